@@ -1,0 +1,22 @@
+// Runs a finished plan on actors, under a supervisor. It installs no signal handler and never exits the process.
+#pragma once
+
+#include "runtime/vitals.h"
+
+typedef struct job job_t;
+
+typedef struct {
+    strings_t reset_state; // Users' nodes that start afresh.
+} job_options_t;
+
+// Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.
+job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err);
+// Asks it to stop reading, take a checkpoint and end. A second call gives up on that checkpoint.
+void job_stop(job_t *self);
+// Becomes readable when the job has ended.
+int job_descriptor(const job_t *self);
+// Waits for the end. False with the first failure of any actor.
+bool job_wait(job_t *self, tocsin_error_t *err);
+const board_t *job_board(const job_t *self);
+// Ends the job if need be, and waits until each of its threads is gone.
+void job_destroy(job_t **self_p);

@@ -1,0 +1,52 @@
+project(
+  'tocsin',
+  'c',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTOCSIN_VERSION="@0@"'.format(meson.project_version()),
+  # Floating-point results must not depend on whether the processor can fuse a multiply and an add.
+  '-ffp-contract=off',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat-security',
+  '-Wvla',
+  language: 'c',
+)
+
+# Headers of the system's libraries are not ours to lint.
+system = {'include_type': 'system'}
+threads = dependency('threads')
+math = cc.find_library('m')
+msgpack = dependency('msgpack-c', 'msgpack', kwargs: system)
+leveldb = cc.find_library('leveldb', has_headers: 'leveldb/c.h')
+xxhash = dependency('libxxhash', kwargs: system)
+pcre2 = dependency('libpcre2-8', kwargs: system)
+crypto = dependency('libcrypto', kwargs: system)
+zlib = dependency('zlib', kwargs: system)
+utf8proc = dependency('libutf8proc', kwargs: system)
+zmq = dependency('libzmq', kwargs: system)
+czmq = dependency('libczmq', kwargs: system)
+tomlplusplus = dependency('tomlplusplus', kwargs: system)
+
+# Each folder is a library that is given only those below it.
+root = include_directories('.')
+subdir('runtime')
+subdir('operators')
+subdir('config')
+subdir('actors')
+subdir('tools')
+
+tocsin = executable('tocsin', cli_sources, dependencies: [config_dep, actors_dep], install: true)
+
+criterion = dependency('criterion', required: get_option('tests'), kwargs: system)
+if criterion.found()
+  subdir('tests')
+endif

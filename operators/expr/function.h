@@ -1,0 +1,58 @@
+// The function table: one entry gives the analyzer a signature, the evaluator its code and the docs a reference.
+#pragma once
+
+#include "operators/expr/expr.h"
+
+enum { FUNCTION_MAX_STRICT_ARGS = 8 };
+
+// A group of functions ends with a zeroed entry. Entries that follow each other with one name are overloads: one
+// that fits without a cast is preferred, and otherwise the first that fits.
+struct function {
+    const char *name;
+    const char *aliases; // Separated by spaces, or NULL.
+    // "(str STRING, pos INT, len INT?) STRING". A `?` marks an optional parameter, and `...` one that repeats any
+    // number of times. Arguments are coerced to the DDL types. ANY leaves a parameter or the result to `bind`, and
+    // a bare ARRAY, MAP or STRUCT checks only the kind.
+    const char *signature;
+    const char *help;
+
+    // Give one of these, here or from `bind`. `apply` gets the arguments' values, and is not called if one is NULL:
+    // the result is then NULL. `run` evaluates its own arguments.
+    value_t (*apply)(const expr_t *call, const value_t *args, eval_t *eval);
+    value_t (*run)(const expr_t *call, eval_t *eval);
+    // Optional, after the signature is met. It may check more, replace `args` with casts, and set `type`, `data` and
+    // `run`. It must also accept the arguments that it leaves, since a rewritten tree is bound again.
+    bool (*bind)(expr_t *call, arena_t *arena, expr_error_t *err);
+    // Of a function that takes a lambda: see expr_lambda_types.
+    bool (*lambda_types)(const expr_t *const *earlier, size_t position, const type_t **types, size_t count,
+                         expr_error_t *err);
+
+    bool never_fails;
+    bool is_volatile;
+};
+
+typedef struct {
+    const char *title;
+    const function_t *functions;
+} function_group_t;
+
+// Ends with a zeroed entry.
+extern const function_group_t function_groups[];
+
+// The first overload, or NULL.
+const function_t *function_find(const char *name);
+
+// No function builds a string or an array of more bytes than this: it fails instead.
+enum { EVAL_MAX_RESULT = 16 << 20 };
+
+// Fails the row, unless it has failed already. Returns NULL.
+PRINTF_LIKE(2) value_t eval_fail(eval_t *self, const char *format, ...);
+// A zeroed block that this evaluator keeps under `key` from row to row: a regex's match data, say. `release` may be
+// NULL.
+void *eval_cache(eval_t *self, const void *key, size_t size, void (*release)(void *block));
+// An emptied buffer to build a result in. Evaluating anything else may reuse it.
+buffer_t *eval_buffer(eval_t *self);
+// A copy of the text in scratch memory.
+value_t eval_text(eval_t *self, text_t text);
+// Returns false.
+PRINTF_LIKE(3) bool expr_refuse(expr_error_t *err, int argument, const char *format, ...);

@@ -1,0 +1,48 @@
+#include "operators/registry.h"
+
+extern const source_type_t file_source, stdin_source, tcp_source, rate_source;
+extern const sink_type_t stdout_sink, file_sink, tcp_sink;
+extern const format_t json_format, csv_format, text_format, syslog_format;
+
+const source_type_t *const source_types[] = {&file_source, &stdin_source, &tcp_source, &rate_source, NULL};
+const sink_type_t *const sink_types[] = {&stdout_sink, &file_sink, &tcp_sink, NULL};
+const format_t *const formats[] = {&json_format, &csv_format, &text_format, &syslog_format, NULL};
+
+const source_type_t *source_type_find(const char *name) {
+    const source_type_t *const *type = source_types;
+    while (*type && strcmp((*type)->name, name) != 0)
+        type++;
+    return *type;
+}
+
+const sink_type_t *sink_type_find(const char *name) {
+    const sink_type_t *const *type = sink_types;
+    while (*type && strcmp((*type)->name, name) != 0)
+        type++;
+    return *type;
+}
+
+const format_t *format_find(const char *name) {
+    const format_t *const *format = formats;
+    while (*format && strcmp((*format)->name, name) != 0)
+        format++;
+    return *format;
+}
+
+static bool lists_word(const char *words, const char *word) {
+    while (words && *words) {
+        size_t size = strcspn(words, " ");
+        if (text_is((text_t){words, size}, word))
+            return true;
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}
+
+const format_t *format_for_path(const char *path) {
+    const char *extension = strrchr(path, '.');
+    for (const format_t *const *format = formats; extension && *format; format++)
+        if (lists_word((*format)->extensions, extension))
+            return *format;
+    return NULL;
+}

@@ -1,0 +1,74 @@
+// What an operator instance may ask of the runtime.
+#pragma once
+
+#include "runtime/host.h"
+#include "runtime/state/state.h"
+
+const host_t *context_host(const context_t *self);
+lane_t context_lane(const context_t *self);
+vitals_t *context_vitals(const context_t *self);
+// The wall clock, or the virtual one.
+int64_t context_now(const context_t *self);
+
+// Rows and time
+
+// Runs the record through everything fused downstream before it returns.
+void context_emit(context_t *self, const record_t *record);
+// Of a keyed operator, or one with `hold`: how far its inputs have come. While a deadline fires, it is that deadline
+// or later.
+int64_t context_watermark(const context_t *self);
+// For an operator that sets its own watermark. One that is not ahead of the last is ignored.
+void context_advance(context_t *self, int64_t watermark);
+// Sends a notice of its own. After NOTICE_END a source is not polled again, but still takes part in epochs.
+void context_notify(context_t *self, const notice_t *notice);
+// For an operator whose watermark is now the wall clock plus `offset`: it is polled when that reaches a deadline
+// downstream, so that it can advance with no tick. TIME_NEVER turns this off.
+void context_follow_clock(context_t *self, int64_t offset);
+// Whether any operator downstream has a deadline.
+bool context_is_awaited(const context_t *self);
+
+// Faults
+
+typedef enum {
+    REJECT_DECODE,
+    REJECT_TOO_LARGE,
+    REJECT_FUTURE,
+    REJECT_LATE,
+    REJECT_EVALUATE,
+    REJECT_DELIVER,
+} reject_reason_t;
+
+// Makes a dead letter: counted, logged at a limited rate, and sent to `_dead_letters`. `position` may be NULL.
+void context_reject(context_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw);
+// The same, with the row as JSON for `raw`.
+void context_reject_row(context_t *self, reject_reason_t reason, const char *error, const schema_t *schema,
+                        const value_t *row);
+// Stops the job with this message, after the node's name. No later epoch commits. The first failure wins.
+PRINTF_LIKE(2) void context_fail(context_t *self, const char *format, ...);
+
+// Waiting
+
+// Polls the operator when the descriptor has any of these poll(2) events. It has one watch; -1 clears it.
+void context_watch(context_t *self, int descriptor, short events);
+// Polls the operator once at that time, which replaces any earlier request. TIME_MIN is as soon as possible, and
+// TIME_NEVER cancels.
+void context_wake_at(context_t *self, int64_t time);
+// A sink that is over its bound says so, and its chain takes no more input until it says otherwise.
+void context_set_congested(context_t *self, bool congested);
+// A source checks this between records, and returns from `poll` when it is true: the chain is congested, paused or
+// has failed. If it has input left it asks to be woken at once, which happens when the chain can go on.
+bool context_must_yield(const context_t *self);
+// While this is set a job whose input has ended keeps running, for up to the plan's drain_timeout.
+void context_set_draining(context_t *self, bool draining);
+
+// State
+
+// Only in `open`. `owner` is given to the class's functions.
+state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner);
+// Only in `open`: what `snapshot` last wrote. Empty on a first run.
+text_t context_restored(const context_t *self);
+// In `snapshot`: the descriptor is synced, off this thread, before the epoch commits. It may be closed meanwhile.
+void context_sync(context_t *self, int descriptor);
+// In `snapshot`, set this to keep the epoch from committing while rows from before the marker are still on their
+// way out. Records keep flowing meanwhile. Clear it once they are handed over.
+void context_set_epoch_held(context_t *self, bool held);

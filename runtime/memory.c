@@ -1,0 +1,29 @@
+#include "runtime/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *block) {
+    if (!block) {
+        fputs("tocsin: out of memory\n", stderr);
+        abort();
+    }
+    return block;
+}
+
+void *memory_alloc(size_t size) {
+    return checked(malloc(size ? size : 1));
+}
+
+void *memory_zalloc(size_t count, size_t size) {
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *memory_resize(void *block, size_t count, size_t size) {
+    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+char *memory_strdup(const char *string) {
+    return checked(strdup(string));
+}

@@ -1,0 +1,11 @@
+// Allocation that cannot return NULL: running out of memory aborts with a message.
+#pragma once
+
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+__attribute__((returns_nonnull, malloc)) void *memory_alloc(size_t size);
+__attribute__((returns_nonnull, malloc)) void *memory_zalloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
+__attribute__((returns_nonnull, malloc)) char *memory_strdup(const char *string);

@@ -1,0 +1,63 @@
+// The interface of every source, operator and sink. An instance sees one record at a time, on one thread, and never
+// blocks. It reaches the world through its context.
+#pragma once
+
+#include "runtime/record.h"
+
+typedef struct context context_t;
+typedef struct plan plan_t;
+typedef struct plan_node plan_node_t;
+
+typedef enum {
+    // It has no inputs, sets its own watermark, and is not polled while its chain is congested or paused.
+    OPERATOR_SOURCE = 1 << 0,
+    OPERATOR_SINK = 1 << 1,
+    // It keeps state by the keys of its inputs, behind an exchange, and its watermark is checkpointed.
+    OPERATOR_KEYED = 1 << 2,
+    // Its results depend on the order of one key's rows, or on where watermarks fall among them.
+    OPERATOR_MINDS_ORDER = 1 << 3,
+    // Its deadlines release rows, so at the end of input they all fire. Other operators' stop at the last event time.
+    OPERATOR_FLUSHES = 1 << 4,
+    // It shares its actor with no other operator.
+    OPERATOR_ALONE = 1 << 5,
+    // It has inputs, but takes no time from them and sets its own watermark.
+    OPERATOR_OWN_TIME = 1 << 6,
+    // A source that never ends by itself.
+    OPERATOR_LIVE = 1 << 7,
+    // A source that reports on the job, and is ended once every other source has.
+    OPERATOR_ATTENDANT = 1 << 8,
+} operator_trait_t;
+
+// Only `name`, `open` and `close` are required, and `record` of an operator with inputs.
+typedef struct {
+    const char *name;
+    unsigned traits;
+
+    // Makes an instance, or returns NULL with the error set. It adds its tables and reads context_restored here,
+    // and emits nothing. Its tables are loaded afterwards.
+    void *(*open)(const plan_node_t *node, context_t *ctx, tocsin_error_t *err);
+    // Its tables have been released by now.
+    void (*close)(void *self);
+
+    void (*record)(void *self, size_t port, const record_t *record);
+    // Sees ORIGIN, OUTAGE and TABLE notices, before they are passed on.
+    void (*notice)(void *self, const notice_t *notice);
+    // The output watermark that goes with this input watermark: behind every row that may still be emitted. It is
+    // called as each watermark advances, so it is cheap. Without it the watermark passes unchanged.
+    int64_t (*hold)(void *self, int64_t watermark);
+    // Every input has ended, and the deadlines that were due have fired. It may still emit. A sink that has more to
+    // do before the job may end calls context_set_draining.
+    void (*end)(void *self);
+
+    // Its descriptor is ready, or the time that it asked for has come. It is also called once, first of all, after
+    // the whole chain has opened. It does a bounded amount of work.
+    void (*poll)(void *self);
+    // The chain has run out of input for now, and is about to sleep: whatever is buffered goes out.
+    void (*flush)(void *self);
+
+    // An epoch's marker has arrived on every input. It writes what it must remember beside its tables, such as a
+    // position. Of a node with several instances only the first one's is stored, and each gets it back.
+    void (*snapshot)(void *self, buffer_t *out);
+    // The epoch of the last snapshot is durable. Only one epoch is ever under way.
+    void (*committed)(void *self);
+} operator_t;

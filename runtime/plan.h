@@ -1,0 +1,77 @@
+// A plan is a graph of operator specs. Once finished it is immutable, and threads share it.
+#pragma once
+
+#include "runtime/key.h"
+#include "runtime/operator.h"
+#include "runtime/option.h"
+
+typedef struct {
+    const plan_node_t *from;
+    columns_t keys;    // Of a keyed node: rows that agree in these meet in one instance. None means one instance.
+    const bool *reads; // Which of the input's columns are used. NULL means all that are not hidden.
+    bool rejects;      // The edge carries `from`'s dead letters, not its rows.
+} plan_input_t;
+
+struct plan_node {
+    const operator_t *op;
+    const void *config;
+    unsigned traits;   // The operator's, and any that this node adds.
+    const char *owner; // The user's node that this is part of.
+    const char *name;  // Unique, and the same after an edit that keeps state: "failures/over", "failures/over2".
+    size_t index;      // In the finished plan.
+
+    plan_input_t *inputs;
+    size_t input_count;
+    const plan_node_t **consumers; // In the finished plan: the nodes that read its rows, once for each edge.
+    size_t consumer_count;
+
+    const schema_t *schema; // Of its output. NULL for a sink.
+    // Optional. For each output column, the column of the first input that it copies unchanged, or -1. It lets a
+    // keyed stage that follows one with the same keys share its actors.
+    const int *copies;
+    bool is_result; // Its rows are its owner's output.
+
+    // The shape of what it stores, in words that a user can compare: "keys (ip STRING); count(*)". State stored
+    // under another signature is refused. NULL if it stores nothing.
+    const char *signature;
+    const char *detail; // For `explain`: what it does. It holds no secret.
+    const char *bound;  // For `explain`: what limits its state. NULL if it has none.
+};
+
+struct plan {
+    arena_t *arena; // Holds the plan and all that it points to.
+    const char *name;
+    size_t parallelism;
+    bool chain;
+    const char *checkpoint_dir; // NULL: state is in memory only.
+    int64_t checkpoint_interval;
+    int64_t drain_timeout; // How long a job that is ending waits for its sinks.
+
+    plan_node_t **nodes; // In the finished plan each comes after its inputs.
+    size_t node_count;
+    plan_node_t *dead_letters; // NULL if nothing reads them.
+};
+
+// The columns of `_dead_letters`.
+extern const schema_t dead_letter_schema;
+
+// With a parallelism of one, chained, and no checkpoints.
+plan_t *plan_new(arena_t *arena, const char *name);
+// The caller adds the inputs, and fills in the rest of what describes the node.
+plan_node_t *plan_add(plan_t *self, const char *owner, const operator_t *op, const void *config,
+                      const schema_t *schema);
+// Lends the new input until the next is added.
+plan_input_t *plan_connect(plan_t *self, plan_node_t *node, const plan_node_t *from);
+// Gives `dead_letters` an edge from each node that is not downstream of it, orders the nodes and lists consumers.
+void plan_finish(plan_t *self);
+
+static inline const schema_t *plan_input_schema(const plan_input_t *input) {
+    return input->rejects ? &dead_letter_schema : input->from->schema;
+}
+
+// Whether any consumer uses that column of the node's output.
+bool plan_column_is_read(const plan_node_t *node, size_t column);
+// Sets, in an array with an item for each node of the finished plan, those that `node`'s rows can reach.
+void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached);
+// The node whose rows are that owner's output, or its sink. NULL if there is none.
+const plan_node_t *plan_find_result(const plan_t *self, const char *owner);

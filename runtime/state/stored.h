@@ -1,0 +1,29 @@
+// The layout of a job's store, and what is checked before a plan may use one.
+#pragma once
+
+#include "runtime/plan.h"
+#include "runtime/state/store.h"
+
+enum { STORED_FORMAT = 1 };
+
+// A node's keys are its name, a NUL, one of these, and then what that kind adds.
+typedef enum {
+    STORED_ENTRY = 'e',     // Key group, table and key.
+    STORED_OWN = 'o',       // What the operator's `snapshot` wrote.
+    STORED_SIGNATURE = 's', // With the node's owner.
+    STORED_WATERMARK = 'w', // The lane, in decimal.
+} stored_kind_t;
+
+// Replaces the buffer's contents.
+static inline void stored_key(buffer_t *key, const char *node, stored_kind_t kind) {
+    key->size = 0;
+    buffer_append(key, node, strlen(node) + 1);
+    buffer_append_char(key, (char)kind);
+}
+
+// Checks the format and each node's signature, and gives the last epoch: 0 for a new store. State that the plan
+// cannot use is a TOCSIN_ERROR_STATE that names the user's node and what changed, and nothing is altered.
+// Otherwise one batch removes the state of the nodes that are gone or are named in `reset`, and records the rest.
+bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t *epoch_p, tocsin_error_t *err);
+// Adds the epoch's number to its batch.
+void stored_seal(batch_t *batch, uint64_t epoch);

@@ -1,0 +1,17 @@
+// Numbers as text, whatever the locale. A parser takes the whole text, with no spaces.
+#pragma once
+
+#include "runtime/buffer.h"
+
+#include <stdint.h>
+
+// An optional sign and decimal digits. False on overflow.
+bool integer_parse(text_t text, int64_t *integer_p);
+// Decimal, with an optional fraction and exponent; correctly rounded. No NaN, Infinity or hexadecimal.
+bool real_parse(text_t text, double *real_p);
+
+void integer_write(int64_t integer, buffer_t *out);
+// The shortest digits that read back exactly, laid out as Java does: 100.0, 1.0E7, 1.0E-4, NaN, -Infinity.
+void real_write(double real, buffer_t *out);
+// Those digits alone, for a finite number: it is 0.DIGITS times ten to the `*exponent_p`. Returns their count.
+int real_digits(double real, char digits[static 18], int *exponent_p);

@@ -1,0 +1,6 @@
+# A suite links its folder whole, with only the folders below it, so an include against the layers fails here.
+subdir('support')
+subdir('runtime')
+subdir('operators')
+subdir('config')
+subdir('actors')

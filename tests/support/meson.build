@@ -1,0 +1,8 @@
+support_sources = files(
+  'scratch.c',
+)
+
+support_dep = declare_dependency(
+  link_with: static_library('support', support_sources, include_directories: root, dependencies: criterion),
+  dependencies: criterion,
+)
