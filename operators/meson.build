@@ -1,5 +1,8 @@
 operators_sources = files(
   'registry.c',
+  'relational/explode.c',
+  'relational/select.c',
+  'relational/union.c',
 )
 
 operators_needs = [runtime_dep, pcre2, crypto, zlib]

@@ -1,11 +1,20 @@
 runtime_sources = files(
   'arena.c',
   'buffer.c',
+  'chain/ending.c',
+  'chain/epoch.c',
+  'chain/faults.c',
+  'chain/flow.c',
+  'chain/waking.c',
+  'chain/wiring.c',
   'error.c',
   'memory.c',
   'option.c',
+  'plan.c',
+  'solo.c',
   'type.c',
   'value.c',
+  'vitals.c',
 )
 
 runtime_needs = [threads, math, msgpack, leveldb, xxhash, utf8proc]

@@ -57,16 +57,24 @@ extern const schema_t dead_letter_schema;
 
 // With a parallelism of one, chained, and no checkpoints.
 plan_t *plan_new(arena_t *arena, const char *name);
-// The caller adds the inputs, and fills in the rest of what describes the node.
+// A node is added after those that it reads. The caller connects them, and fills in the rest of what describes the
+// node.
 plan_node_t *plan_add(plan_t *self, const char *owner, const operator_t *op, const void *config,
                       const schema_t *schema);
 // Lends the new input until the next is added.
 plan_input_t *plan_connect(plan_t *self, plan_node_t *node, const plan_node_t *from);
+// The `copies` of a node whose output starts with the first `count` columns of its input.
+const int *plan_copy_leading(plan_t *self, size_t count, const schema_t *schema);
 // Gives `dead_letters` an edge from each node that is not downstream of it, orders the nodes and lists consumers.
 void plan_finish(plan_t *self);
 
 static inline const schema_t *plan_input_schema(const plan_input_t *input) {
     return input->rejects ? &dead_letter_schema : input->from->schema;
+}
+
+// Whether it has a watermark of its own. The other nodes are passed over as a watermark travels.
+static inline bool plan_node_keeps_time(const plan_node_t *node) {
+    return node->traits & (OPERATOR_KEYED | OPERATOR_OWN_TIME) || node->op->hold || node->input_count != 1;
 }
 
 // Whether any consumer uses that column of the node's output.

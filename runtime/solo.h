@@ -6,6 +6,7 @@
 typedef struct {
     host_t host; // The caller may set the store, clock and quietness before solo_open.
     chain_t *chain;
+    struct pollfd *watches;
 } solo_t;
 
 // With every node added. The caller adds its outlets to `chain`.

@@ -12,6 +12,8 @@ typedef struct {
 } select_spec_t;
 
 plan_node_t *select_plan(plan_t *plan, const char *owner, const plan_node_t *input, const select_spec_t *spec);
+// NULL if the node is of another kind.
+const select_spec_t *select_spec_of(const plan_node_t *node);
 
 // The inputs have the column types of `schema`.
 plan_node_t *union_plan(plan_t *plan, const char *owner, const plan_node_t *const *inputs, size_t count,

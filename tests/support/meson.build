@@ -1,4 +1,5 @@
 support_sources = files(
+  'harness.c',
   'scratch.c',
 )
 

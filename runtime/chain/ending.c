@@ -1,0 +1,45 @@
+// How far a chain is on its way to the end of a job.
+#include "runtime/chain/instance.h"
+
+static bool is_open_feed(const context_t *self) {
+    return context_is(self, OPERATOR_SOURCE) && !context_is(self, OPERATOR_ATTENDANT) && !self->has_ended;
+}
+
+static bool is_open(const context_t *self) {
+    return !self->has_ended;
+}
+
+static bool is_draining(const context_t *self) {
+    return self->is_draining;
+}
+
+static bool any(const chain_t *self, bool (*test)(const context_t *context)) {
+    for (size_t i = 0; i < self->context_count; i++)
+        if (test(self->contexts[i]))
+            return true;
+    return false;
+}
+
+bool chain_sources_have_ended(const chain_t *self) {
+    return !any(self, is_open_feed);
+}
+
+bool chain_has_ended(const chain_t *self) {
+    return !any(self, is_open);
+}
+
+bool chain_is_draining(const chain_t *self) {
+    return any(self, is_draining);
+}
+
+void context_set_draining(context_t *self, bool draining) {
+    self->is_draining = draining;
+}
+
+void chain_end_attendants(chain_t *self) {
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        if (context_is(context, OPERATOR_ATTENDANT))
+            context_notify(context, &(notice_t){.kind = NOTICE_END, .time = context->output_watermark});
+    }
+}

@@ -1,0 +1,151 @@
+// A chain's part in a checkpoint, and what it reads back from one.
+#include "runtime/chain/instance.h"
+
+#include "runtime/memory.h"
+#include "runtime/state/stored.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner) {
+    if (!self->state) {
+        self->state = state_new(self->node->name, self->chain->host->store != NULL);
+        self->next_deadline = state_next_deadline(self->state);
+    }
+    return state_add_table(self->state, kind, entry_size, owner);
+}
+
+text_t context_restored(const context_t *self) {
+    return buffer_text(&self->saved);
+}
+
+// Lanes stop at the same marker, but idleness can leave one ahead. The highest reopens no closed window.
+static bool take_watermark(void *object, text_t key, text_t value, tocsin_error_t *err) {
+    (void)key;
+    context_t *self = object;
+    unpacker_t in = {.rest = value};
+    self->watermark = self->saved_watermark = time_max(self->watermark, unpack_integer(&in));
+    return !in.failed || tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored watermark is damaged");
+}
+
+bool context_restore_own(context_t *self, tocsin_error_t *err) {
+    store_t *store = self->chain->host->store;
+    buffer_t key = {0};
+    bool found = false;
+    stored_key(&key, self->node->name, STORED_OWN);
+    bool ok = !self->node->op->snapshot || store->get(store, buffer_text(&key), &self->saved, &found, err);
+    if (!found)
+        self->saved.size = 0;
+    stored_key(&key, self->node->name, STORED_WATERMARK);
+    ok = ok && (!context_is(self, OPERATOR_KEYED) || store->scan(store, buffer_text(&key), take_watermark, self, err));
+    buffer_free(&key);
+    return ok;
+}
+
+void context_sync(context_t *self, int descriptor) {
+    if (!self->chain->host->store)
+        return;
+    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) {
+        context_fail(self, "cannot keep its output open for the checkpoint: %s", strerror(errno));
+        return;
+    }
+    snapshot_t *snapshot = &self->chain->snapshot;
+    snapshot->descriptors = memory_resize(snapshot->descriptors, snapshot->descriptor_count + 1, sizeof copy);
+    snapshot->descriptors[snapshot->descriptor_count++] = copy;
+}
+
+void context_set_epoch_held(context_t *self, bool held) {
+    self->holds_epoch = held;
+}
+
+static void save_own(context_t *self, buffer_t *key, buffer_t *value) {
+    value->size = 0;
+    self->node->op->snapshot(self->instance, value);
+    if (!self->chain->host->store || self->lane.index != 0 || text_equal(buffer_text(value), buffer_text(&self->saved)))
+        return;
+    stored_key(key, self->node->name, STORED_OWN);
+    batch_put(&self->chain->snapshot.batch, buffer_text(key), buffer_text(value));
+    self->saved.size = 0;
+    buffer_append_text(&self->saved, buffer_text(value));
+}
+
+// The end of input moves a watermark further than the data did, so one that has ended is not stored.
+static void save_watermark(context_t *self, buffer_t *key, buffer_t *value) {
+    if (!self->chain->host->store || self->has_ended || self->watermark == self->saved_watermark)
+        return;
+    stored_key(key, self->node->name, STORED_WATERMARK);
+    buffer_printf(key, "%zu", self->lane.index);
+    value->size = 0;
+    pack_integer(value, self->watermark);
+    batch_put(&self->chain->snapshot.batch, buffer_text(key), buffer_text(value));
+    self->saved_watermark = self->watermark;
+}
+
+size_t chain_change_count(const chain_t *self) {
+    size_t count = 0;
+    for (size_t i = 0; i < self->context_count; i++)
+        if (self->contexts[i]->state)
+            count += state_change_count(self->contexts[i]->state);
+    return count;
+}
+
+void chain_begin_snapshot(chain_t *self) {
+    buffer_t key = {0};
+    buffer_t value = {0};
+    self->is_snapshotting = true;
+    self->saved_count = 0;
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        if (context->node->op->snapshot)
+            save_own(context, &key, &value);
+        if (context_is(context, OPERATOR_KEYED))
+            save_watermark(context, &key, &value);
+        if (context->state && self->host->store)
+            state_begin_snapshot(context->state, &self->snapshot.batch);
+    }
+    buffer_free(&key);
+    buffer_free(&value);
+}
+
+bool chain_continue_snapshot(chain_t *self, size_t bytes) {
+    size_t limit = self->snapshot.batch.changes.size + bytes;
+    for (; self->is_snapshotting && self->saved_count < self->context_count; self->saved_count++) {
+        state_t *state = self->contexts[self->saved_count]->state;
+        if (state && !state_continue_snapshot(state, bytes))
+            return true;
+        if (limit >= bytes && self->snapshot.batch.changes.size > limit) {
+            self->saved_count++;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool chain_take_snapshot(chain_t *self, snapshot_t *snapshot) {
+    if (!self->is_snapshotting || self->saved_count < self->context_count || chain_failure(self))
+        return false;
+    for (size_t i = 0; i < self->context_count; i++)
+        if (self->contexts[i]->holds_epoch)
+            return false;
+    *snapshot = self->snapshot;
+    self->snapshot = (snapshot_t){0};
+    self->is_snapshotting = false;
+    return true;
+}
+
+void chain_committed(chain_t *self) {
+    for (size_t i = 0; i < self->context_count; i++)
+        if (self->contexts[i]->node->op->committed)
+            self->contexts[i]->node->op->committed(self->contexts[i]->instance);
+}
+
+void snapshot_free(snapshot_t *self) {
+    for (size_t i = 0; i < self->descriptor_count; i++)
+        close(self->descriptors[i]);
+    free(self->descriptors);
+    batch_free(&self->batch);
+    *self = (snapshot_t){0};
+}

@@ -1,0 +1,180 @@
+// How records, watermarks and notices pass from one operator to the next.
+#include "runtime/chain/instance.h"
+
+static void forward_watermark(context_t *self) {
+    const operator_t *op = self->node->op;
+    int64_t held = op->hold ? op->hold(self->instance, self->watermark) : self->watermark;
+    context_advance(self, time_min(held, self->last_time));
+}
+
+// The watermark steps up to each deadline, so that downstream cannot tell one jump from many small moves.
+static void fire_until(context_t *self, int64_t limit) {
+    for (int64_t due; (due = *self->next_deadline) <= limit;) {
+        if (due > self->watermark) {
+            self->watermark = due - 1;
+            forward_watermark(self);
+            self->watermark = due;
+        }
+        state_fire_next(self->state);
+    }
+}
+
+static void move_to(context_t *self, int64_t watermark) {
+    if (*self->next_deadline <= watermark)
+        fire_until(self, watermark);
+    self->watermark = time_max(self->watermark, watermark);
+    forward_watermark(self);
+}
+
+static inline void deliver(const port_t *port, const record_t *record) {
+    context_t *self = port->context;
+    if (port->is_counted)
+        vitals_add(self->vitals, VITAL_IN, 1);
+    self->record(self->instance, port->index, record);
+    if (*self->next_deadline <= self->watermark)
+        move_to(self, self->watermark);
+}
+
+void context_emit(context_t *self, const record_t *record) {
+    vitals_add(self->vitals, VITAL_OUT, 1);
+    for (size_t i = 0; i < self->target_count; i++)
+        deliver(self->targets[i], record);
+    for (size_t i = 0; i < self->outlets.count; i++)
+        if (self->outlets.items[i].record)
+            self->outlets.items[i].record(self->outlets.items[i].self, record);
+}
+
+void context_advance(context_t *self, int64_t watermark) {
+    // TIME_NEVER means no deadline, so no watermark may reach it.
+    watermark = time_min(watermark, TIME_NEVER - 1);
+    if (watermark <= self->output_watermark)
+        return;
+    self->output_watermark = watermark;
+    for (size_t i = 0; i < self->timekeepers.count; i++)
+        self->timekeepers.items[i].watermark(self->timekeepers.items[i].self, watermark);
+}
+
+int64_t context_watermark(const context_t *self) {
+    return self->watermark;
+}
+
+// The slowest input that is not idle; when all are idle, none holds time back.
+static int64_t combine_inputs(context_t *self) {
+    int64_t slowest = TIME_NEVER;
+    int64_t fastest = TIME_MIN;
+    for (size_t i = 0; i < self->node->input_count; i++) {
+        const port_t *port = &self->ports[i];
+        if (!port->has_ended) {
+            fastest = time_max(fastest, port->watermark);
+            slowest = port->is_idle ? slowest : time_min(slowest, port->watermark);
+        }
+    }
+    self->inputs_are_idle = slowest == TIME_NEVER;
+    return self->inputs_are_idle ? fastest : slowest;
+}
+
+static void settle(context_t *self) {
+    int64_t watermark = combine_inputs(self);
+    if (plan_node_keeps_time(self->node))
+        move_to(self, watermark);
+    // Rows that are still held would be late if other inputs ran ahead of them.
+    bool holds_rows = context_is(self, OPERATOR_FLUSHES) && *self->next_deadline != TIME_NEVER;
+    bool is_idle = self->inputs_are_idle && !holds_rows;
+    if (is_idle != self->is_idle) {
+        self->is_idle = is_idle;
+        context_notify(self, &(notice_t){.kind = is_idle ? NOTICE_IDLE : NOTICE_ACTIVE});
+    }
+}
+
+void context_finish(context_t *self) {
+    if (!context_is(self, OPERATOR_OWN_TIME)) {
+        self->last_time = self->newest_ended_time;
+        move_to(self, time_min(self->last_time, TIME_NEVER - 1));
+        if (context_is(self, OPERATOR_FLUSHES))
+            fire_until(self, TIME_NEVER - 1);
+    }
+    if (self->node->op->end)
+        self->node->op->end(self->instance);
+    int64_t last = context_is(self, OPERATOR_OWN_TIME) ? self->output_watermark : self->last_time;
+    context_notify(self, &(notice_t){.kind = NOTICE_END, .time = last});
+}
+
+static void end_input(port_t *port, int64_t last_time) {
+    context_t *self = port->context;
+    port->has_ended = true;
+    self->newest_ended_time = time_max(self->newest_ended_time, last_time);
+    for (size_t i = 0; i < self->node->input_count; i++)
+        if (!self->ports[i].has_ended) {
+            if (!context_is(self, OPERATOR_OWN_TIME))
+                settle(self);
+            return;
+        }
+    context_finish(self);
+}
+
+static void on_record(void *port, const record_t *record) {
+    deliver(port, record);
+}
+
+static void on_watermark(void *object, int64_t watermark) {
+    port_t *port = object;
+    context_t *self = port->context;
+    port->watermark = watermark;
+    if (self->node->input_count == 1 && !port->is_idle)
+        move_to(self, watermark);
+    else if (!port->has_ended)
+        settle(self);
+}
+
+static void pass_watermark(void *object, int64_t watermark) {
+    context_advance(((port_t *)object)->context, watermark);
+}
+
+static void ignore_watermark(void *port, int64_t watermark) {
+    (void)port, (void)watermark;
+}
+
+static void on_notice(void *object, const notice_t *notice) {
+    port_t *port = object;
+    context_t *self = port->context;
+    if (port->has_ended)
+        return;
+    if (notice->kind == NOTICE_END) {
+        end_input(port, notice->time);
+    } else if (context_is(self, OPERATOR_OWN_TIME)) {
+        return;
+    } else if (notice->kind == NOTICE_IDLE || notice->kind == NOTICE_ACTIVE) {
+        port->is_idle = notice->kind == NOTICE_IDLE;
+        settle(self);
+    } else {
+        if (self->node->op->notice)
+            self->node->op->notice(self->instance, notice);
+        context_notify(self, notice);
+    }
+}
+
+receiver_t port_receiver(port_t *self) {
+    receiver_t receiver = {.self = self, .record = on_record, .watermark = on_watermark, .notice = on_notice};
+    if (context_is(self->context, OPERATOR_OWN_TIME))
+        receiver.watermark = ignore_watermark;
+    else if (!plan_node_keeps_time(self->context->node))
+        receiver.watermark = pass_watermark;
+    return receiver;
+}
+
+static void tell(receivers_t receivers, const notice_t *notice) {
+    for (size_t i = 0; i < receivers.count; i++)
+        if (receivers.items[i].notice)
+            receivers.items[i].notice(receivers.items[i].self, notice);
+}
+
+void context_notify(context_t *self, const notice_t *notice) {
+    if (self->has_ended)
+        return;
+    self->has_ended = notice->kind == NOTICE_END;
+    for (size_t i = 0; i < self->target_count; i++)
+        on_notice(self->targets[i], notice);
+    tell(self->outlets, notice);
+    if (self->has_ended)
+        tell(self->reject_receivers, notice);
+}

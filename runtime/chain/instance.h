@@ -1,0 +1,88 @@
+// The insides of a chain and of its contexts, for the files of this folder alone.
+#pragma once
+
+#include "runtime/chain.h"
+#include "runtime/log.h"
+
+typedef struct {
+    context_t *context;
+    size_t index;
+    int64_t watermark;
+    bool is_counted; // It comes from another of the user's nodes.
+    bool is_inlet;
+    bool is_idle;
+    bool has_ended;
+} port_t;
+
+typedef struct {
+    receiver_t *items;
+    size_t count;
+} receivers_t;
+
+struct context {
+    // What each record touches comes first.
+    void *instance;
+    void (*record)(void *self, size_t port, const record_t *record);
+    vitals_t *vitals;
+    const int64_t *next_deadline;
+    int64_t watermark;
+    int64_t output_watermark;
+    port_t **targets; // Fused consumers of its rows.
+    size_t target_count;
+    receivers_t outlets;
+    receivers_t timekeepers; // The nearest consumers that need its watermark.
+
+    chain_t *chain;
+    const plan_node_t *node;
+    lane_t lane;
+    port_t *ports;
+    receivers_t reject_receivers;
+    log_limit_t reject_limit;
+
+    int64_t last_time; // TIME_NEVER until every input has ended; then the newest event time.
+    int64_t newest_ended_time;
+    bool inputs_are_idle, is_idle, has_ended;
+
+    struct pollfd watch;
+    size_t watch_slot; // Its place in the last chain_watches, or SIZE_MAX.
+    int64_t wake_at, polled_at, clock_offset;
+    vitals_t **awaiters; // The keyed instances downstream of a node that sets its own watermark.
+    size_t awaiter_count;
+    const plan_node_t **clocks; // Such nodes in other chains, upstream of a keyed one.
+    size_t clock_count;
+    bool is_congested, is_draining, holds_epoch;
+
+    state_t *state;
+    buffer_t saved; // What the store has of the operator's own state.
+    int64_t saved_watermark;
+};
+
+struct chain {
+    const host_t *host;
+    arena_t arena;
+    context_t **contexts; // In the plan's order.
+    size_t context_count;
+    context_t **by_node;
+    context_t **pollers; // Downstream first, so that an operator is polled before its first record.
+    size_t poller_count;
+
+    unsigned brakes;
+    size_t congested_count;
+    tocsin_error_t failure;
+
+    snapshot_t snapshot;
+    bool is_snapshotting;
+    size_t saved_count; // The contexts whose part of the snapshot is whole.
+};
+
+static inline bool context_is(const context_t *self, unsigned traits) {
+    return self->node->traits & traits;
+}
+
+// An input as a receiver.
+receiver_t port_receiver(port_t *self);
+// Every input has ended: fires what is due, ends the operator and says so downstream.
+void context_finish(context_t *self);
+bool context_restore_own(context_t *self, tocsin_error_t *err);
+// Tells the sources upstream about its earliest deadline.
+void context_publish_deadline(context_t *self);

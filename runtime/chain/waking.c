@@ -1,0 +1,154 @@
+// When each operator is polled.
+//
+// Time has no tick. Each keyed instance publishes its earliest deadline, and a source whose watermark follows the
+// wall clock sleeps until the earliest of those downstream. An instance whose deadline moves earlier nudges it.
+#include "runtime/chain/instance.h"
+
+// A deadline that a source has passed is being held back on the way, by an operator or by another input, for a time
+// that the source cannot know. It then advances in steps that grow with the wait.
+#define SHORTEST_STEP (MILLISECOND / 5)
+#define LONGEST_STEP (100 * MILLISECOND)
+enum { STEPS_PER_WAIT = 8 };
+
+int64_t context_now(const context_t *self) {
+    const int64_t *virtual_time = self->chain->host->virtual_time;
+    return virtual_time ? *virtual_time : clock_read(CLOCK_REALTIME);
+}
+
+void context_watch(context_t *self, int descriptor, short events) {
+    self->watch = (struct pollfd){.fd = descriptor, .events = events};
+}
+
+void context_wake_at(context_t *self, int64_t time) {
+    self->wake_at = time;
+}
+
+void context_follow_clock(context_t *self, int64_t offset) {
+    if ((offset == TIME_NEVER) != (self->clock_offset == TIME_NEVER))
+        atomic_store(&self->vitals->follows_clock, offset != TIME_NEVER);
+    self->clock_offset = offset;
+}
+
+bool context_is_awaited(const context_t *self) {
+    for (size_t i = 0; i < self->awaiter_count; i++)
+        if (atomic_load(&self->awaiters[i]->awaited) != TIME_NEVER)
+            return true;
+    return false;
+}
+
+void context_publish_deadline(context_t *self) {
+    int64_t before = atomic_load_explicit(&self->vitals->awaited, memory_order_relaxed);
+    if (*self->next_deadline >= before) {
+        atomic_store_explicit(&self->vitals->awaited, *self->next_deadline, memory_order_relaxed);
+        return;
+    }
+    // Each side stores and then loads, in sequence, so that one of them sees the other.
+    atomic_store(&self->vitals->awaited, *self->next_deadline);
+    const host_t *host = self->chain->host;
+    for (size_t i = 0; host->nudge && i < self->clock_count; i++)
+        if (atomic_load(&board_vitals(host->board, self->clocks[i], 0)->follows_clock))
+            host->nudge(host, self->clocks[i]);
+}
+
+static int64_t time_to_advance(const context_t *self) {
+    int64_t earliest = TIME_NEVER;
+    for (size_t i = 0; i < self->awaiter_count; i++) {
+        int64_t awaited = atomic_load(&self->awaiters[i]->awaited);
+        if (awaited > self->output_watermark) {
+            earliest = time_min(earliest, time_add(awaited, -self->clock_offset));
+        } else {
+            int64_t step = self->output_watermark / STEPS_PER_WAIT - awaited / STEPS_PER_WAIT;
+            earliest = time_min(earliest, time_add(self->polled_at, time_min(step, LONGEST_STEP)));
+        }
+    }
+    return time_max(earliest, time_add(self->polled_at, SHORTEST_STEP));
+}
+
+static int64_t next_wake(const context_t *self) {
+    if (self->clock_offset == TIME_NEVER || self->has_ended)
+        return self->wake_at;
+    return time_min(self->wake_at, time_to_advance(self));
+}
+
+void context_set_congested(context_t *self, bool congested) {
+    self->chain->congested_count += (size_t)congested - (size_t)self->is_congested;
+    self->is_congested = congested;
+}
+
+void chain_set_brake(chain_t *self, chain_brake_t brake, bool applied) {
+    self->brakes = applied ? self->brakes | brake : self->brakes & ~(unsigned)brake;
+}
+
+bool chain_is_congested(const chain_t *self) {
+    return self->brakes & CHAIN_BLOCKED || self->congested_count || self->failure.code != TOCSIN_OK;
+}
+
+bool context_must_yield(const context_t *self) {
+    return self->chain->brakes || self->chain->congested_count || self->chain->failure.code != TOCSIN_OK;
+}
+
+// Whatever could emit waits while there is nowhere to emit to. Sinks are what ends the congestion.
+static bool may_poll(const context_t *self) {
+    if (context_is(self, OPERATOR_SOURCE))
+        return !self->has_ended && !context_must_yield(self);
+    if (context_is(self, OPERATOR_SINK))
+        return !chain_failure(self->chain);
+    return !chain_is_congested(self->chain);
+}
+
+size_t chain_watch_limit(const chain_t *self) {
+    return self->context_count;
+}
+
+size_t chain_watches(chain_t *self, struct pollfd *watches) {
+    size_t count = 0;
+    for (size_t i = 0; i < self->poller_count; i++) {
+        context_t *poller = self->pollers[i];
+        bool is_watched = poller->watch.fd >= 0 && may_poll(poller);
+        poller->watch_slot = is_watched ? count : SIZE_MAX;
+        if (is_watched)
+            watches[count++] = poller->watch;
+    }
+    return count;
+}
+
+int64_t chain_next_wake(chain_t *self) {
+    int64_t earliest = TIME_NEVER;
+    for (size_t i = 0; i < self->poller_count; i++)
+        if (may_poll(self->pollers[i]))
+            earliest = time_min(earliest, next_wake(self->pollers[i]));
+    return earliest;
+}
+
+void chain_dispatch(chain_t *self, const struct pollfd *watches) {
+    if (self->poller_count == 0)
+        return;
+    int64_t now = context_now(self->pollers[0]);
+    for (size_t i = 0; i < self->poller_count; i++) {
+        context_t *poller = self->pollers[i];
+        bool is_ready = watches && poller->watch_slot != SIZE_MAX && watches[poller->watch_slot].revents;
+        if (!may_poll(poller) || (!is_ready && next_wake(poller) > now))
+            continue;
+        if (poller->wake_at <= now)
+            poller->wake_at = TIME_NEVER;
+        poller->polled_at = now;
+        poller->node->op->poll(poller->instance);
+    }
+}
+
+void chain_flush(chain_t *self) {
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        if (context->node->op->flush)
+            context->node->op->flush(context->instance);
+        if (context->node->input_count == 0 && !context_is(context, OPERATOR_SOURCE) && !context->has_ended)
+            context_finish(context);
+        bool sets_time = context_is(context, OPERATOR_SOURCE | OPERATOR_OWN_TIME);
+        int64_t watermark = sets_time ? context->output_watermark : time_min(context->watermark, context->last_time);
+        vitals_set(context->vitals, VITAL_WATERMARK, watermark);
+        if (context->state) {
+            vitals_set(context->vitals, VITAL_STATE_KEYS, (int64_t)state_key_count(context->state));
+            context_publish_deadline(context);
+        }
+    }
+}

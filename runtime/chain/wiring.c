@@ -1,0 +1,171 @@
+// Building a chain, and taking it down.
+#include "runtime/chain/instance.h"
+
+#include "runtime/memory.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+static const int64_t no_deadline = TIME_NEVER;
+
+chain_t *chain_new(const host_t *host) {
+    chain_t *self = memory_zalloc(1, sizeof *self);
+    self->host = host;
+    self->contexts = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
+    self->pollers = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
+    self->by_node = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
+    return self;
+}
+
+void chain_destroy(chain_t **self_p) {
+    chain_t *self = *self_p;
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        state_destroy(&context->state);
+        if (context->instance)
+            context->node->op->close(context->instance);
+        buffer_free(&context->saved);
+    }
+    snapshot_free(&self->snapshot);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}
+
+void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
+    assert(!self->by_node[node->index]);
+    context_t *context = ARENA_NEW(&self->arena, context_t, 1);
+    *context = (context_t){.record = node->op->record,
+                           .vitals = board_vitals(self->host->board, node, lane.index),
+                           .next_deadline = &no_deadline,
+                           .watermark = TIME_MIN,
+                           .output_watermark = TIME_MIN,
+                           .chain = self,
+                           .node = node,
+                           .lane = lane,
+                           .ports = ARENA_NEW(&self->arena, port_t, node->input_count),
+                           .last_time = TIME_NEVER,
+                           .newest_ended_time = TIME_MIN,
+                           .watch = {.fd = -1},
+                           .watch_slot = SIZE_MAX,
+                           .wake_at = TIME_MIN,
+                           .polled_at = TIME_MIN,
+                           .clock_offset = TIME_NEVER,
+                           .saved_watermark = TIME_MIN};
+    for (size_t i = 0; i < node->input_count; i++)
+        context->ports[i] = (port_t){.context = context,
+                                     .index = i,
+                                     .watermark = TIME_MIN,
+                                     .is_counted = strcmp(node->inputs[i].from->owner, node->owner) != 0};
+    self->by_node[node->index] = self->contexts[self->context_count++] = context;
+}
+
+static void add_receiver(chain_t *self, receivers_t *list, receiver_t receiver) {
+    list->items = arena_grow(&self->arena, list->items, list->count, sizeof receiver);
+    list->items[list->count++] = receiver;
+}
+
+receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port) {
+    port_t *inlet = &self->by_node[node->index]->ports[port];
+    inlet->is_inlet = true;
+    return port_receiver(inlet);
+}
+
+void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver) {
+    context_t *context = self->by_node[node->index];
+    add_receiver(self, rejects ? &context->reject_receivers : &context->outlets, receiver);
+}
+
+static void join_inputs(chain_t *self, context_t *context) {
+    for (size_t i = 0; i < context->node->input_count; i++) {
+        const plan_input_t *input = &context->node->inputs[i];
+        context_t *from = self->by_node[input->from->index];
+        if (!from || context->ports[i].is_inlet)
+            continue;
+        if (input->rejects) {
+            add_receiver(self, &from->reject_receivers, port_receiver(&context->ports[i]));
+            continue;
+        }
+        from->targets = arena_grow(&self->arena, from->targets, from->target_count, sizeof *from->targets);
+        from->targets[from->target_count++] = &context->ports[i];
+    }
+}
+
+// Its consumers' own lists are complete by now.
+static void list_timekeepers(chain_t *self, context_t *context) {
+    for (size_t i = 0; i < context->target_count; i++) {
+        const context_t *target = context->targets[i]->context;
+        if (plan_node_keeps_time(target->node))
+            add_receiver(self, &context->timekeepers, port_receiver(context->targets[i]));
+        else
+            for (size_t j = 0; j < target->timekeepers.count; j++)
+                add_receiver(self, &context->timekeepers, target->timekeepers.items[j]);
+    }
+    for (size_t i = 0; i < context->outlets.count; i++)
+        if (context->outlets.items[i].watermark)
+            add_receiver(self, &context->timekeepers, context->outlets.items[i]);
+}
+
+static void link_awaiter(chain_t *self, const plan_node_t *clock, const plan_node_t *keyed) {
+    context_t *source = self->by_node[clock->index];
+    context_t *waiter = self->by_node[keyed->index];
+    for (size_t lane = 0; source && lane < self->host->plan->parallelism; lane++) {
+        source->awaiters = arena_grow(&self->arena, source->awaiters, source->awaiter_count, sizeof(vitals_t *));
+        source->awaiters[source->awaiter_count++] = board_vitals(self->host->board, keyed, lane);
+    }
+    if (waiter && !source) {
+        waiter->clocks = arena_grow(&self->arena, waiter->clocks, waiter->clock_count, sizeof clock);
+        waiter->clocks[waiter->clock_count++] = clock;
+    }
+}
+
+static void link_clocks(chain_t *self) {
+    const plan_t *plan = self->host->plan;
+    for (size_t i = 0; i < plan->node_count; i++) {
+        if (!(plan->nodes[i]->traits & (OPERATOR_SOURCE | OPERATOR_OWN_TIME)))
+            continue;
+        bool *reached = memory_zalloc(plan->node_count, sizeof *reached);
+        plan_mark_downstream(plan, plan->nodes[i], reached);
+        for (size_t j = 0; j < plan->node_count; j++)
+            if (reached[j] && plan->nodes[j]->traits & OPERATOR_KEYED)
+                link_awaiter(self, plan->nodes[i], plan->nodes[j]);
+        free(reached);
+    }
+}
+
+static bool open_operator(context_t *context, tocsin_error_t *err) {
+    store_t *store = context->chain->host->store;
+    if (store && !context_restore_own(context, err))
+        return false;
+    context->instance = context->node->op->open(context->node, context, err);
+    return context->instance && (!store || !context->state || state_restore(context->state, store, context->lane, err));
+}
+
+bool chain_open(chain_t *self, tocsin_error_t *err) {
+    for (size_t i = 0; i < self->context_count; i++)
+        join_inputs(self, self->contexts[i]);
+    for (size_t i = self->context_count; i-- > 0;) {
+        list_timekeepers(self, self->contexts[i]);
+        if (self->contexts[i]->node->op->poll)
+            self->pollers[self->poller_count++] = self->contexts[i];
+    }
+    link_clocks(self);
+    for (size_t i = 0; i < self->context_count; i++)
+        if (!open_operator(self->contexts[i], err))
+            return tocsin_error_wrap(err, "%s", self->contexts[i]->node->owner);
+    return true;
+}
+
+const host_t *context_host(const context_t *self) {
+    return self->chain->host;
+}
+
+lane_t context_lane(const context_t *self) {
+    return self->lane;
+}
+
+vitals_t *context_vitals(const context_t *self) {
+    return self->vitals;
+}

@@ -1,0 +1,131 @@
+#include "runtime/plan.h"
+
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static const field_t dead_letter_fields[] = {
+    {.name = "ts", .type = &type_timestamp},    {.name = "node", .type = &type_string},
+    {.name = "reason", .type = &type_string},   {.name = "error", .type = &type_string},
+    {.name = "position", .type = &type_string}, {.name = "raw", .type = &type_string},
+};
+
+const schema_t dead_letter_schema = {
+    .kind = TYPE_STRUCT, .fields = dead_letter_fields, .field_count = COUNT_OF(dead_letter_fields)};
+
+plan_t *plan_new(arena_t *arena, const char *name) {
+    plan_t *self = ARENA_NEW(arena, plan_t, 1);
+    *self = (plan_t){.arena = arena,
+                     .name = name,
+                     .parallelism = 1,
+                     .chain = true,
+                     .checkpoint_interval = SECOND,
+                     .drain_timeout = 10 * SECOND};
+    return self;
+}
+
+static const char *unique_name(const plan_t *self, const char *owner, const operator_t *op) {
+    size_t earlier = 0;
+    for (size_t i = 0; i < self->node_count; i++)
+        earlier += strcmp(self->nodes[i]->owner, owner) == 0 && strcmp(self->nodes[i]->op->name, op->name) == 0;
+    return earlier ? arena_printf(self->arena, "%s/%s%zu", owner, op->name, earlier + 1)
+                   : arena_printf(self->arena, "%s/%s", owner, op->name);
+}
+
+plan_node_t *plan_add(plan_t *self, const char *owner, const operator_t *op, const void *config,
+                      const schema_t *schema) {
+    plan_node_t *node = ARENA_NEW(self->arena, plan_node_t, 1);
+    *node = (plan_node_t){.op = op,
+                          .config = config,
+                          .traits = op->traits,
+                          .owner = owner,
+                          .name = unique_name(self, owner, op),
+                          .index = self->node_count,
+                          .schema = schema};
+    self->nodes = arena_grow(self->arena, self->nodes, self->node_count, sizeof *self->nodes);
+    self->nodes[self->node_count++] = node;
+    return node;
+}
+
+plan_input_t *plan_connect(plan_t *self, plan_node_t *node, const plan_node_t *from) {
+    node->inputs = arena_grow(self->arena, node->inputs, node->input_count, sizeof *node->inputs);
+    node->inputs[node->input_count] = (plan_input_t){.from = from};
+    return &node->inputs[node->input_count++];
+}
+
+const int *plan_copy_leading(plan_t *self, size_t count, const schema_t *schema) {
+    int *copies = ARENA_NEW(self->arena, int, schema->field_count);
+    for (size_t i = 0; i < schema->field_count; i++)
+        copies[i] = i < count ? (int)i : -1;
+    return copies;
+}
+
+void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached) {
+    for (size_t i = node->index + 1; i < self->node_count; i++)
+        for (size_t port = 0; port < self->nodes[i]->input_count; port++) {
+            const plan_input_t *input = &self->nodes[i]->inputs[port];
+            if (!input->rejects && (input->from == node || reached[input->from->index]))
+                reached[i] = true;
+        }
+}
+
+// Nodes are added after their inputs, so only the dead letters and what reads them have to move, to the end.
+static void connect_dead_letters(plan_t *self) {
+    bool *is_late = memory_zalloc(self->node_count, sizeof *is_late);
+    plan_mark_downstream(self, self->dead_letters, is_late);
+    is_late[self->dead_letters->index] = true;
+
+    plan_node_t **ordered = ARENA_NEW(self->arena, plan_node_t *, self->node_count);
+    size_t count = 0;
+    for (size_t i = 0; i < self->node_count; i++)
+        if (!is_late[i]) {
+            ordered[count++] = self->nodes[i];
+            plan_connect(self, self->dead_letters, self->nodes[i])->rejects = true;
+        }
+    for (size_t i = 0; i < self->node_count; i++)
+        if (is_late[i])
+            ordered[count++] = self->nodes[i];
+    for (size_t i = 0; i < count; i++) {
+        self->nodes[i] = ordered[i];
+        self->nodes[i]->index = i;
+    }
+    free(is_late);
+}
+
+void plan_finish(plan_t *self) {
+    if (self->dead_letters)
+        connect_dead_letters(self);
+    for (size_t i = 0; i < self->node_count; i++) {
+        const plan_node_t *node = self->nodes[i];
+        for (size_t port = 0; port < node->input_count; port++) {
+            if (node->inputs[port].rejects)
+                continue;
+            plan_node_t *from = self->nodes[node->inputs[port].from->index];
+            from->consumers = arena_grow(self->arena, from->consumers, from->consumer_count, sizeof *from->consumers);
+            from->consumers[from->consumer_count++] = node;
+        }
+    }
+}
+
+bool plan_column_is_read(const plan_node_t *node, size_t column) {
+    bool is_visible = !node->schema->fields[column].hidden;
+    // With no consumer its rows go to an outlet, as a reference table's do.
+    if (node->consumer_count == 0)
+        return is_visible;
+    for (size_t i = 0; i < node->consumer_count; i++)
+        for (size_t port = 0; port < node->consumers[i]->input_count; port++) {
+            const plan_input_t *input = &node->consumers[i]->inputs[port];
+            if (input->from == node && !input->rejects && (input->reads ? input->reads[column] : is_visible))
+                return true;
+        }
+    return false;
+}
+
+const plan_node_t *plan_find_result(const plan_t *self, const char *owner) {
+    for (size_t i = self->node_count; i-- > 0;) {
+        const plan_node_t *node = self->nodes[i];
+        if ((node->is_result || node->traits & OPERATOR_SINK) && strcasecmp(node->owner, owner) == 0)
+            return node;
+    }
+    return NULL;
+}
