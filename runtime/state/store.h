@@ -15,9 +15,20 @@ void batch_delete(batch_t *self, text_t key);
 void batch_absorb(batch_t *self, batch_t *other);
 void batch_free(batch_t *self);
 
+// Borrowed from its batch.
+typedef struct {
+    text_t key;
+    text_t value;
+    bool deletes;
+} batch_change_t;
+
+// What the batch comes to: the last change of each key, in key order. The caller frees the array.
+batch_change_t *batch_net_changes(const batch_t *self, size_t *count_p);
+
 typedef struct store store_t;
 
-// Returns false, with the error set, to end a scan. The key and value are lent for the call.
+// Returns false, with the error set, to end a scan. The key and value are lent for the call. It does not
+// write to the store.
 typedef bool store_visitor_t(void *self, text_t key, text_t value, tocsin_error_t *err);
 
 // Any thread may read; one writes.
@@ -36,3 +47,7 @@ store_t *store_memory_new(void);
 store_t *store_open(const char *folder, const char *job, tocsin_error_t *err);
 // Does nothing if *self_p is NULL.
 void store_destroy(store_t **self_p);
+
+static inline bool store_key_has_prefix(text_t key, text_t prefix) {
+    return key.size >= prefix.size && text_equal((text_t){key.data, prefix.size}, prefix);
+}

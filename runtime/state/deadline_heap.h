@@ -1,0 +1,26 @@
+// Private to runtime/state. The entries that have a deadline, in the order of time, then table, then key bytes.
+//
+// The heap is four-way and each entry knows its position. Three in four entries are leaves, and a busy key sinks to
+// one and stays there, so postponing is usually a single store. Nothing is left to put right later, in one pause.
+#pragma once
+
+#include "runtime/state/entry.h"
+
+typedef struct {
+    int64_t time;
+    // The table and the start of the key. A window's entries share a time, and this orders most without a visit.
+    uint64_t rank;
+    entry_t *entry;
+} deadline_t;
+
+// Starts as `{.earliest = TIME_NEVER}`.
+typedef struct {
+    int64_t earliest;
+    deadline_t *items; // The first is the next to fire.
+    size_t count;
+    size_t capacity;
+} deadline_heap_t;
+
+// Sets the entry's deadline. TIME_NEVER takes it out of the heap.
+void deadline_heap_set(deadline_heap_t *self, entry_t *entry, int64_t time);
+void deadline_heap_free(deadline_heap_t *self);
