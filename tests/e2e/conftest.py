@@ -1,0 +1,13 @@
+import pytest
+
+from support import PROGRAM, Workspace
+
+
+@pytest.fixture
+def tocsin(tmp_path, tmp_path_factory):
+    """A Workspace in tmp_path. Ends what it started, and fails on a sanitizer's report."""
+    if not PROGRAM.is_file():
+        pytest.fail(f"{PROGRAM} is missing: run tools/dev build, or set TOCSIN")
+    workspace = Workspace(tmp_path, tmp_path_factory.mktemp("job"))
+    yield workspace
+    workspace.close()
