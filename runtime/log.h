@@ -8,7 +8,7 @@
 
 typedef enum { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } log_level_t;
 
-// `node` may be NULL. Calls are serialised.
+// `node` may be NULL. Calls are serialised, so a handler must not log.
 typedef void log_handler_t(void *self, log_level_t level, const char *node, const char *message);
 
 // NULL restores the default, which writes "warning: node: message".
@@ -17,7 +17,7 @@ void log_set_handler(log_handler_t *handler, void *self);
 void log_set_level(log_level_t lowest);
 PRINTF_LIKE(3) void log_write(log_level_t level, const char *node, const char *format, ...);
 
-// Holds one kind of message to a burst of five and then one every ten seconds. Zeroed is ready.
+// Holds one kind of message to a burst of five and then one every ten seconds. Zeroed is ready. One thread uses it.
 typedef struct {
     int64_t next_at;
     int64_t written;

@@ -11,6 +11,8 @@ void pack_string(buffer_t *out, text_t string);
 void pack_bytes(buffer_t *out, text_t bytes);
 void pack_array(buffer_t *out, size_t count);
 void pack_map(buffer_t *out, size_t count);
+// The header that goes before the items of an ARRAY, MAP or STRUCT.
+void pack_container(buffer_t *out, const type_t *type, value_t value);
 // The stored form, which only its type can read back: a STRUCT is an array, and a time is an integer.
 void pack_value(buffer_t *out, const type_t *type, value_t value);
 void pack_row(buffer_t *out, const schema_t *schema, const value_t *row);

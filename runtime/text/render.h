@@ -6,6 +6,7 @@
 // As Spark casts to STRING. NULL is "null".
 void render_sql(const type_t *type, value_t value, buffer_t *out);
 // For labels, summaries and cells: text as it is, a timestamp as RFC 3339, a nested value as JSON, NULL as "null".
+// BINARY is base64.
 void render_plain(const type_t *type, value_t value, buffer_t *out);
 
 // Always valid JSON on one line. NULLs are written and hidden fields are not; timestamps are RFC 3339, BINARY is

@@ -10,6 +10,8 @@ bool utf8_is_valid(text_t text);
 void utf8_write_repaired(text_t text, buffer_t *out);
 // Reads the character at `*at_p` and advances. An invalid sequence reads as U+FFFD.
 uint32_t utf8_next(text_t text, size_t *at_p);
+// As utf8_next, but false for an invalid sequence.
+bool utf8_read(text_t text, size_t *at_p, uint32_t *character_p);
 void utf8_write(uint32_t character, buffer_t *out);
 size_t utf8_length(text_t text);
 // The byte offset of the character at `index`, or the size if there are fewer.

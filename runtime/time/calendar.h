@@ -13,6 +13,8 @@ typedef struct {
 } civil_t;
 
 civil_t calendar_split(int64_t time);
+// Midnight of the day that is `days` after the start of 1970.
+civil_t calendar_date(int64_t days);
 // Whether each field is in range for its month and year.
 bool calendar_is_valid(const civil_t *civil);
 // False if the result does not fit.

@@ -15,3 +15,5 @@ const zone_t *zone_local(arena_t *arena);
 int64_t zone_to_local(const zone_t *self, int64_t utc);
 // A local time that occurs twice takes the earlier instant; one that is skipped moves forward by the gap.
 int64_t zone_to_utc(const zone_t *self, int64_t local);
+// As zone_to_utc, for a name that comes with a record. False if there is no such zone or the result does not fit.
+bool zone_named_to_utc(text_t name, int64_t local, int64_t *utc_p);

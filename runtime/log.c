@@ -1,0 +1,79 @@
+#include "runtime/log.h"
+
+#include "runtime/text/utf8.h"
+#include "runtime/time/clock.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum { BURST = 5, MAX_MESSAGE_BYTES = 8192 };
+#define LIMITED_PERIOD (10 * SECOND)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static log_handler_t *current_handler;
+static void *current_handler_self;
+static _Atomic log_level_t lowest_level = LOG_LEVEL_INFO;
+
+void log_set_handler(log_handler_t *handler, void *self) {
+    pthread_mutex_lock(&lock);
+    current_handler = handler;
+    current_handler_self = self;
+    pthread_mutex_unlock(&lock);
+}
+
+void log_set_level(log_level_t lowest) {
+    lowest_level = lowest;
+}
+
+static void deliver(log_level_t level, const char *node, const char *message) {
+    static const char *const names[] = {"debug", "info", "warning", "error"};
+    pthread_mutex_lock(&lock);
+    if (current_handler)
+        current_handler(current_handler_self, level, node, message);
+    else
+        fprintf(stderr, "%s: %s%s%s\n", names[level], node ? node : "", node ? ": " : "", message);
+    pthread_mutex_unlock(&lock);
+}
+
+static VPRINTF_LIKE(4) void compose(log_level_t level, const char *node, int64_t withheld, const char *format,
+                                    va_list arguments) {
+    buffer_t raw = {0}, message = {0}, name = {0};
+    buffer_vprintf(&raw, format, arguments);
+    utf8_write_printable(utf8_prefix(buffer_text(&raw), MAX_MESSAGE_BYTES), &message);
+    if (raw.size > MAX_MESSAGE_BYTES)
+        buffer_append_string(&message, "...");
+    if (withheld)
+        buffer_printf(&message, " (%" PRId64 " more like this withheld)", withheld);
+    if (node)
+        utf8_write_printable(text_of(node), &name);
+    deliver(level, node ? buffer_string(&name) : NULL, buffer_string(&message));
+    buffer_free(&raw);
+    buffer_free(&message);
+    buffer_free(&name);
+}
+
+void log_write(log_level_t level, const char *node, const char *format, ...) {
+    if (level < lowest_level)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    compose(level, node, 0, format, arguments);
+    va_end(arguments);
+}
+
+void log_limited(log_limit_t *limit, log_level_t level, const char *node, const char *format, ...) {
+    if (level < lowest_level)
+        return;
+    int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
+    if (limit->written >= BURST && now < limit->next_at) {
+        limit->withheld++;
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    compose(level, node, limit->withheld, format, arguments);
+    va_end(arguments);
+    *limit = (log_limit_t){.next_at = now + LIMITED_PERIOD, .written = limit->written + 1};
+}
