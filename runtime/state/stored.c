@@ -85,14 +85,10 @@ static bool read_header(adoption_t *self, int64_t *epoch_p, tocsin_error_t *err)
     return format == STORED_FORMAT ? read_number(self, EPOCH_KEY, epoch_p, err) : damaged(err, "format");
 }
 
-static const char *keep(adoption_t *self, text_t text) {
-    return arena_printf(&self->arena, "%.*s", TEXT_ARGS(text));
-}
-
 static bool read_node(void *context, text_t key, text_t value, tocsin_error_t *err) {
     (void)value;
     adoption_t *self = context;
-    stored_node_t node = {.name = keep(self, text_after(key, CATALOG_PREFIX.size))};
+    stored_node_t node = {.name = arena_string(&self->arena, text_after(key, CATALOG_PREFIX.size))};
     bool found = false;
     stored_key(&self->key, node.name, STORED_SIGNATURE);
     if (!self->store->get(self->store, buffer_text(&self->key), &self->value, &found, err))
@@ -103,8 +99,8 @@ static bool read_node(void *context, text_t key, text_t value, tocsin_error_t *e
     text_t signature = is_signed ? unpack_string(&in) : TEXT("");
     if (!found || in.failed)
         return damaged(err, arena_printf(&self->arena, "signature of '%s'", node.name));
-    node.owner = keep(self, owner);
-    node.signature = is_signed ? keep(self, signature) : NULL;
+    node.owner = arena_string(&self->arena, owner);
+    node.signature = is_signed ? arena_string(&self->arena, signature) : NULL;
     self->nodes = arena_grow(&self->arena, self->nodes, self->node_count, sizeof *self->nodes);
     self->nodes[self->node_count++] = node;
     return true;
