@@ -19,6 +19,7 @@ typedef struct {
     char error[256];
     value_t variables[EXPR_MAX_VARIABLES];
     struct eval_cache *caches;
+    buffer_t buffer;
 } eval_t;
 
 typedef enum { EXPR_COLUMN, EXPR_LITERAL, EXPR_CALL, EXPR_LAMBDA, EXPR_VARIABLE } expr_kind_t;
@@ -34,6 +35,7 @@ struct expr {
     const expr_t **args; // A call's, or a lambda's body.
     size_t arg_count;
     const void *data; // What the function prepared when it was bound.
+    bool never_fails; // Of this call alone. `bind` may set it where that depends on the types.
 };
 
 static inline void eval_begin(eval_t *self, const value_t *row, int64_t now) {

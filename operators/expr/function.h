@@ -6,13 +6,13 @@
 enum { FUNCTION_MAX_STRICT_ARGS = 8 };
 
 // A group of functions ends with a zeroed entry. Entries that follow each other with one name are overloads: one
-// that fits without a cast is preferred, and otherwise the first that fits.
+// that fits without a cast is preferred, then one that only widens numbers or dates, and otherwise the first that fits.
 struct function {
     const char *name;
     const char *aliases; // Separated by spaces, or NULL.
     // "(str STRING, pos INT, len INT?) STRING". A `?` marks an optional parameter, and `...` one that repeats any
     // number of times. Arguments are coerced to the DDL types. ANY leaves a parameter or the result to `bind`, and
-    // a bare ARRAY, MAP or STRUCT checks only the kind.
+    // a bare ARRAY, MAP or STRUCT checks only the kind. LAMBDA is a lambda.
     const char *signature;
     const char *help;
 
@@ -54,5 +54,7 @@ void *eval_cache(eval_t *self, const void *key, size_t size, void (*release)(voi
 buffer_t *eval_buffer(eval_t *self);
 // A copy of the text in scratch memory.
 value_t eval_text(eval_t *self, text_t text);
+// The value as an SQL literal for an error message, shortened if it is long. It lives in scratch memory.
+const char *eval_quote(eval_t *self, const type_t *type, value_t value);
 // Returns false.
 PRINTF_LIKE(3) bool expr_refuse(expr_error_t *err, int argument, const char *format, ...);
