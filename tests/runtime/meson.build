@@ -1,4 +1,7 @@
 suite_sources = files(
+  'state/test_state.c',
+  'state/test_store.c',
+  'state/test_stored.c',
   'test_arena.c',
 )
 
