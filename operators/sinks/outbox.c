@@ -1,0 +1,117 @@
+#include "operators/sinks/outbox.h"
+
+#include "operators/net/lines.h"
+#include "runtime/log.h"
+#include "runtime/text/units.h"
+
+enum {
+    WRITE_SIZE = 64 << 10, // This much goes out without waiting for the chain to run dry.
+    CONGESTED_SIZE = 1 << 20,
+};
+
+const char *const outbox_delivery_choices[] = {"at-least-once", "exactly-once", NULL};
+
+void outbox_init(outbox_t *self, const plan_node_t *node, context_t *ctx) {
+    *self = (outbox_t){.ctx = ctx, .name = node->owner, .vitals = context_vitals(ctx)};
+    self->schema = plan_input_schema(&node->inputs[0]);
+}
+
+void outbox_free(outbox_t *self) {
+    if (self->rows) {
+        vitals_add(self->vitals, VITAL_DROPPED, self->rows);
+        log_write(LOG_LEVEL_WARNING, self->name, "rows left unwritten: %s", count_label(self->rows).text);
+    }
+    buffer_free(&self->bytes);
+}
+
+static void publish(outbox_t *self) {
+    size_t waiting = self->bytes.size - self->sent;
+    vitals_set(self->vitals, VITAL_QUEUED, self->rows);
+    vitals_set(self->vitals, VITAL_QUEUED_BYTES, (int64_t)waiting);
+    bool is_congested = waiting >= (self->is_congested ? CONGESTED_SIZE / 2 : CONGESTED_SIZE);
+    if (is_congested != self->is_congested)
+        context_set_congested(self->ctx, self->is_congested = is_congested);
+    if (self->has_ended)
+        context_set_draining(self->ctx, waiting > 0);
+}
+
+static void forget_sent_lines(outbox_t *self) {
+    size_t size = self->sent;
+    int64_t rows = self->rows;
+    if (self->is_stalled) {
+        size = lines_whole_size((text_t){self->bytes.data, self->sent});
+        // A CSV cell may hold newlines, but the last row is certainly not out.
+        rows = time_min((int64_t)lines_count((text_t){self->bytes.data, size}), self->rows - 1);
+    }
+    buffer_consume(&self->bytes, size);
+    self->sent -= size;
+    self->rows -= rows;
+    vitals_add(self->vitals, VITAL_OUT, rows);
+    if (self->owed) {
+        self->owed -= size < self->owed ? size : self->owed;
+        context_set_epoch_held(self->ctx, self->owed > 0);
+    }
+}
+
+void outbox_send(outbox_t *self) {
+    if (!self->bytes.size)
+        return;
+    self->sent += self->write(self, text_after(buffer_text(&self->bytes), self->sent));
+    self->is_stalled = self->sent < self->bytes.size;
+    forget_sent_lines(self);
+    publish(self);
+}
+
+void outbox_rewind(outbox_t *self) {
+    self->sent = 0;
+}
+
+void outbox_record(void *state, size_t port, const record_t *record) {
+    (void)port;
+    outbox_t *self = state;
+    self->encode(self->schema, record->values, &self->bytes);
+    self->rows++;
+    if (self->is_stalled)
+        publish(self);
+    else if (self->bytes.size >= WRITE_SIZE)
+        outbox_send(self);
+}
+
+void outbox_flush(void *state) {
+    outbox_t *self = state;
+    if (!self->is_stalled)
+        outbox_send(self);
+}
+
+void outbox_poll(void *state) {
+    outbox_t *self = state;
+    context_watch(self->ctx, -1, 0);
+    outbox_send(self);
+}
+
+void outbox_end(void *state) {
+    outbox_t *self = state;
+    self->has_ended = true;
+    outbox_flush(self);
+    publish(self);
+}
+
+void outbox_snapshot(void *state, buffer_t *out) {
+    (void)out;
+    outbox_t *self = state;
+    outbox_flush(self);
+    self->owed = self->bytes.size;
+    context_set_epoch_held(self->ctx, self->owed > 0);
+}
+
+plan_node_t *outbox_plan(plan_t *plan, const sink_request_t *request, const operator_t *op, const void *config,
+                         int delivery, problems_t *problems) {
+    if (delivery == DELIVERY_EXACTLY_ONCE) {
+        problems_error(problems, "delivery", PROBLEM_WHOLE, "exactly-once delivery is not supported yet");
+        return NULL;
+    }
+    plan_node_t *node = plan_add(plan, request->name, op, config, NULL);
+    plan_connect(plan, node, request->input);
+    node->is_result = true;
+    return node;
+}

@@ -1,0 +1,100 @@
+// How one type of source gets its input, and what the source operator does for it. A connector finds records; the
+// operator keeps their time, counts them and makes dead letters.
+//
+// Bytes go through a stream (stream.h). A record that comes whole is decoded by the connector, with the source's
+// `reading` and `wanted`, and given to source_admit or source_reject.
+#pragma once
+
+#include "operators/sources/source.h"
+#include "operators/sources/timeline.h"
+
+// The hidden columns.
+typedef enum {
+    HIDDEN_ARRIVAL,
+    HIDDEN_FILE,
+    HIDDEN_PARTITION,
+    HIDDEN_OFFSET,
+    HIDDEN_KEY,
+    HIDDEN_PEER,
+    HIDDEN_COUNT
+} hidden_t;
+
+typedef enum { ON_ERROR_DEAD_LETTER, ON_ERROR_FAIL } on_error_t;
+
+// What a connector makes of its keys.
+typedef struct {
+    bool is_live;
+    bool replays;
+    bool hidden[HIDDEN_COUNT];
+    const char *path;       // Optional: its extension suggests the format.
+    const schema_t *schema; // Of a connector that makes rows itself, and so has no format.
+    const char *event_time; // The default column of that schema, or NULL.
+    const char *detail;     // For `explain`. It holds no secret.
+} connector_facts_t;
+
+typedef struct source_config {
+    const source_type_t *type;
+    const void *connector_config;
+    connector_facts_t facts;
+    source_keys_t keys;
+    const reading_t *reading;  // NULL where there is no format.
+    int columns[HIDDEN_COUNT]; // Where each hidden column is, or -1.
+} source_config_t;
+
+typedef struct {
+    context_t *ctx;
+    const char *name;
+    const source_spec_t *spec;
+    const source_config_t *config;
+    vitals_t *vitals;
+    bool *wanted; // For each column.
+    timeline_t timeline;
+    int64_t now; // When this poll began, which is the arrival of what it reads.
+
+    void *connector;
+    int64_t wake_at;
+    bool has_started, has_ended;
+} source_t;
+
+typedef struct connector {
+    // Checks the keys, and opens nothing. False after reporting problems.
+    bool (*define)(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems);
+    // `restored` holds what `snapshot` wrote, or is NULL. Damage is reported through its `failed`.
+    void *(*open)(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err);
+    void (*close)(void *self);
+    // Does a bounded amount of work. True only with proof that it is caught up: it looked at every input, and found
+    // nothing. It watches its descriptor with context_watch, but asks for a time with source_wake_at.
+    bool (*poll)(void *self);
+    // Optional, as in operator_t.
+    void (*snapshot)(void *self, buffer_t *out);
+    void (*committed)(void *self);
+} connector_t;
+
+// Why a decoded row was not admitted.
+typedef struct {
+    reject_reason_t reason;
+    char error[256];
+} refusal_t;
+
+// Emits a row of the input `track`, with `_arrival` filled in. After a refusal the caller calls source_reject, so
+// that a position is spelt out only for a bad record.
+bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal);
+// Makes a dead letter, or fails the job, as `on_error` says.
+void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw);
+// Every input has ended.
+void source_end(source_t *self);
+
+// Asks for a poll no later than that. The request lasts until the next poll.
+static inline void source_wake_at(source_t *self, int64_t time) {
+    self->wake_at = time_min(self->wake_at, time);
+}
+
+// Does nothing if the source lacks that column.
+static inline void source_set_hidden(const source_t *self, value_t *row, hidden_t hidden, value_t value) {
+    int column = self->config->columns[hidden];
+    if (column >= 0)
+        row[column] = value;
+}
+
+// A row of NULLs, which the caller frees.
+value_t *source_new_row(const source_t *self);

@@ -1,0 +1,261 @@
+// Files that are read to their end. The next row always comes from the file whose time is furthest behind, so the
+// files are merged by event time, and none makes another's rows late. With no event time they are read in turn.
+#include "operators/sources/file.h"
+
+#include "operators/net/ready.h"
+#include "operators/sources/reader.h"
+#include "runtime/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum {
+    OPEN_LIMIT = 64,
+    STEPS_PER_POLL = 2048,
+    READ_STEPS = 64, // What a read counts as, so that passing over a huge record is bounded work too.
+    // When more files overlap in time than can be open, each gives this many rows for the cost of opening it.
+    ROWS_PER_REOPENING = 512,
+};
+
+typedef struct {
+    source_t *source;
+    arena_t arena;
+    reader_t *readers;
+    size_t count;
+    reader_t *open[OPEN_LIMIT];
+    size_t open_count;
+    reader_t *favoured; // It goes on whatever its time, for `favour` more rows.
+    int favour;
+    int64_t bytes_left; // In the files that are closed.
+} files_t;
+
+static bool define_files(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems) {
+    const file_source_keys_t *keys = config;
+    struct stat status;
+    facts->replays = stat(keys->path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+    facts->hidden[HIDDEN_FILE] = facts->hidden[HIDDEN_OFFSET] = true;
+    facts->path = keys->path;
+    facts->detail = arena_printf(arena, "file %s", keys->path);
+    if (keys->follow)
+        return problems_error(problems, "follow", PROBLEM_WHOLE, "following a file is not supported yet");
+    if (keys->start == FILE_START_LATEST)
+        return problems_error(problems, "start", PROBLEM_WHOLE, "start = \"latest\" reads nothing without follow");
+    return true;
+}
+
+static int64_t bytes_after(const reader_t *reader, int64_t offset) {
+    return reader->file.size > offset ? reader->file.size - offset : 0;
+}
+
+static void publish_bytes_left(const files_t *self) {
+    int64_t left = self->bytes_left;
+    for (size_t index = 0; index < self->open_count; index++) {
+        const stream_t *stream = self->open[index]->stream;
+        left += bytes_after(self->open[index], stream->offset + (int64_t)stream->start);
+    }
+    vitals_set(self->source->vitals, VITAL_BYTES_LEFT, left);
+}
+
+static void close_reader(files_t *self, reader_t *reader) {
+    reader_close(reader);
+    self->bytes_left += bytes_after(reader, reader->position.offset);
+    for (size_t index = 0; index < self->open_count; index++)
+        if (self->open[index] == reader)
+            self->open[index] = self->open[--self->open_count];
+}
+
+static bool open_reader(files_t *self, reader_t *reader, tocsin_error_t *err) {
+    if (self->open_count == OPEN_LIMIT) {
+        reader_t *needed_last = self->open[0];
+        for (size_t index = 1; index < OPEN_LIMIT; index++)
+            if (self->open[index]->track.watermark > needed_last->track.watermark)
+                needed_last = self->open[index];
+        close_reader(self, needed_last);
+    }
+    if (!reader_open(reader, self->source, err))
+        return false;
+    self->open[self->open_count++] = reader;
+    self->bytes_left -= bytes_after(reader, reader->position.offset);
+    // Once to see its first time and once to read it is the usual course.
+    self->favoured = reader;
+    self->favour = reader->openings > 2 ? ROWS_PER_REOPENING : 0;
+    return true;
+}
+
+static int compare_inodes(const void *left_p, const void *right_p) {
+    const stored_reader_t *left = left_p, *right = right_p;
+    return (left->bookmark.inode > right->bookmark.inode) - (left->bookmark.inode < right->bookmark.inode);
+}
+
+// Files on different devices can share an inode, so each stored position that has it is tried.
+static void find_position(reader_t *reader, const stored_reader_t *stored, size_t count) {
+    stored_reader_t sought = {.bookmark.inode = reader->file.inode};
+    const stored_reader_t *found = bsearch(&sought, stored, count, sizeof *stored, compare_inodes);
+    while (found && found > stored && compare_inodes(found - 1, &sought) == 0)
+        found--;
+    while (found && found < stored + count && compare_inodes(found, &sought) == 0 && !reader_adopt(reader, found))
+        found++;
+}
+
+static void restore_positions(files_t *self, unpacker_t *in) {
+    arena_t arena = {0};
+    size_t count = unpack_array(in);
+    stored_reader_t *stored = ARENA_NEW(&arena, stored_reader_t, count + 1);
+    for (size_t index = 0; index < count; index++)
+        stored[index] = reader_load(in);
+    qsort(stored, count, sizeof *stored, compare_inodes);
+    for (size_t index = 0; index < self->count && !in->failed; index++)
+        find_position(&self->readers[index], stored, count);
+    arena_free(&arena);
+}
+
+static void close_files(void *state) {
+    files_t *self = state;
+    for (size_t index = 0; index < self->count; index++)
+        reader_free(&self->readers[index]);
+    arena_t arena = self->arena;
+    arena_free(&arena);
+}
+
+static void *open_files(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
+    const file_source_keys_t *keys = config;
+    arena_t arena = {0};
+    files_t *self = ARENA_NEW(&arena, files_t, 1);
+    self->arena = arena;
+    self->source = source;
+    listing_t listing;
+    if (!listing_find(&listing, keys->path, &self->arena, err)) {
+        close_files(self);
+        return NULL;
+    }
+    if (!listing.count)
+        log_write(LOG_LEVEL_WARNING, source->name, "there is no file in %s", keys->path);
+    self->readers = ARENA_NEW(&self->arena, reader_t, listing.count + 1);
+    for (; self->count < listing.count; self->count++)
+        reader_init(&self->readers[self->count], &listing.files[self->count], &self->arena);
+    if (restored)
+        restore_positions(self, restored);
+    for (reader_t *reader = self->readers; reader < self->readers + self->count; reader++) {
+        self->bytes_left += bytes_after(reader, reader->position.offset);
+        if (!reader->position.offset || reader->position.offset < reader->file.size)
+            timeline_join(&source->timeline, &reader->track, reader->track.watermark);
+    }
+    publish_bytes_left(self);
+    return self;
+}
+
+// False if the poll is over: the reader has to be waited for, or has failed.
+static bool feed(files_t *self, reader_t *reader) {
+    // A FIFO that has had no writer yet reads as ended, but does not poll as ready.
+    bool is_ready = !reader->file.is_pipe || descriptor_is_ready(reader->descriptor, POLLIN);
+    if (is_ready && stream_read(reader->stream, reader->descriptor) >= 0)
+        return true;
+    if (!is_ready || errno == EAGAIN)
+        context_watch(self->source->ctx, reader->descriptor, POLLIN);
+    else
+        context_fail(self->source->ctx, "cannot read %s: %s", reader->file.path, strerror(errno));
+    return false;
+}
+
+// Admits the reader's row, unless its time shows that another file's come first.
+static void offer_row(files_t *self, reader_t *reader) {
+    timeline_t *timeline = &self->source->timeline;
+    int column = self->source->spec->event_time;
+    if (self->favour) {
+        self->favour--;
+    } else if (timeline->count > 1 && column >= 0 && !reader->stream->decoding.row[column].null) {
+        timeline_expect(timeline, &reader->track, reader->stream->decoding.row[column].integer);
+        if (timeline_slowest(timeline) != &reader->track)
+            return;
+    }
+    stream_admit(reader->stream);
+}
+
+// Returns the steps that it took, or zero if the poll is over.
+static int step(files_t *self, reader_t *reader) {
+    tocsin_error_t err;
+    if (!reader->stream && !open_reader(self, reader, &err)) {
+        context_fail(self->source->ctx, "%s", err.message);
+        return 0;
+    }
+    switch (stream_next(reader->stream)) {
+    case STREAM_ROW:
+        offer_row(self, reader);
+        return 1;
+    case STREAM_HUNGRY:
+        return feed(self, reader) ? READ_STEPS : 0;
+    case STREAM_ENDED:
+        self->favour = 0;
+        close_reader(self, reader);
+        timeline_leave(&self->source->timeline, &reader->track);
+        return 1;
+    case STREAM_UNUSABLE:
+        context_fail(self->source->ctx, "%s: %s", reader->file.path, reader->stream->decoding.error);
+        return 0;
+    default:
+        return 1;
+    }
+}
+
+static bool poll_files(void *state) {
+    files_t *self = state;
+    source_t *source = self->source;
+    int taken = 1;
+    for (int steps = 0; taken && source->timeline.count; steps += taken) {
+        if (steps >= STEPS_PER_POLL || context_must_yield(source->ctx)) {
+            source_wake_at(source, TIME_MIN);
+            break;
+        }
+        taken = step(self, self->favour ? self->favoured : (reader_t *)timeline_slowest(&source->timeline));
+    }
+    publish_bytes_left(self);
+    if (!source->timeline.count)
+        source_end(source);
+    return false;
+}
+
+static void snapshot_files(void *state, buffer_t *out) {
+    files_t *self = state;
+    pack_array(out, self->count);
+    for (size_t index = 0; index < self->count; index++)
+        reader_save(&self->readers[index], out);
+}
+
+static const char *const start_choices[] = {"earliest", "latest", NULL};
+
+static const option_t options[] = {
+    {.name = "path",
+     .type = OPTION_PATH,
+     .offset = offsetof(file_source_keys_t, path),
+     .required = true,
+     .help = "A file, a folder or a glob."},
+    {.name = "follow",
+     .type = OPTION_BOOL,
+     .offset = offsetof(file_source_keys_t, follow),
+     .fallback = "false",
+     .help = "Keep reading as the files grow. Not supported yet."},
+    {.name = "start",
+     .type = OPTION_CHOICE,
+     .offset = offsetof(file_source_keys_t, start),
+     .fallback = "earliest",
+     .choices = start_choices,
+     .help = "Where a followed file is first read from."},
+    {0},
+};
+
+static const connector_t connector = {
+    .define = define_files,
+    .open = open_files,
+    .close = close_files,
+    .poll = poll_files,
+    .snapshot = snapshot_files,
+};
+
+const source_type_t file_source = {
+    .name = "file",
+    .help = "Reads a file, a folder or a glob to its end.",
+    .options = options,
+    .config_size = sizeof(file_source_keys_t),
+    .connector = &connector,
+};

@@ -1,0 +1,154 @@
+// The operator that runs every connector.
+#include "operators/sources/connector.h"
+
+#include "runtime/memory.h"
+#include "runtime/text/units.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const connector_t *connector_of(const source_t *self) {
+    return self->config->type->connector;
+}
+
+value_t *source_new_row(const source_t *self) {
+    size_t count = self->spec->schema->field_count;
+    value_t *row = memory_zalloc(count, sizeof *row);
+    for (size_t column = 0; column < count; column++)
+        row[column] = VALUE_NULL;
+    return row;
+}
+
+static bool refuse_time(const source_t *self, value_t time, int64_t arrival, refusal_t *refusal) {
+    const char *column = self->spec->schema->fields[self->spec->event_time].name;
+    refusal->reason = time.null ? REJECT_DECODE : REJECT_FUTURE;
+    if (time.null)
+        snprintf(refusal->error, sizeof refusal->error, "the event time '%s' is missing or NULL", column);
+    else
+        snprintf(refusal->error, sizeof refusal->error,
+                 "the event time '%s' is %s ahead of the clock, and max_future is %s", column,
+                 elapsed_label(time_add(time.integer, -arrival)).text,
+                 duration_label(self->config->keys.max_future).text);
+    return false;
+}
+
+bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal) {
+    record_t record = {.values = row, .arrival = arrival};
+    if (self->spec->event_time < 0) {
+        // The row may have waited in a buffer while the watermark went on.
+        record.time = record.arrival = time_max(arrival, self->timeline.watermark);
+    } else {
+        value_t time = row[self->spec->event_time];
+        if (time.null || (self->spec->is_live && time.integer > time_add(arrival, self->config->keys.max_future)))
+            return refuse_time(self, time, arrival, refusal);
+        record.time = time.integer;
+    }
+    source_set_hidden(self, row, HIDDEN_ARRIVAL, value_integer(record.arrival));
+    vitals_add(self->vitals, VITAL_IN, 1);
+    vitals_set(self->vitals, VITAL_LAST_ROW_AT, arrival);
+    timeline_emit(&self->timeline, track, &record);
+    return true;
+}
+
+void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw) {
+    vitals_add(self->vitals, VITAL_IN, 1);
+    if (self->config->keys.on_error == ON_ERROR_FAIL)
+        context_fail(self->ctx, "%s: %s", position, error);
+    else
+        context_reject(self->ctx, reason, error, position, raw);
+}
+
+void source_end(source_t *self) {
+    self->has_ended = true;
+    context_watch(self->ctx, -1, 0);
+    context_follow_clock(self->ctx, TIME_NEVER);
+    context_notify(self->ctx, &(notice_t){.kind = NOTICE_END, .time = self->timeline.newest});
+}
+
+static void close_source(void *state) {
+    source_t *self = state;
+    if (self->connector)
+        connector_of(self)->close(self->connector);
+    timeline_free(&self->timeline);
+    free(self->wanted);
+    free(self);
+}
+
+static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    const source_spec_t *spec = node->config;
+    const source_keys_t *keys = &spec->config->keys;
+    source_t *self = memory_zalloc(1, sizeof *self);
+    *self = (source_t){.ctx = ctx, .name = node->owner, .spec = spec, .config = spec->config};
+    self->vitals = context_vitals(ctx);
+    self->wanted = memory_zalloc(spec->schema->field_count, sizeof *self->wanted);
+    for (size_t column = 0; column < spec->schema->field_count; column++)
+        self->wanted[column] = (int)column == spec->event_time || plan_column_is_read(node, column);
+
+    unpacker_t stored = {.rest = context_restored(ctx)};
+    unpacker_t *restored = stored.rest.size ? &stored : NULL;
+    time_rules_t rules = {spec->event_time >= 0, spec->is_live, spec->replays, keys->watermark, keys->idle};
+    timeline_init(&self->timeline, ctx, rules, restored);
+    self->connector = connector_of(self)->open(self->config->connector_config, self, restored, err);
+    if (stored.failed)
+        tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored position is damaged");
+    if (self->connector && !stored.failed)
+        return self;
+    close_source(self);
+    return NULL;
+}
+
+static void poll_source(void *state) {
+    source_t *self = state;
+    if (!self->has_started) {
+        self->has_started = true;
+        timeline_start(&self->timeline);
+    }
+    self->now = timeline_now(&self->timeline);
+    self->wake_at = TIME_NEVER;
+    bool is_caught_up = connector_of(self)->poll(self->connector);
+    if (!self->has_ended)
+        source_wake_at(self, timeline_settle(&self->timeline, self->now, is_caught_up));
+    context_wake_at(self->ctx, self->has_ended ? TIME_NEVER : self->wake_at);
+}
+
+static void snapshot_source(void *state, buffer_t *out) {
+    source_t *self = state;
+    timeline_save(&self->timeline, out);
+    if (connector_of(self)->snapshot)
+        connector_of(self)->snapshot(self->connector, out);
+}
+
+static void commit_source(void *state) {
+    source_t *self = state;
+    if (connector_of(self)->committed)
+        connector_of(self)->committed(self->connector);
+}
+
+static const operator_t source_operator = {
+    .name = "source",
+    .traits = OPERATOR_SOURCE,
+    .open = open_source,
+    .close = close_source,
+    .poll = poll_source,
+    .snapshot = snapshot_source,
+    .committed = commit_source,
+};
+
+plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *spec) {
+    const source_config_t *config = spec->config;
+    plan_node_t *node = plan_add(plan, name, &source_operator, spec, spec->schema);
+    node->is_result = true;
+    if (spec->is_live)
+        node->traits |= OPERATOR_LIVE;
+    // A watermark taken from the wall clock would make every row of an old log late.
+    node->signature = arena_printf(plan->arena, "%s position; %s time", config->type->name,
+                                   spec->event_time < 0 ? "arrival" : "event");
+    node->detail = config->facts.detail;
+    if (config->reading)
+        node->detail = arena_printf(plan->arena, "%s as %s", node->detail, config->reading->format->name);
+    if (spec->event_time >= 0)
+        node->detail =
+            arena_printf(plan->arena, "%s, time %s, watermark %s", node->detail,
+                         spec->schema->fields[spec->event_time].name, duration_label(config->keys.watermark).text);
+    return node;
+}

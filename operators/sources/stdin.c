@@ -1,0 +1,77 @@
+// Standard input. Its flags are shared with the shell, so it is never made non-blocking: it is read only when ready.
+#include "operators/net/ready.h"
+#include "operators/sources/stream.h"
+#include "runtime/memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct {
+    source_t *source;
+    track_t track;
+    stream_t *stream;
+} input_t;
+
+// Two readers would each get some of the bytes.
+static atomic_bool is_taken;
+
+static bool define_input(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems) {
+    (void)config, (void)arena, (void)problems;
+    facts->hidden[HIDDEN_OFFSET] = true;
+    facts->detail = "standard input";
+    return true;
+}
+
+static void *open_input(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
+    (void)config, (void)restored;
+    if (atomic_exchange(&is_taken, true)) {
+        tocsin_error_set(err, TOCSIN_ERROR_USAGE, "another source reads standard input already");
+        return NULL;
+    }
+    input_t *self = memory_zalloc(1, sizeof *self);
+    self->source = source;
+    self->stream = stream_new(source, &self->track, "stdin");
+    timeline_join(&source->timeline, &self->track, TIME_MIN);
+    context_watch(source->ctx, STDIN_FILENO, POLLIN);
+    return self;
+}
+
+static void close_input(void *state) {
+    input_t *self = state;
+    stream_destroy(&self->stream);
+    free(self);
+    atomic_store(&is_taken, false);
+}
+
+static bool poll_input(void *state) {
+    input_t *self = state;
+    stream_status_t status = stream_drain(self->stream);
+    if (status == STREAM_HUNGRY && descriptor_is_ready(STDIN_FILENO, POLLIN)) {
+        if (stream_read(self->stream, STDIN_FILENO) >= 0)
+            status = stream_drain(self->stream);
+        else if (errno != EAGAIN)
+            context_fail(self->source->ctx, "cannot read standard input: %s", strerror(errno));
+    }
+    if (status == STREAM_UNUSABLE)
+        context_fail(self->source->ctx, "standard input: %s", self->stream->decoding.error);
+    if (status == STREAM_ENDED)
+        source_end(self->source);
+    return false;
+}
+
+static const option_t options[] = {{0}};
+
+static const connector_t connector = {
+    .define = define_input,
+    .open = open_input,
+    .close = close_input,
+    .poll = poll_input,
+};
+
+const source_type_t stdin_source = {
+    .name = "stdin",
+    .help = "Reads standard input to its end.",
+    .options = options,
+    .connector = &connector,
+};

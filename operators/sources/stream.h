@@ -1,0 +1,65 @@
+// One input's bytes, cut into records by the source's format. It holds at most a little over `max_record`.
+#pragma once
+
+#include "operators/sources/connector.h"
+
+#include <sys/types.h>
+
+// Between two records.
+typedef struct {
+    int64_t offset;
+    int64_t lines;    // The newlines before it.
+    bool is_mid_line; // The input ended here with no newline, so one that is appended ends no further record.
+} stream_position_t;
+
+typedef enum {
+    STREAM_ROW,      // A row is decoded, and waits for stream_admit.
+    STREAM_PASSED,   // It passed over a dead letter, or something that is not data.
+    STREAM_HUNGRY,   // It needs stream_read.
+    STREAM_ENDED,    // Every record has been taken.
+    STREAM_UNUSABLE, // No record of this input can be read: `decoding.error` says why.
+    STREAM_YIELDED,  // From stream_drain only: the chain can take no more for now.
+} stream_status_t;
+
+typedef struct {
+    source_t *source;
+    track_t *track;
+    const format_t *format;
+    void *decoder;
+    const char *label; // For positions: "auth.log".
+
+    char *data;
+    size_t capacity;
+    size_t start, end; // What has been read and not taken.
+    size_t appetite;   // The size of the next read. It grows while reads come back full.
+    int64_t offset;    // Of `data` in the input.
+    size_t counted;    // The bytes of `data` whose newlines are in `lines`.
+    int64_t lines;
+    bool is_mid_line;
+    bool at_end;
+    int64_t arrival;
+
+    bool is_skipping;
+    stream_position_t skipped_from;
+
+    bool has_row;
+    decoding_t decoding;
+    arena_t scratch;
+} stream_t;
+
+// Borrows the track and the label.
+stream_t *stream_new(source_t *source, track_t *track, const char *label);
+void stream_destroy(stream_t **self_p);
+// Before the first read, of an input that has been moved to that position. False if `saved` is damaged.
+bool stream_resume(stream_t *self, stream_position_t position, text_t saved);
+// The position after the last record that was admitted or rejected. Replaces `saved` with what the decoder has learnt.
+stream_position_t stream_tell(stream_t *self, buffer_t *saved);
+
+// One read(2), with its result and errno. Call it only when the stream is hungry. A result of zero ends the input.
+ssize_t stream_read(stream_t *self, int descriptor);
+// Decodes the next record, unless a row is waiting already.
+stream_status_t stream_next(stream_t *self);
+// Hands the waiting row to the source.
+void stream_admit(stream_t *self);
+// Admits every whole record. When it yields it has asked for the next poll.
+stream_status_t stream_drain(stream_t *self);

@@ -1,0 +1,85 @@
+// A source's time: one watermark made from those of its inputs, idleness, and the notices that go with them. Rows are
+// emitted through it, each between the two advances that it causes.
+#pragma once
+
+#include "runtime/context.h"
+
+typedef struct {
+    bool has_event_time; // Otherwise the watermark is the wall clock.
+    bool is_live;
+    bool replays;
+    int64_t delay; // How far out of order rows may come.
+    int64_t idle;
+} time_rules_t;
+
+// The time of one input: a file, a connection or a partition. It must not move in memory while it is joined.
+typedef struct {
+    int64_t watermark;
+    int64_t heard_at; // Its last good row, or its joining, by the wall clock.
+    uint64_t ordinal; // Breaks ties: the input that joined first is the slower.
+    size_t slot;      // In the heap, while it holds time back.
+    bool holds;
+} track_t;
+
+typedef struct {
+    context_t *ctx;
+    time_rules_t rules;
+
+    track_t **heap; // The inputs that are not idle, with the slowest on top.
+    size_t count, capacity;
+    uint64_t joined;
+
+    int64_t watermark;
+    int64_t fastest; // The furthest that any input has come.
+    int64_t newest;  // Event time.
+    int64_t origin;  // TIME_MIN until it is known.
+    int64_t started_at;
+    int64_t heard_at;
+
+    bool is_idle;
+    int64_t idle_offset; // While idle, the watermark is the wall clock plus this.
+    int64_t review_at;   // No input can have become idle before this.
+    bool is_disconnected;
+    int64_t deaf_since; // The start of an outage that has not been announced, or TIME_NEVER.
+    int64_t skipped;    // The length of the outages since the last row.
+
+    bool has_changed; // Since the last snapshot.
+    int64_t alive_at; // The wall time in the last snapshot.
+} timeline_t;
+
+// `restored` holds what timeline_save wrote, or is NULL.
+void timeline_init(timeline_t *self, context_t *ctx, time_rules_t rules, unpacker_t *restored);
+void timeline_free(timeline_t *self);
+void timeline_save(timeline_t *self, buffer_t *out);
+// In the first poll: tells the operators downstream where time stood.
+void timeline_start(timeline_t *self);
+
+// `watermark` is where the input stood in an earlier run, or TIME_MIN.
+void timeline_join(timeline_t *self, track_t *track, int64_t watermark);
+// The input has ended. Only in `poll`.
+void timeline_leave(timeline_t *self, track_t *track);
+// The input's next row has been decoded and has this time, so the other inputs can catch up with it first.
+void timeline_expect(timeline_t *self, track_t *track, int64_t time);
+
+// The input that holds time back, or NULL.
+static inline track_t *timeline_slowest(const timeline_t *self) {
+    return self->count ? self->heap[0] : NULL;
+}
+
+// `track` may be NULL where there is no event time.
+void timeline_emit(timeline_t *self, track_t *track, const record_t *record);
+// The arrival of what is read now. It is never behind a wall-clock watermark, even if the clock is set back.
+int64_t timeline_now(const timeline_t *self);
+
+// Whether an input may be due to become idle. A connector with several then calls timeline_caught_up for each one
+// in which it has just found nothing.
+static inline bool timeline_wants_proof(const timeline_t *self, int64_t now) {
+    return now >= self->review_at;
+}
+
+void timeline_caught_up(timeline_t *self, track_t *track, int64_t now);
+// A source is connected unless it says otherwise. It may do so in `open`.
+void timeline_set_connected(timeline_t *self, bool connected);
+// Ends a poll that began at `now`. `is_caught_up` says that it looked at every input and found nothing. Returns when
+// to be polled again.
+int64_t timeline_settle(timeline_t *self, int64_t now, bool is_caught_up);
