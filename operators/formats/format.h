@@ -57,6 +57,7 @@ struct format {
     const char *extensions; // ".json .jsonl .ndjson"
     const char *event_time; // The default column, or NULL.
     // Each line is a record that needs no earlier one, so a file can be cut at any newline and decoded in parallel.
+    // Some inputs of such a format are exceptions: see `lines_are_independent`.
     bool has_independent_lines;
 
     // Fills in `schema` and `config`.
@@ -76,6 +77,9 @@ struct format {
     // Optional: what a decoder has learnt from its input, such as a header, for reading on from a checkpoint.
     void (*decoder_save)(const void *decoder, buffer_t *out);
     bool (*decoder_load)(void *decoder, text_t saved);
+    // Optional: whether `has_independent_lines` holds for this input, judging by the rows decoded so far. It does not
+    // for a JSON array, say, or for stamps that take their year from earlier ones. Ask after the first row.
+    bool (*lines_are_independent)(const void *decoder);
     // Optional: the schema of a sample that starts where the input does. It is padded, and may end mid-record.
     const schema_t *(*infer)(text_t sample, bool is_whole, const format_keys_t *keys, arena_t *arena,
                              tocsin_error_t *err);
