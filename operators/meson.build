@@ -1,4 +1,12 @@
 operators_sources = files(
+  'alerts/alert.c',
+  'alerts/announce.c',
+  'alerts/expect.c',
+  'alerts/flatten.c',
+  'alerts/lifecycle.c',
+  'alerts/phases.c',
+  'alerts/storm.c',
+  'alerts/subject.c',
   'expr/call.c',
   'expr/cast.c',
   'expr/coerce.c',

@@ -13,6 +13,7 @@ const type_t type_months = {.kind = TYPE_MONTHS};
 const type_t type_double = {.kind = TYPE_DOUBLE};
 const type_t type_string = {.kind = TYPE_STRING};
 const type_t type_binary = {.kind = TYPE_BINARY};
+const type_t type_json = {.kind = TYPE_STRING, .is_json = true};
 
 static const char *const kind_names[] = {
     [TYPE_NULL] = "VOID",

@@ -38,13 +38,14 @@ struct type {
     const type_t *element; // Of an ARRAY, or a MAP's values.
     const field_t *fields; // Of a STRUCT.
     size_t field_count;
+    bool is_json; // A STRING that holds valid JSON, which JSON output embeds as it is.
 };
 
 // A row's type is a STRUCT.
 typedef type_t schema_t;
 
 extern const type_t type_null, type_boolean, type_int, type_bigint, type_timestamp, type_date, type_interval,
-    type_months, type_double, type_string, type_binary;
+    type_months, type_double, type_string, type_binary, type_json;
 
 const type_t *type_array(arena_t *arena, const type_t *element);
 const type_t *type_map(arena_t *arena, const type_t *key, const type_t *element);

@@ -1,0 +1,205 @@
+// The alert operator: takes rows, deadlines and outages to each key's life, and announces what changes.
+#include "operators/alerts/instance.h"
+
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+static int64_t deadline_of(const alert_t *self, const subject_t *subject) {
+    // A watermark that follows the clock moves only when it is waited for, so the present one may be stale.
+    if (subject->awaits_clock)
+        return time_max(context_watermark(self->ctx), self->origin) + 1;
+    return life_deadline(&subject->life, &self->spec->timing);
+}
+
+void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arrival) {
+    vitals_t *vitals = context_vitals(self->ctx);
+    if (change == CHANGE_FORGOTTEN) {
+        state_remove(self->subjects, subject);
+        return;
+    }
+    if (change == CHANGE_FIRED) {
+        vitals_add(vitals, VITAL_RAISED, 1);
+        vitals_add(vitals, VITAL_FIRING, 1);
+        subject->is_folded = storm_folds(self, subject);
+        announce_subject(self, subject, arrival);
+    } else if (change == CHANGE_RESOLVED) {
+        vitals_add(vitals, VITAL_FIRING, -1);
+        announce_subject(self, subject, arrival);
+        if (subject->is_folded)
+            storm_unfold(self, subject->life.ends_at);
+        subject->is_folded = false;
+    }
+    state_schedule(self->subjects, subject, deadline_of(self, subject));
+}
+
+static void on_deadline(void *owner, void *entry, int64_t deadline) {
+    (void)deadline;
+    alert_t *self = owner;
+    subject_t *subject = entry;
+    if (subject->awaits_clock)
+        self->clock_has_moved = true;
+    else
+        alert_apply(self, subject, life_reach(&subject->life, &self->spec->timing), context_now(self->ctx));
+}
+
+// A condition that fails is a dead letter, and is then unknown.
+static truth_t test(alert_t *self, const expr_t *condition, const record_t *record) {
+    eval_begin(&self->eval, record->values, record->arrival);
+    value_t value = expr_run(condition, &self->eval);
+    if (self->eval.failed)
+        context_reject_row(self->ctx, REJECT_EVALUATE, self->eval.error, self->input, record->values);
+    if (self->eval.failed || value.null)
+        return TRUTH_UNKNOWN;
+    return value.integer ? TRUTH_TRUE : TRUTH_FALSE;
+}
+
+static truth_t test_clear(alert_t *self, truth_t when, const record_t *record) {
+    if (self->spec->clear)
+        return test(self, self->spec->clear, record);
+    if (when == TRUTH_UNKNOWN)
+        return when;
+    return when == TRUTH_TRUE ? TRUTH_FALSE : TRUTH_TRUE;
+}
+
+static subject_t *subject_of(alert_t *self, const record_t *record, bool may_create) {
+    key_of_row(&self->key, self->input, record->values, self->spec->by);
+    state_key_t key = state_key(buffer_text(&self->key));
+    if (!may_create) {
+        const subject_t *known = state_find(self->subjects, key);
+        return known ? state_change(self->subjects, known) : NULL;
+    }
+    bool is_new = false;
+    subject_t *subject = state_touch(self->subjects, key, &is_new);
+    if (is_new)
+        subject->life = life_new();
+    return subject;
+}
+
+static void on_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    alert_t *self = object;
+    const alert_spec_t *spec = self->spec;
+    truth_t when = spec->when ? test(self, spec->when, record) : TRUTH_TRUE;
+    // Most rows are healthy and belong to no key that is kept.
+    if (when != TRUTH_TRUE && state_count(self->subjects) == 0)
+        return;
+    subject_t *subject = subject_of(self, record, when == TRUTH_TRUE);
+    if (!subject)
+        return;
+    life_t *life = &subject->life;
+    subject->awaits_clock = false;
+    while (life_deadline_before(life, &spec->timing, record->time) != TIME_NEVER)
+        alert_apply(self, subject, life_reach(life, &spec->timing), record->arrival);
+
+    phase_t before = life->phase;
+    truth_t clear = spec->when && before == PHASE_FIRING ? test_clear(self, when, record) : TRUTH_UNKNOWN;
+    change_t change =
+        spec->when ? life_judge(life, &spec->timing, record->time, when, clear) : life_hear(life, record->time);
+    if (record->time == life->newest || life->phase != before)
+        subject_keep_row(self, subject, record->values);
+    alert_apply(self, subject, change, record->arrival);
+}
+
+typedef struct {
+    alert_t *alert;
+    int64_t duration;
+} delay_t;
+
+static void postpone(void *object, const void *entry) {
+    const delay_t *delay = object;
+    subject_t *subject = state_change(delay->alert->subjects, entry);
+    life_postpone(&subject->life, delay->duration);
+    alert_apply(delay->alert, subject, CHANGE_NONE, 0);
+}
+
+static void on_notice(void *object, const notice_t *notice) {
+    alert_t *self = object;
+    if (notice->kind == NOTICE_ORIGIN && self->origin == TIME_MIN) {
+        self->origin = notice->time;
+        expect_reconcile(self, time_max(self->origin, context_watermark(self->ctx)));
+    } else if (notice->kind == NOTICE_OUTAGE && notice->until > self->excused_until) {
+        delay_t delay = {self, notice->until - time_max(notice->time, self->excused_until)};
+        self->excused_until = notice->until;
+        state_each(self->subjects, postpone, &delay);
+    }
+}
+
+// The rule may have been edited since the entry was stored.
+static void resume(void *object, const void *entry) {
+    alert_t *self = object;
+    const subject_t *stored = entry;
+    vitals_add(context_vitals(self->ctx), VITAL_FIRING, stored->life.phase == PHASE_FIRING);
+    bool is_uncapped = stored->is_folded && self->spec->max_firings == 0;
+    if (!is_uncapped && deadline_of(self, stored) == state_deadline_of(self->subjects, stored))
+        return;
+    subject_t *subject = state_change(self->subjects, stored);
+    if (is_uncapped) {
+        subject->is_folded = false;
+        announce_subject(self, subject, context_now(self->ctx));
+    }
+    alert_apply(self, subject, CHANGE_NONE, 0);
+}
+
+static void on_poll(void *object) {
+    alert_t *self = object;
+    if (!self->has_started) {
+        self->has_started = true;
+        state_each(self->subjects, resume, self);
+        if (self->spec->max_firings == 0)
+            storm_disband(self);
+    }
+    if (self->expected && reference_feed_poll(self->expected) && self->origin != TIME_MIN)
+        expect_reconcile(self, TIME_NEVER);
+}
+
+static void on_flush(void *object) {
+    alert_t *self = object;
+    if (self->clock_has_moved)
+        expect_start_clocks(self);
+    self->clock_has_moved = false;
+}
+
+static void on_end(void *self) {
+    storm_flush(self);
+}
+
+static void close_alert(void *object) {
+    alert_t *self = object;
+    reference_feed_destroy(&self->expected);
+    eval_free(&self->eval);
+    buffer_free(&self->key);
+    free(self->column_tags);
+    free(self);
+}
+
+static void *open_alert(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    static const state_class_t kind = {
+        .save = subject_save, .load = subject_load, .release = subject_release, .fire = on_deadline};
+    const schema_t *input = node->inputs[0].from->schema;
+    alert_t *self = memory_alloc(sizeof *self);
+    *self = (alert_t){.spec = node->config,
+                      .name = node->owner,
+                      .input = input,
+                      .column_tags = subject_column_tags(input),
+                      .ctx = ctx,
+                      .excused_until = TIME_MIN,
+                      .origin = TIME_MIN};
+    if (self->spec->expect && !(self->expected = reference_feed_new(self->spec->expect, ctx, err))) {
+        close_alert(self);
+        return NULL;
+    }
+    self->subjects = context_table(ctx, &kind, sizeof(subject_t), self);
+    self->storms = storm_table(self);
+    return self;
+}
+
+const operator_t alert_operator = {.name = "alert",
+                                   .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
+                                   .open = open_alert,
+                                   .close = close_alert,
+                                   .record = on_record,
+                                   .notice = on_notice,
+                                   .end = on_end,
+                                   .poll = on_poll,
+                                   .flush = on_flush};
