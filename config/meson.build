@@ -1,4 +1,23 @@
 config_sources = files(
+  'builtin.c',
+  'document.c',
+  'expand.c',
+  'findings.c',
+  'from.c',
+  'job_keys.c',
+  'keys.c',
+  'kinds/query.c',
+  'kinds/sink.c',
+  'kinds/source.c',
+  'kinds/table.c',
+  'node.c',
+  'reference.c',
+  'secrecy.c',
+  'section.c',
+  'setting.c',
+  'toml.cpp',
+  'topology.c',
+  'unsupported.c',
 )
 
 config_needs = [operators_dep, tomlplusplus]

@@ -1,2 +1,12 @@
 cli_sources = files(
+  'cli/arguments.c',
+  'cli/attend.c',
+  'cli/check.c',
+  'cli/command.c',
+  'cli/explain.c',
+  'cli/main.c',
+  'cli/progress.c',
+  'cli/reference.c',
+  'cli/run.c',
+  'cli/tally.c',
 )

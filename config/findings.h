@@ -1,0 +1,10 @@
+// A document's errors for people and for programs, in the order of the file. Warnings are given only where there is
+// no error, which may be their cause.
+#pragma once
+
+#include "config/document.h"
+
+// Each as "file:line:column: error: message", then its line and a caret.
+void findings_write(const document_t *document, buffer_t *out);
+// A JSON array of objects with `severity`, `file`, `line`, `column` and `message`.
+void findings_write_json(const document_t *document, buffer_t *out);

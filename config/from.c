@@ -1,0 +1,120 @@
+// A node's `from`: one stream, or the union of several with one schema.
+#include "config/node.h"
+#include "operators/relational/select.h"
+#include "runtime/time/clock.h"
+
+// Puts a problem at one name of the list.
+typedef struct {
+    problems_t problems;
+    section_t *section;
+    toml_t *value;
+} entry_t;
+
+static void report_at_entry(problems_t *problems, bool is_error, const char *key, size_t offset, const char *message) {
+    entry_t *self = (entry_t *)problems;
+    (void)is_error, (void)key, (void)offset;
+    section_refuse(self->section, self->value, PROBLEM_WHOLE, "%s", message);
+}
+
+static const schema_t *visible_schema(arena_t *arena, const schema_t *schema) {
+    field_t *fields = ARENA_NEW(arena, field_t, schema->field_count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (!schema->fields[i].hidden)
+            fields[count++] = schema->fields[i];
+    return type_struct(arena, fields, count);
+}
+
+static const char *describe_column(arena_t *arena, const schema_t *schema, size_t index) {
+    if (index >= schema->field_count)
+        return "missing";
+    return arena_printf(arena, "%s %s", schema->fields[index].name, type_name(schema->fields[index].type, arena));
+}
+
+static bool check_schema(entry_t *entry, const char *name, const relation_t *input, const char *first_name,
+                         const relation_t *first) {
+    arena_t *arena = entry->section->document->arena;
+    const schema_t *own = visible_schema(arena, input->schema), *expected = visible_schema(arena, first->schema);
+    if (type_equal(own, expected))
+        return true;
+    size_t at = 0;
+    while (at < own->field_count && at < expected->field_count &&
+           strcasecmp(own->fields[at].name, expected->fields[at].name) == 0 &&
+           type_equal(own->fields[at].type, expected->fields[at].type))
+        at++;
+    return problems_error(&entry->problems, NULL, PROBLEM_WHOLE,
+                          "the nodes in 'from' need one schema, but column %zu is %s in '%s' and %s in '%s'", at + 1,
+                          describe_column(arena, expected, at), first_name, describe_column(arena, own, at), name);
+}
+
+static const relation_t *read_entry(node_t *self, strings_t names, const relation_t *const *earlier, size_t index) {
+    toml_t *from = section_find(&self->section, "from");
+    entry_t entry = {{report_at_entry}, &self->section, from->kind == TOML_ARRAY ? &from->items[index] : from};
+    const char *name = names.items[index];
+    const relation_t *input = node_find_input(self, name, &entry.problems, "from", PROBLEM_WHOLE);
+    if (!input)
+        return NULL;
+    bool ok = input->node || problems_error(&entry.problems, NULL, PROBLEM_WHOLE,
+                                            "'%s' is a table, not a stream; join it to one in a query", name);
+    for (size_t i = 0; i < index && ok; i++)
+        if (earlier[i] == input)
+            ok = problems_error(&entry.problems, NULL, PROBLEM_WHOLE, "'%s' is listed twice", name);
+    for (size_t i = 0; i < index && ok; i++)
+        if (earlier[i])
+            return check_schema(&entry, name, input, names.items[i], earlier[i]) ? input : NULL;
+    return ok ? input : NULL;
+}
+
+// Hidden columns differ from one type of source to another, so they are left out of a union. Clears the items of
+// `is_event_time` for the columns that are not this input's time.
+static const plan_node_t *drop_hidden(node_t *self, const relation_t *input, const schema_t *schema,
+                                      bool *is_event_time) {
+    arena_t *arena = self->plan->arena;
+    const expr_t **columns = ARENA_NEW(arena, const expr_t *, schema->field_count + 1);
+    for (size_t i = 0, kept = 0; i < input->schema->field_count; i++) {
+        const field_t *field = &input->schema->fields[i];
+        if (field->hidden)
+            continue;
+        is_event_time[kept] &= input->is_event_time && input->is_event_time[i];
+        columns[kept++] = expr_column(arena, (int)i, field->type, field->name);
+    }
+    if (input->schema->field_count == schema->field_count)
+        return input->node;
+    select_spec_t *spec = ARENA_NEW(arena, select_spec_t, 1);
+    *spec = (select_spec_t){.columns = columns, .schema = schema};
+    return select_plan(self->plan, self->name, input->node, spec);
+}
+
+static const relation_t *unite(node_t *self, const relation_t *const *inputs, size_t count) {
+    arena_t *arena = self->plan->arena;
+    const schema_t *schema = visible_schema(arena, inputs[0]->schema);
+    bool *is_event_time = ARENA_NEW(arena, bool, schema->field_count + 1);
+    for (size_t i = 0; i < schema->field_count; i++)
+        is_event_time[i] = true;
+    relation_t *all = arena_copy(arena, inputs[0], sizeof *all);
+    const plan_node_t **nodes = ARENA_NEW(arena, const plan_node_t *, count);
+    for (size_t i = 0; i < count; i++) {
+        const relation_t *input = inputs[i];
+        nodes[i] = drop_hidden(self, input, schema, is_event_time);
+        all->mode = all->mode == input->mode ? all->mode : OUTPUT_UPDATE;
+        all->window_size = time_max(all->window_size, input->window_size);
+        all->time_is_arrival |= input->time_is_arrival;
+        all->is_live |= input->is_live;
+        all->replays &= input->replays;
+        all->is_alerts &= input->is_alerts;
+    }
+    all->schema = schema;
+    all->is_event_time = is_event_time;
+    all->node = union_plan(self->plan, self->name, nodes, count, schema);
+    return all;
+}
+
+const relation_t *node_read_from(node_t *self, strings_t names) {
+    const relation_t **inputs = ARENA_NEW(self->plan->arena, const relation_t *, names.count + 1);
+    bool ok = names.count > 0;
+    for (size_t i = 0; i < names.count; i++)
+        ok &= (inputs[i] = read_entry(self, names, inputs, i)) != NULL;
+    if (!ok)
+        return NULL;
+    return names.count == 1 ? inputs[0] : unite(self, inputs, names.count);
+}

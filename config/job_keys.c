@@ -1,0 +1,121 @@
+#include "config/job_keys.h"
+
+#include <ctype.h>
+
+// The name is part of file names and of a socket's path, which has room for 107 bytes.
+enum { JOB_MAX_NAME = 64 };
+
+typedef struct {
+    const char *name;
+    int64_t parallelism;
+    bool chain;
+    int64_t drain_timeout;
+} job_keys_t;
+
+static const option_t job_options[] = {
+    {.name = "name",
+     .type = OPTION_STRING,
+     .offset = offsetof(job_keys_t, name),
+     .help = "The job's name, which is part of each alert's id. The default is the file's stem."},
+    {.name = "parallelism",
+     .type = OPTION_INTEGER,
+     .offset = offsetof(job_keys_t, parallelism),
+     .fallback = "1",
+     .min = "1",
+     .max = "64",
+     .help = "Actors for each keyed stage. It never changes results."},
+    {.name = "chain",
+     .type = OPTION_BOOL,
+     .offset = offsetof(job_keys_t, chain),
+     .fallback = "true",
+     .help = "Run neighbouring operators in one actor. With `false` each has its own."},
+    {.name = "drain_timeout",
+     .type = OPTION_DURATION,
+     .offset = offsetof(job_keys_t, drain_timeout),
+     .fallback = "10s",
+     .max = "365d",
+     .help = "How long a job that is ending waits for its sinks to deliver."},
+    {0},
+};
+
+static const option_t checkpoint_options[] = {
+    {.name = "dir",
+     .type = OPTION_PATH,
+     .offset = offsetof(plan_t, checkpoint_dir),
+     .required = true,
+     .help = "The folder that holds the state."},
+    {.name = "interval",
+     .type = OPTION_DURATION,
+     .offset = offsetof(plan_t, checkpoint_interval),
+     .fallback = "1s",
+     .min = "1ms",
+     .max = "365d",
+     .help = "The time between checkpoints."},
+    {0},
+};
+
+static void read_checkpoint(topology_t *topology, toml_t *value) {
+    if (value->kind != TOML_TABLE) {
+        document_error(&topology->document, value->key_at,
+                       "'checkpoint' is a section: [checkpoint], then dir = \"...\"");
+        return;
+    }
+    section_t section = section_of(&topology->document, value, "checkpoint", "[checkpoint]");
+    section_read(&section, &(option_set_t){checkpoint_options, topology->plan}, 1);
+}
+
+const job_section_t job_sections[] = {
+    {"checkpoint", "Keeps state across restarts. Without it, state is in memory only.", checkpoint_options,
+     read_checkpoint},
+    {0},
+};
+
+void job_keys_describe(keys_t *keys) {
+    keys_add(keys, (key_group_t){"", "the top of the file, before any [section]", "## The job",
+                                 "These come before the first section.", job_options});
+    for (const job_section_t *section = job_sections; section->name; section++)
+        keys_add(keys,
+                 (key_group_t){section->name, arena_printf(keys->arena, "[%s]", section->name),
+                               arena_printf(keys->arena, "## `[%s]`", section->name), section->help, section->options});
+}
+
+static bool fits_name(char byte, size_t position) {
+    return isalnum((unsigned char)byte) || byte == '_' || (position && (byte == '-' || byte == '.'));
+}
+
+// The file's stem, with '_' for each byte that a name cannot have.
+static const char *name_from_path(arena_t *arena, const char *path) {
+    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(base, '.');
+    size_t size = dot && dot > base ? (size_t)(dot - base) : strlen(base);
+    char *name = arena_string(arena, (text_t){base, size < JOB_MAX_NAME ? size : JOB_MAX_NAME});
+    for (size_t i = 0; name[i]; i++)
+        if (!fits_name(name[i], i))
+            name[i] = '_';
+    return name;
+}
+
+static void check_name(section_t *section, const char *name) {
+    size_t size = 0;
+    while (fits_name(name[size], size))
+        size++;
+    if (!size || name[size] || size > JOB_MAX_NAME)
+        problems_error(&section->problems, "name", size > JOB_MAX_NAME ? PROBLEM_WHOLE : size,
+                       "a job's name is 1 to %d ASCII letters, digits, '_', '-' and '.', and does not begin with '-' "
+                       "or '.'",
+                       JOB_MAX_NAME);
+}
+
+void job_keys_read(topology_t *topology) {
+    document_t *document = &topology->document;
+    section_t section = section_of(document, document->root, "", "the job");
+    job_keys_t keys = {0};
+    section_read(&section, &(option_set_t){job_options, &keys}, 1);
+    if (keys.name)
+        check_name(&section, keys.name);
+    plan_t *plan = topology->plan;
+    plan->name = keys.name ? keys.name : name_from_path(document->arena, document->name);
+    plan->parallelism = (size_t)keys.parallelism;
+    plan->chain = keys.chain;
+    plan->drain_timeout = keys.drain_timeout;
+}

@@ -1,0 +1,128 @@
+#include "config/topology.h"
+
+#include "config/job_keys.h"
+#include "config/unsupported.h"
+#include "runtime/memory.h"
+#include "runtime/text/suggest.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// False if no section has that name.
+static bool read_section(topology_t *self, const char *name, toml_t *value) {
+    for (const node_kind_t *const *kind = node_kinds; *kind; kind++) {
+        if (strcmp((*kind)->section, name) == 0) {
+            nodes_declare(self, *kind, value);
+            return true;
+        }
+    }
+    for (const job_section_t *section = job_sections; section->name; section++) {
+        if (strcmp(section->name, name) == 0) {
+            if (section->read)
+                section->read(self, value);
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *nearest_section(arena_t *arena, const char *typed, const char **list_p) {
+    suggestion_t suggestion = {.typed = text_of(typed)};
+    for (const node_kind_t *const *kind = node_kinds; *kind; kind++) {
+        if (strcasecmp((*kind)->noun, typed) == 0)
+            return (*kind)->section;
+        suggestion_offer(&suggestion, (*kind)->section);
+        *list_p = *list_p ? arena_printf(arena, "%s, %s", *list_p, (*kind)->section) : (*kind)->section;
+    }
+    for (const job_section_t *section = job_sections; section->name; section++) {
+        suggestion_offer(&suggestion, section->name);
+        *list_p = arena_printf(arena, "%s, %s", *list_p, section->name);
+    }
+    return suggestion.nearest;
+}
+
+static void refuse_section(topology_t *self, toml_t *value) {
+    document_t *document = &self->document;
+    const char *list = NULL;
+    bool is_reserved = unsupported_lists("", value->key);
+    const char *nearest = is_reserved ? NULL : nearest_section(&self->arena, value->key, &list);
+    if (is_reserved)
+        document_error(document, value->key_at, "[%s] is not supported yet", value->key);
+    else if (nearest)
+        document_error(document, value->key_at, "unknown section '%s'; did you mean '%s'?", value->key, nearest);
+    else
+        document_error(document, value->key_at, "unknown section '%s'; the sections are: %s", value->key, list);
+    if (nearest)
+        read_section(self, nearest, value);
+    else
+        nodes_declare(self, NULL, value);
+}
+
+static bool is_section(const toml_t *value) {
+    return value->kind == TOML_TABLE || (value->count && value->items[0].kind == TOML_TABLE);
+}
+
+static void build(topology_t *self) {
+    document_t *document = &self->document;
+    if (!document->root)
+        return;
+    self->plan = plan_new(&self->arena, "");
+    for (size_t i = 0; i < document->root->count; i++) {
+        toml_t *item = &document->root->items[i];
+        item->is_read = read_section(self, item->key, item);
+        if (!item->is_read && is_section(item)) {
+            refuse_section(self, item);
+            item->is_read = item->is_faulty = true;
+        }
+    }
+    job_keys_read(self);
+    nodes_define(self);
+    if (!document->error_count && self->hooks && self->hooks->amend)
+        self->hooks->amend(self->hooks, self);
+    if (!document->error_count && !self->plan->node_count)
+        document_error(document, DOCUMENT_NOWHERE, "there is nothing to run: a topology needs a [sources.NAME]");
+    if (document->error_count)
+        self->plan = NULL;
+    else
+        plan_finish(self->plan);
+}
+
+// The folder is made absolute, so that stored positions name the same files from wherever the job is started.
+static topology_t *topology_new(const char *name, const char *folder, const topology_hooks_t *hooks) {
+    topology_t *self = memory_zalloc(1, sizeof *self);
+    char *absolute = realpath(folder, NULL);
+    self->hooks = hooks;
+    self->document = (document_t){.arena = &self->arena,
+                                  .name = arena_string(&self->arena, text_of(name)),
+                                  .folder = arena_string(&self->arena, text_of(absolute ? absolute : folder))};
+    free(absolute);
+    return self;
+}
+
+topology_t *topology_load(const char *path, const topology_hooks_t *hooks) {
+    // A pipe, such as /dev/stdin, has no folder of its own.
+    struct stat status;
+    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    char *copy = memory_strdup(path);
+    topology_t *self = topology_new(path, is_file ? dirname(copy) : ".", hooks);
+    free(copy);
+    document_read(&self->document, path);
+    build(self);
+    return self;
+}
+
+topology_t *topology_parse(const char *name, text_t text, const topology_hooks_t *hooks) {
+    topology_t *self = topology_new(name, ".", hooks);
+    document_parse(&self->document, text);
+    build(self);
+    return self;
+}
+
+void topology_destroy(topology_t **self_p) {
+    if (!*self_p)
+        return;
+    arena_free(&(*self_p)->arena);
+    free(*self_p);
+    *self_p = NULL;
+}

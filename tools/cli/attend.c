@@ -1,0 +1,123 @@
+#include "tools/cli/attend.h"
+
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/time/clock.h"
+#include "tools/cli/command.h"
+#include "tools/cli/progress.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+// `timeout` and some shells send one signal twice: to the process, and to its group.
+#define SIGNAL_ECHO (200 * MILLISECOND)
+// How long an aborted job has to end before the process leaves without it.
+#define ABORT_GRACE (2 * SECOND)
+
+typedef struct {
+    job_t *job;
+    progress_t *progress;
+    int signals;
+    int64_t started_at;
+    int64_t stopped_at; // These two are TIME_NEVER until then.
+    int64_t aborted_at;
+} attendant_t;
+
+// Before any thread starts, so that each inherits the mask.
+static int open_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    // A blocked signal is queued even if it is ignored, which would undo `nohup`.
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) != 0 || hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void take_signal(attendant_t *self) {
+    struct signalfd_siginfo received;
+    if (read(self->signals, &received, sizeof received) != sizeof received)
+        return;
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    if (self->stopped_at == TIME_NEVER) {
+        self->stopped_at = now;
+        job_stop(self->job);
+        log_write(LOG_LEVEL_INFO, NULL, "stopping on SIG%s; SIGINT or SIGTERM now aborts",
+                  sigabbrev_np((int)received.ssi_signo));
+    } else if (received.ssi_signo != SIGHUP && self->aborted_at == TIME_NEVER && now - self->stopped_at > SIGNAL_ECHO) {
+        self->aborted_at = now;
+        job_stop(self->job);
+    }
+}
+
+static int fail_as_aborted(void) {
+    return command_fail(STATUS_FAILED, "aborted by a second signal; what came after the last checkpoint is not saved");
+}
+
+static int milliseconds_until(int64_t deadline, int64_t now) {
+    return deadline == TIME_NEVER ? -1 : (int)((time_max(deadline - now, 0) + MILLISECOND - 1) / MILLISECOND);
+}
+
+static void wait_for_end(attendant_t *self) {
+    struct pollfd watched[] = {{.fd = job_descriptor(self->job), .events = POLLIN},
+                               {.fd = self->signals, .events = POLLIN}};
+    int64_t show_at = self->progress ? self->started_at : TIME_NEVER;
+    while (!watched[0].revents) {
+        int64_t now = clock_read(CLOCK_MONOTONIC);
+        int64_t leave_at = time_add(self->aborted_at, ABORT_GRACE);
+        // Threads are still running, so no exit handler may.
+        if (now >= leave_at)
+            _exit(fail_as_aborted());
+        if (now >= show_at) {
+            tally_t tally = tally_read(job_board(self->job), now - self->started_at);
+            show_at = now + progress_show(self->progress, &tally);
+        }
+        int ready = poll(watched, COUNT_OF(watched), milliseconds_until(time_min(show_at, leave_at), now));
+        if (ready < 0 && errno != EINTR)
+            return;
+        if (ready > 0 && watched[1].revents && !watched[0].revents)
+            take_signal(self);
+    }
+}
+
+static void print_summary(const tally_t *tally, const char *job, summary_style_t style) {
+    buffer_t line = {0};
+    (style == SUMMARY_JSON ? tally_write_json : tally_write)(tally, job, &line);
+    fprintf(stderr, "%s\n", buffer_string(&line));
+    buffer_free(&line);
+}
+
+int attend_job(const topology_t *topology, const job_options_t *options, summary_style_t style) {
+    attendant_t self = {.signals = open_signals(), .stopped_at = TIME_NEVER, .aborted_at = TIME_NEVER};
+    if (self.signals < 0)
+        return command_fail(STATUS_FAILED, "cannot watch for signals: %s", strerror(errno));
+    tocsin_error_t err = {0};
+    tally_t tally = {0};
+    self.progress = progress_new(topology);
+    self.started_at = clock_read(CLOCK_MONOTONIC);
+    self.job = job_start(topology->plan, options, &err);
+    bool ok = self.job != NULL;
+    if (ok) {
+        wait_for_end(&self);
+        ok = job_wait(self.job, &err);
+        tally = tally_read(job_board(self.job), clock_read(CLOCK_MONOTONIC) - self.started_at);
+        job_destroy(&self.job);
+    }
+    progress_destroy(&self.progress);
+    close(self.signals);
+
+    if (self.aborted_at != TIME_NEVER)
+        return fail_as_aborted();
+    if (!ok)
+        return command_fail_with(&err);
+    if (style != SUMMARY_NONE)
+        print_summary(&tally, topology->plan->name, style);
+    return STATUS_OK;
+}

@@ -1,0 +1,54 @@
+#include "tools/cli/command.h"
+
+#include "config/findings.h"
+#include "config/unsupported.h"
+#include "runtime/text/utf8.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+bool command_is_reserved(const char *word) {
+    return unsupported_lists("command line", word);
+}
+
+int command_fail(int status, const char *format, ...) {
+    buffer_t message = {0}, printable = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    utf8_write_printable(buffer_text(&message), &printable);
+    fprintf(stderr, "error: %s\n", buffer_string(&printable));
+    buffer_free(&message);
+    buffer_free(&printable);
+    return status;
+}
+
+int command_fail_with(const tocsin_error_t *err) {
+    bool is_usage = err->code == TOCSIN_ERROR_USAGE || err->code == TOCSIN_ERROR_STATE;
+    return command_fail(is_usage ? STATUS_USAGE : STATUS_FAILED, "%s", err->message);
+}
+
+int command_print(buffer_t *out, int status) {
+    text_t text = buffer_text(out);
+    // A reader that has seen enough, as `head` has, is no failure.
+    if ((fwrite(text.data, 1, text.size, stdout) != text.size || fflush(stdout) != 0) && errno != EPIPE)
+        status = command_fail(STATUS_FAILED, "cannot write to standard output: %s", strerror(errno));
+    buffer_free(out);
+    return status;
+}
+
+void command_show_findings(const topology_t *topology) {
+    buffer_t out = {0};
+    findings_write(&topology->document, &out);
+    fputs(buffer_string(&out), stderr);
+    buffer_free(&out);
+}
+
+topology_t *command_load(const char *path, const topology_hooks_t *hooks) {
+    topology_t *topology = topology_load(path, hooks);
+    command_show_findings(topology);
+    if (!topology->plan)
+        topology_destroy(&topology);
+    return topology;
+}

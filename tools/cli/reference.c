@@ -1,0 +1,27 @@
+#include "config/reference.h"
+#include "tools/cli/command.h"
+
+static int reference(const arguments_t *arguments) {
+    buffer_t out = {0};
+    bool as_json = arguments_value(arguments, "json") != NULL;
+    if (arguments_value(arguments, "functions"))
+        reference_write_functions(as_json, &out);
+    else
+        reference_write_keys(as_json, &out);
+    return command_print(&out, STATUS_OK);
+}
+
+static const flag_t flags[] = {
+    {.name = "functions", .help = "List the SQL functions instead."},
+    {.name = "json", .help = "Print a JSON array."},
+    {0},
+};
+
+const command_t reference_command = {
+    .name = "reference",
+    .operands = "",
+    .summary = "List every key of a topology, as Markdown",
+    .details = "The list comes from the tables that the loader checks against.",
+    .flags = flags,
+    .run = reference,
+};

@@ -1,0 +1,49 @@
+#include "tools/cli/attend.h"
+#include "tools/cli/command.h"
+
+// Stored state is under each node's name as the topology spells it.
+static int read_reset_state(const arguments_t *arguments, const topology_t *topology, strings_t *names_p) {
+    strings_t given = arguments_values(arguments, "reset-state");
+    const char **names = ARENA_NEW(arguments->arena, const char *, given.count + 1);
+    for (size_t i = 0; i < given.count; i++) {
+        const node_t *node = nodes_find(topology, given.items[i]);
+        if (!node) {
+            const char *nearest = nodes_suggest(topology, given.items[i]);
+            return command_fail(STATUS_USAGE, "--reset-state: there is no node named '%s'%s", given.items[i],
+                                nearest ? arena_printf(arguments->arena, "; did you mean '%s'?", nearest) : "");
+        }
+        names[i] = node->name;
+    }
+    *names_p = (strings_t){names, given.count};
+    return STATUS_OK;
+}
+
+static int run(const arguments_t *arguments) {
+    topology_t *topology = command_load(arguments->operands.items[0], NULL);
+    if (!topology)
+        return STATUS_USAGE;
+    job_options_t options = {0};
+    int status = read_reset_state(arguments, topology, &options.reset_state);
+    if (status == STATUS_OK)
+        status = attend_job(topology, &options, arguments_value(arguments, "json") ? SUMMARY_JSON : SUMMARY_TEXT);
+    topology_destroy(&topology);
+    return status;
+}
+
+static const flag_t flags[] = {
+    {.name = "reset-state", .value = "NODE", .help = "Discard that node's stored state first. May be repeated."},
+    {.name = "json", .help = "Print the closing summary as a JSON object."},
+    {0},
+};
+
+const command_t run_command = {
+    .name = "run",
+    .operands = "FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Run a topology until its input ends or it is stopped",
+    .details = "SIGINT, SIGTERM or SIGHUP stops it with a checkpoint; a second SIGINT or SIGTERM aborts.\n"
+               "Logs, progress and the closing summary go to standard error.",
+    .flags = flags,
+    .run = run,
+};
