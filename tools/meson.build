@@ -10,3 +10,5 @@ cli_sources = files(
   'cli/run.c',
   'cli/tally.c',
 )
+
+subdir('bench')

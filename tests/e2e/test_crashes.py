@@ -1,0 +1,68 @@
+"""The Yahoo benchmark under SIGKILL: no window is lost, and no count is inflated."""
+import random
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAM, ROOT, wait_until
+
+EVENTS = 400_000
+BENCHMARK = (ROOT / "tools" / "bench" / "ysb.toml").read_text()
+# Each event takes one of two branches, and one branch is slow, so that markers reach the union far apart.
+DIAMOND = BENCHMARK.replace("FROM events e", "FROM rejoined e") + """
+[queries.quick]
+sql = "SELECT ad_id, event_type, event_time FROM events WHERE ad_id >= '4'"
+[queries.slow]
+sql = '''SELECT ad_id, event_type, event_time FROM events
+         WHERE ad_id < '4' AND levenshtein(user_id, page_id) >= 0'''
+[queries.rejoined]
+sql = "SELECT * FROM quick UNION ALL SELECT * FROM slow"
+"""
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ysb")
+    subprocess.run([PROGRAM.parent / "tools" / "bench" / "ysb_gen", str(EVENTS), folder], check=True)
+    yield folder
+    (folder / "events.jsonl").unlink()
+
+
+def records_read(job):
+    return int(job.stderr.splitlines()[-1].split(": ")[1].split()[0].replace(",", ""))
+
+
+def run_under_fire(tocsin, topology, env):
+    """Kills each run later than the last, on average, until one finishes. Returns that one."""
+    longest_life = 0.01
+    while True:
+        job = tocsin.start("run", topology, env=env)
+        time.sleep(random.uniform(0, longest_life))
+        job.kill()
+        if job.process.returncode != -9:
+            return job.finish()
+        longest_life *= 1.15
+
+
+@pytest.mark.parametrize("text, parallelism, chain", [
+    (BENCHMARK, 1, "true"), (BENCHMARK, 3, "true"), (BENCHMARK, 1, "false"), (BENCHMARK, 3, "false"),
+    (DIAMOND, 1, "false"), (DIAMOND, 3, "false"),
+], ids=["1-chained", "3-chained", "1-apart", "3-apart", "diamond-1", "diamond-3"])
+def test_the_distinct_rows_are_the_expected_ones(tocsin, data, text, parallelism, chain):
+    text = text.replace("parallelism = 2", f"parallelism = {parallelism}\nchain = {chain}").replace('"1s"', '"2ms"')
+    topology = tocsin.write("ysb.toml", text)
+
+    def campaign():
+        out = Path(tempfile.mkdtemp(dir=tocsin.folder))
+        env = {"YSB_DATA": str(data), "YSB_OUT": str(out)}
+        last_run = run_under_fire(tocsin, topology, env)
+        rows = {f"{r['campaign_id']},{r['window_start']},{r['views']}" for r in tocsin.read_rows(out / "counts.jsonl")}
+        assert sorted(rows) == (data / "expected.csv").read_text().splitlines()
+        assert records_read(tocsin.run("run", topology, env=env)) == 0
+        return records_read(last_run) < EVENTS
+
+    # A campaign proves something only if its last run went on from the checkpoint of one that was killed.
+    wait_until(campaign, lambda: "no run ever resumed from a checkpoint")

@@ -1,0 +1,3 @@
+foreach program : ['cached', 'latency_driver', 'latency_floor', 'ysb_gen']
+  executable(program, 'peers' / program + '.c')
+endforeach
