@@ -1,4 +1,5 @@
 // Time zones from the system's database. A zone is immutable, so threads share it.
+// Each file is read once and kept until the process ends, so a name may be looked up for every record.
 #pragma once
 
 #include "runtime/arena.h"
