@@ -7,7 +7,7 @@
 enum { PLAIN_SIZE = sizeof "2026-03-01T10:00:04" - 1, TIMESTAMP_YEAR_DIGITS = 6, DATE_YEAR_DIGITS = 7 };
 
 static inline int pair_at(const char *at, bool *valid_p) {
-    *valid_p &= scan_is_digit(at[0]) & scan_is_digit(at[1]);
+    *valid_p &= scan_is_digit(at[0]) && scan_is_digit(at[1]);
     return 10 * (at[0] - '0') + (at[1] - '0');
 }
 

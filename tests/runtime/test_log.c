@@ -1,0 +1,34 @@
+#include "runtime/log.h"
+#include "runtime/time/clock.h"
+#include "tests/runtime/draw.h"
+
+SUITE(logging);
+
+static void collect(void *out, log_level_t level, const char *node, const char *message) {
+    buffer_printf(out, "%d %s %s;", (int)level, node ? node : "-", message);
+}
+
+Test(logging, messages_are_escaped_and_filtered_by_level) {
+    buffer_t out = {0};
+    log_set_handler(collect, &out);
+    log_write(LOG_LEVEL_DEBUG, NULL, "hidden");
+    log_write(LOG_LEVEL_ERROR, "auth", "bad %s", "a\n\x1b[2J");
+    log_set_level(LOG_LEVEL_DEBUG);
+    log_write(LOG_LEVEL_DEBUG, NULL, "shown");
+    expect_written(&out, "3 auth bad a\\n\\x1b[2J;0 - shown;");
+}
+
+Test(logging, a_limit_passes_a_burst_and_then_counts_what_it_withheld) {
+    buffer_t out = {0};
+    log_limit_t limit = {0};
+    log_set_handler(collect, &out);
+    for (int i = 0; i < 8; i++) {
+        log_limited(&limit, LOG_LEVEL_INFO, NULL, "%d", i);
+        cr_assert_gt(limit.next_at, 0);
+        limit.next_at = TIME_NEVER;
+    }
+    limit.next_at = 0;
+    log_limited(&limit, LOG_LEVEL_INFO, NULL, "later");
+    expect_written(&out, "1 - 0;1 - 1;1 - 2;1 - 3;1 - 4;1 - later (3 more like this withheld);");
+    cr_assert_eq(limit.withheld, 0);
+}
