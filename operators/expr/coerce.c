@@ -1,6 +1,6 @@
 #include "operators/expr/coerce.h"
 
-static size_t child_count(const type_t *type) {
+size_t coerce_child_count(const type_t *type) {
     return type->kind == TYPE_STRUCT ? type->field_count : type->kind == TYPE_MAP ? 2 : type->kind == TYPE_ARRAY;
 }
 
@@ -12,7 +12,7 @@ static fit_t fit_nested(const type_t *from, const type_t *to) {
     if (from->kind != to->kind || from->field_count != to->field_count)
         return FIT_NONE;
     fit_t worst = FIT_WIDENS;
-    for (size_t i = 0; i < child_count(from); i++) {
+    for (size_t i = 0; i < coerce_child_count(from); i++) {
         fit_t fit = coerce_fit(type_of_item(from, i), type_of_item(to, i));
         worst = fit < worst ? fit : worst;
     }
@@ -116,8 +116,27 @@ const type_t *coerce_arguments(expr_t *call, size_t first, size_t step, widening
     return common;
 }
 
+bool coerce_member(expr_t *call, size_t position, arena_t *arena, expr_error_t *err) {
+    const type_t *whole = call->args[0]->type;
+    const type_t *given = call->args[position]->type;
+    const type_t *member = coerce_widen(arena, type_of_item(whole, 0), given, WIDEN_STRICT);
+    if (!member && whole->kind == TYPE_MAP && coerce_fit(given, whole->key) != FIT_NONE)
+        member = whole->key;
+    if (!member)
+        return expr_refuse(err, (int)position, "'%s' cannot mix %s and %s; cast one of them", call->function->name,
+                           type_name(whole, arena), type_name(given, arena));
+    whole = whole->kind == TYPE_MAP ? type_map(arena, member, whole->element) : type_array(arena, member);
+    return coerce_argument(call, 0, whole, arena, err) && coerce_argument(call, position, member, arena, err);
+}
+
+bool coerce_like_first(expr_t *call, arena_t *arena, expr_error_t *err) {
+    (void)arena, (void)err;
+    call->type = call->args[0]->type;
+    return true;
+}
+
 static bool holds_map(const type_t *type) {
-    for (size_t i = 0; i < child_count(type); i++)
+    for (size_t i = 0; i < coerce_child_count(type); i++)
         if (holds_map(type_of_item(type, i)))
             return true;
     return type->kind == TYPE_MAP;

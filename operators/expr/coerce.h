@@ -5,6 +5,8 @@
 
 typedef enum { FIT_NONE, FIT_CASTS, FIT_WIDENS, FIT_EXACT } fit_t;
 
+// How many types a nested one is made of: see type_of_item.
+size_t coerce_child_count(const type_t *type);
 // How a value of one type serves as an argument of another.
 fit_t coerce_fit(const type_t *from, const type_t *to);
 
@@ -22,6 +24,11 @@ const type_t *coerce_arguments(expr_t *call, size_t first, size_t step, widening
                                expr_error_t *err);
 // Casts one argument implicitly, or refuses it.
 bool coerce_argument(expr_t *call, size_t position, const type_t *type, arena_t *arena, expr_error_t *err);
+// Casts the first argument, an ARRAY or a MAP, and the one at `position` so that this is of the type of its elements or
+// keys.
+bool coerce_member(expr_t *call, size_t position, arena_t *arena, expr_error_t *err);
+// A `bind` for a function whose result has the type of its first argument.
+bool coerce_like_first(expr_t *call, arena_t *arena, expr_error_t *err);
 // Refuses a type that holds a MAP, which has neither order nor equality.
 bool coerce_check_ordered(const expr_t *call, const type_t *type, arena_t *arena, expr_error_t *err);
 

@@ -1,5 +1,6 @@
 #include "operators/expr/conversion.h"
 
+#include "operators/expr/coerce.h"
 #include "operators/expr/literals.h"
 #include "runtime/memory.h"
 #include "runtime/text/number.h"
@@ -132,7 +133,7 @@ CONVERTER(any_to_string) {
 
 CONVERTER(convert_items) {
     value_t *items = arena_alloc(&eval->scratch, value.size * sizeof *items);
-    size_t period = self->to->kind == TYPE_STRUCT ? value.size : self->to->kind == TYPE_MAP ? 2 : 1;
+    size_t period = coerce_child_count(self->to);
     for (size_t i = 0, which = 0; i < value.size; i++, which = which + 1 < period ? which + 1 : 0) {
         const conversion_t *item = self->items[which];
         items[i] = value.items[i].null ? VALUE_NULL : item->convert(item, value.items[i], eval);
@@ -179,7 +180,7 @@ static const struct {
 };
 
 static const conversion_t *plan_items(conversion_t *self, arena_t *arena) {
-    size_t count = self->to->kind == TYPE_STRUCT ? self->to->field_count : 1 + (self->to->kind == TYPE_MAP);
+    size_t count = coerce_child_count(self->to);
     self->items = ARENA_NEW(arena, const conversion_t *, count);
     for (size_t i = 0; i < count; i++) {
         self->items[i] = conversion_new(type_of_item(self->from, i), type_of_item(self->to, i), self->lenient, arena);

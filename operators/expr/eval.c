@@ -76,10 +76,24 @@ buffer_t *eval_buffer(eval_t *self) {
     return &self->buffer;
 }
 
+void *eval_reserve(eval_t *self, size_t size) {
+    if (size > EVAL_MAX_RESULT) {
+        eval_fail(self, "a result of %zu bytes is over the limit of %d MiB", size, EVAL_MAX_RESULT >> 20);
+        return NULL;
+    }
+    self->built += size;
+    if (self->built > EVAL_MAX_BUILT) {
+        eval_fail(self, "the results for one row are over the limit of %d MiB", EVAL_MAX_BUILT >> 20);
+        return NULL;
+    }
+    return arena_alloc(&self->scratch, size);
+}
+
 value_t eval_text(eval_t *self, text_t text) {
-    if (text.size > EVAL_MAX_RESULT)
-        return eval_fail(self, "a result of %zu bytes is over the limit of %d", text.size, EVAL_MAX_RESULT);
-    return value_text((text_t){arena_copy(&self->scratch, text.data, text.size), text.size});
+    if (!text.size)
+        return value_text(TEXT(""));
+    char *copy = eval_reserve(self, text.size);
+    return copy ? value_text((text_t){memcpy(copy, text.data, text.size), text.size}) : VALUE_NULL;
 }
 
 const char *eval_quote(eval_t *self, const type_t *type, value_t value) {

@@ -15,6 +15,7 @@ typedef struct {
     const value_t *row;
     int64_t now;     // What current_timestamp() gives: the record's arrival.
     arena_t scratch; // Results live here until the next eval_begin.
+    size_t built;    // Bytes of results since then.
     bool failed;
     char error[256];
     value_t variables[EXPR_MAX_VARIABLES];
@@ -42,6 +43,7 @@ static inline void eval_begin(eval_t *self, const value_t *row, int64_t now) {
     arena_reset(&self->scratch);
     self->row = row;
     self->now = now;
+    self->built = 0;
     self->failed = false;
 }
 

@@ -44,6 +44,8 @@ const function_t *function_find(const char *name);
 
 // No function builds a string or an array of more bytes than this: it fails instead.
 enum { EVAL_MAX_RESULT = 16 << 20 };
+// Nor do all the results for one row come to more than this, as they could in a lambda.
+enum { EVAL_MAX_BUILT = 256 << 20 };
 
 // Fails the row, unless it has failed already. Returns NULL.
 PRINTF_LIKE(2) value_t eval_fail(eval_t *self, const char *format, ...);
@@ -52,7 +54,9 @@ PRINTF_LIKE(2) value_t eval_fail(eval_t *self, const char *format, ...);
 void *eval_cache(eval_t *self, const void *key, size_t size, void (*release)(void *block));
 // An emptied buffer to build a result in. Evaluating anything else may reuse it.
 buffer_t *eval_buffer(eval_t *self);
-// A copy of the text in scratch memory.
+// Scratch memory for a result. NULL, and the row fails, if it is over either limit.
+void *eval_reserve(eval_t *self, size_t size);
+// A copy of the text in such memory.
 value_t eval_text(eval_t *self, text_t text);
 // The value as an SQL literal for an error message, shortened if it is long. It lives in scratch memory.
 const char *eval_quote(eval_t *self, const type_t *type, value_t value);

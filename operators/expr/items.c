@@ -5,9 +5,21 @@ enum { LONGEST_INSERTION_SORT = 8 };
 value_t *items_new(eval_t *eval, size_t count) {
     const size_t most = EVAL_MAX_RESULT / sizeof(value_t);
     if (count <= most)
-        return arena_alloc(&eval->scratch, count * sizeof(value_t));
+        return eval_reserve(eval, count * sizeof(value_t));
     eval_fail(eval, "a result of %zu items is over the limit of %zu", count, most);
     return NULL;
+}
+
+value_t *items_copy(value_t nested, eval_t *eval) {
+    value_t *items = items_new(eval, nested.size);
+    return items && nested.size ? memcpy(items, nested.items, nested.size * sizeof *items) : items;
+}
+
+bool items_have_null(value_t array) {
+    for (size_t i = 0; i < array.size; i++)
+        if (array.items[i].null)
+            return true;
+    return false;
 }
 
 value_t items_of_arguments(const expr_t *call, eval_t *eval) {
@@ -44,13 +56,13 @@ void items_sort(value_t *items, size_t count, items_order_t order, const void *c
     merge_sort(items, count, arena_alloc(arena, count / 2 * sizeof *items), order, context);
 }
 
-static int order_by_type(const void *type, value_t left, value_t right) {
+int items_order_by_type(const void *type, value_t left, value_t right) {
     return value_compare(type, left, right);
 }
 
 value_t items_sorted(const type_t *element, value_t array, arena_t *arena) {
     value_t *items = arena_copy(arena, array.items, array.size * sizeof *items);
-    items_sort(items, array.size, order_by_type, element, arena);
+    items_sort(items, array.size, items_order_by_type, element, arena);
     return value_items(items, array.size);
 }
 
@@ -64,4 +76,31 @@ size_t items_find(const type_t *element, value_t sorted, value_t wanted) {
             high = middle;
     }
     return low < sorted.size && value_compare(element, sorted.items[low], wanted) == 0 ? low : sorted.size;
+}
+
+value_t items_as_map(const type_t *type, const value_t *items, size_t count, eval_t *eval) {
+    value_t *keys = arena_alloc(&eval->scratch, count / 2 * sizeof *keys);
+    for (size_t i = 0; i < count / 2; i++) {
+        if (items[2 * i].null)
+            return eval_fail(eval, "a map's key cannot be NULL");
+        keys[i] = items[2 * i];
+    }
+    items_sort(keys, count / 2, items_order_by_type, type->key, &eval->scratch);
+    for (size_t i = 1; i < count / 2; i++)
+        if (value_compare(type->key, keys[i - 1], keys[i]) == 0)
+            return eval_fail(eval, "a map cannot have the key %s twice", eval_quote(eval, type->key, keys[i]));
+    return value_items(items, count);
+}
+
+const value_t *items_look_up(const type_t *type, value_t map, value_t key) {
+    if (type_is_text(type->key)) {
+        for (size_t i = 0; i < map.size; i += 2)
+            if (text_equal(value_as_text(map.items[i]), value_as_text(key)))
+                return &map.items[i + 1];
+        return NULL;
+    }
+    for (size_t i = 0; i < map.size; i += 2)
+        if (value_compare(type->key, map.items[i], key) == 0)
+            return &map.items[i + 1];
+    return NULL;
 }

@@ -36,10 +36,6 @@ static int order_texts(const void *type, value_t left, value_t right) {
     return left.size ? memcmp(left.text, right.text, left.size) : 0;
 }
 
-static int order_any(const void *type, value_t left, value_t right) {
-    return value_compare(type, left, right);
-}
-
 __attribute__((always_inline)) static inline value_t search(const expr_t *call, eval_t *eval, items_order_t order) {
     const list_t *list = call->data;
     value_t wanted = expr_run(call->args[0], eval);
@@ -67,7 +63,7 @@ static value_t search_texts(const expr_t *call, eval_t *eval) {
 }
 
 static value_t search_any(const expr_t *call, eval_t *eval) {
-    return search(call, eval, order_any);
+    return search(call, eval, items_order_by_type);
 }
 
 static void prepare_search(expr_t *call, const type_t *type, arena_t *arena) {
@@ -80,7 +76,9 @@ static void prepare_search(expr_t *call, const type_t *type, arena_t *arena) {
         else
             items[count++] = call->args[i]->literal;
     }
-    items_order_t order = type_is_integral(type) ? order_integers : type_is_text(type) ? order_texts : order_any;
+    items_order_t order = type_is_integral(type) ? order_integers
+                          : type_is_text(type)   ? order_texts
+                                                 : items_order_by_type;
     items_sort(items, count, order, type, arena);
     list->sorted = value_items(items, count);
     call->data = list;

@@ -41,8 +41,6 @@ static value_t run_reverse(const expr_t *call, eval_t *eval) {
 }
 
 bool array_reverse_bind(expr_t *call, arena_t *arena, expr_error_t *err) {
-    (void)arena, (void)err;
-    call->type = call->args[0]->type;
     call->run = run_reverse;
-    return true;
+    return coerce_like_first(call, arena, err);
 }
