@@ -218,3 +218,13 @@ stream_status_t stream_drain(stream_t *self) {
             return status;
     }
 }
+
+void stream_break_off(stream_t *self, const char *why) {
+    text_t rest = unread(self);
+    if (!rest.size)
+        return;
+    char error[sizeof self->decoding.error + 32];
+    snprintf(error, sizeof error, "the input was cut off: %s", why);
+    reject(self, REJECT_DECODE, error, (text_t){rest.data, rest.size < EXCERPT_SIZE ? rest.size : EXCERPT_SIZE});
+    self->start = self->end;
+}

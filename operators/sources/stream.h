@@ -63,3 +63,5 @@ stream_status_t stream_next(stream_t *self);
 void stream_admit(stream_t *self);
 // Admits every whole record. When it yields it has asked for the next poll.
 stream_status_t stream_drain(stream_t *self);
+// The input is being given up. Whatever is held, such as half a record, becomes one dead letter.
+void stream_break_off(stream_t *self, const char *why);

@@ -1,0 +1,329 @@
+// Appends rows to a file. Each write is of whole rows, so several writers can share one.
+#include "operators/registry.h"
+#include "operators/sinks/claim.h"
+#include "operators/sinks/outbox.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/text/render.h"
+#include "runtime/text/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+// How often, at most, a write first checks whether the file has been rotated away.
+#define ROTATION_CHECK_INTERVAL SECOND
+
+typedef struct {
+    const char *path;
+    const char *format;
+    int delivery;
+} file_sink_keys_t;
+
+typedef struct {
+    const char *path;
+    const format_t *format;
+} destination_t;
+
+typedef struct {
+    outbox_t outbox;
+    arena_t arena;
+    const destination_t *to;
+    const char *claim; // Its path, or NULL where there are no checkpoints.
+    buffer_t header;
+
+    int descriptor;
+    struct stat status; // As it was opened.
+    int64_t checked_at;
+    bookmark_t bookmark; // The end of the file at the last snapshot.
+    bool is_dirty;       // Written since then.
+    bool is_name_synced;
+    bool has_failed;
+    int rotated; // The file that was rotated away with rows that are not yet synced, or -1.
+} appender_t;
+
+static bool is_regular(const appender_t *self) {
+    return S_ISREG(self->status.st_mode);
+}
+
+static void make_folders(const char *path) {
+    char *prefix = memory_strdup(path);
+    for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(prefix, 0777); // Opening the file reports any failure that matters.
+        *slash = '/';
+    }
+    free(prefix);
+}
+
+// Reading is for recovery, and would make the sink a reader of its own FIFO.
+static bool open_descriptor(appender_t *self, tocsin_error_t *err) {
+    const char *path = self->to->path;
+    bool exists = stat(path, &self->status) == 0;
+    if (!exists)
+        make_folders(path);
+    int flags = O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
+    self->descriptor = !exists || is_regular(self) ? open(path, O_RDWR | flags, 0666) : -1;
+    if (self->descriptor < 0)
+        self->descriptor = open(path, O_WRONLY | flags, 0666);
+    self->is_name_synced = false;
+    return (self->descriptor >= 0 && fstat(self->descriptor, &self->status) == 0) ||
+           tocsin_error_system(err, "cannot write to %s", path);
+}
+
+static bool remove_torn_row(appender_t *self, tocsin_error_t *err) {
+    bookmark_t start;
+    uint64_t inode = self->status.st_ino;
+    if (!self->claim || !claim_read(self->claim, &start) || !bookmark_matches(&start, self->descriptor, inode))
+        return true;
+    if (self->bookmark.inode == inode && self->bookmark.offset > start.offset) {
+        if (!bookmark_matches(&self->bookmark, self->descriptor, inode))
+            return true;
+        start = self->bookmark;
+    }
+    buffer_t lead = {0};
+    const schema_t *schema = self->outbox.schema;
+    if (!self->header.size && schema->field_count && !schema->fields[0].hidden) {
+        buffer_append_char(&lead, '{');
+        render_json_string(text_of(schema->fields[0].name), &lead);
+        buffer_append_char(&lead, ':');
+    }
+    row_shape_t shape = {buffer_text(&lead), .is_quoted = self->header.size > 0};
+    int64_t end = claim_find_torn_row(self->descriptor, start.offset, self->status.st_size, shape);
+    buffer_free(&lead);
+    if (end == self->status.st_size)
+        return true;
+    log_write(LOG_LEVEL_INFO, self->outbox.name, "removing a row that a crash left unfinished in %s (%s)",
+              self->to->path, size_label(self->status.st_size - end).text);
+    self->status.st_size = end;
+    return ftruncate(self->descriptor, end) == 0 || tocsin_error_system(err, "cannot repair %s", self->to->path);
+}
+
+static bool append(appender_t *self, text_t bytes, tocsin_error_t *err) {
+    self->is_dirty = true;
+    self->status.st_size += (off_t)bytes.size;
+    return write(self->descriptor, bytes.data, bytes.size) == (ssize_t)bytes.size ||
+           tocsin_error_system(err, "cannot write to %s", self->to->path);
+}
+
+static void check_header(appender_t *self) {
+    char *found = memory_zalloc(self->header.size, 1);
+    if (pread(self->descriptor, found, self->header.size, 0) >= 0 &&
+        memcmp(found, self->header.data, self->header.size) != 0)
+        log_write(LOG_LEVEL_WARNING, self->outbox.name,
+                  "%s does not start with the header of the rows being added: %.*s", self->to->path,
+                  TEXT_ARGS(text_trim(buffer_text(&self->header))));
+    free(found);
+}
+
+// Leaves the file ready for a row: after a newline or a header, and claimed.
+static bool begin_appending(appender_t *self, tocsin_error_t *err) {
+    bool is_empty = self->status.st_size == 0;
+    char last = '\n';
+    if (!is_empty && pread(self->descriptor, &last, 1, self->status.st_size - 1) == 1 && last != '\n' &&
+        !append(self, TEXT("\n"), err))
+        return false;
+    if (is_regular(self)) {
+        self->bookmark = bookmark_at(self->descriptor, self->status.st_ino, self->status.st_size);
+        if (self->claim && !claim_write(self->claim, &self->bookmark, err))
+            return false;
+    }
+    if (self->header.size && !is_empty)
+        check_header(self);
+    return !self->header.size || !is_empty || append(self, buffer_text(&self->header), err);
+}
+
+static bool follow_rotation(appender_t *self, tocsin_error_t *err) {
+    int64_t now = context_now(self->outbox.ctx);
+    if (!is_regular(self) || self->rotated >= 0 || llabs(now - self->checked_at) < ROTATION_CHECK_INTERVAL)
+        return true;
+    self->checked_at = now;
+    struct stat named;
+    bool exists = stat(self->to->path, &named) == 0;
+    if (exists && named.st_ino == self->status.st_ino && named.st_dev == self->status.st_dev) {
+        self->status.st_size = named.st_size;
+        return named.st_size > 0 || begin_appending(self, err);
+    }
+    if (self->is_dirty && self->claim)
+        self->rotated = self->descriptor;
+    else
+        close(self->descriptor);
+    return open_descriptor(self, err) && begin_appending(self, err);
+}
+
+// Takes back the bytes of a write that failed part way, unless another writer has added to them.
+static void take_back(appender_t *self, size_t size) {
+    struct stat status;
+    off_t end = lseek(self->descriptor, 0, SEEK_CUR);
+    if (size && fstat(self->descriptor, &status) == 0 && status.st_size == end &&
+        ftruncate(self->descriptor, end - (off_t)size) != 0)
+        log_write(LOG_LEVEL_WARNING, self->outbox.name, "%s ends with an unfinished row", self->to->path);
+}
+
+static size_t fail(appender_t *self, const tocsin_error_t *err) {
+    self->has_failed = true;
+    context_fail(self->outbox.ctx, "%s", err->message);
+    return 0;
+}
+
+static size_t write_file(outbox_t *outbox, text_t bytes) {
+    appender_t *self = (appender_t *)outbox;
+    tocsin_error_t err;
+    if (!follow_rotation(self, &err))
+        return fail(self, &err);
+    self->is_dirty = true;
+    size_t done = 0;
+    while (done < bytes.size) {
+        ssize_t written = write(self->descriptor, bytes.data + done, bytes.size - done);
+        if (written >= 0) {
+            done += (size_t)written;
+        } else if (errno == EAGAIN) {
+            context_watch(outbox->ctx, self->descriptor, POLLOUT);
+            break;
+        } else if (errno != EINTR) {
+            tocsin_error_system(&err, "cannot write to %s", self->to->path);
+            if (is_regular(self))
+                take_back(self, done);
+            return fail(self, &err);
+        }
+    }
+    return done;
+}
+
+// A new file's rows are no more durable than its name.
+static void sync_name(appender_t *self) {
+    char *folder = memory_strdup(self->to->path);
+    char *slash = strrchr(folder, '/');
+    if (slash)
+        slash[1] = '\0';
+    int descriptor = open(slash ? folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        context_sync(self->outbox.ctx, descriptor);
+        close(descriptor);
+    }
+    free(folder);
+    self->is_name_synced = true;
+}
+
+static void snapshot_file(void *state, buffer_t *out) {
+    appender_t *self = state;
+    outbox_snapshot(&self->outbox, out);
+    if (self->rotated >= 0) {
+        context_sync(self->outbox.ctx, self->rotated);
+        close(self->rotated);
+        self->rotated = -1;
+    }
+    if (self->is_dirty && is_regular(self) && !self->has_failed) {
+        context_sync(self->outbox.ctx, self->descriptor);
+        if (!self->is_name_synced)
+            sync_name(self);
+        // With O_APPEND the offset is the end of this sink's last write.
+        self->bookmark = bookmark_at(self->descriptor, self->status.st_ino, lseek(self->descriptor, 0, SEEK_CUR));
+    }
+    self->is_dirty = false;
+    bookmark_save(&self->bookmark, out);
+}
+
+static void close_file(void *state) {
+    appender_t *self = state;
+    if (self->claim && !self->has_failed)
+        unlink(self->claim);
+    if (self->descriptor >= 0)
+        close(self->descriptor);
+    if (self->rotated >= 0)
+        close(self->rotated);
+    outbox_free(&self->outbox);
+    buffer_free(&self->header);
+    arena_free(&self->arena);
+    free(self);
+}
+
+static void *open_file(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    appender_t *self = memory_zalloc(1, sizeof *self);
+    *self = (appender_t){.to = node->config, .descriptor = -1, .rotated = -1, .checked_at = context_now(ctx)};
+    outbox_init(&self->outbox, node, ctx);
+    self->outbox.encode = self->to->format->encode;
+    self->outbox.write = write_file;
+    if (self->to->format->encode_header)
+        self->to->format->encode_header(self->outbox.schema, &self->header);
+    const char *folder = context_host(ctx)->plan->checkpoint_dir;
+    // A node's name need not be a valid file name.
+    if (folder && context_host(ctx)->store)
+        self->claim = arena_printf(&self->arena, "%s/appending-%016" PRIx64, folder,
+                                   (uint64_t)XXH3_64bits(node->name, strlen(node->name)));
+    unpacker_t stored = {.rest = context_restored(ctx)};
+    self->bookmark = bookmark_load(&stored);
+    if (open_descriptor(self, err) && remove_torn_row(self, err) && begin_appending(self, err))
+        return self;
+    self->has_failed = true;
+    close_file(self);
+    return NULL;
+}
+
+static const operator_t appender_operator = {
+    .name = "file",
+    .traits = OPERATOR_SINK,
+    .open = open_file,
+    .close = close_file,
+    .record = outbox_record,
+    .end = outbox_end,
+    .poll = outbox_poll,
+    .flush = outbox_flush,
+    .snapshot = snapshot_file,
+};
+
+static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *problems) {
+    const format_t *format = keys->format ? format_find(keys->format) : format_for_path(keys->path);
+    if (format && format->encode)
+        return format;
+    if (!keys->format)
+        return format_find("json");
+    buffer_t names = {0};
+    for (const format_t *const *known = formats; *known; known++)
+        if ((*known)->encode)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", (*known)->name);
+    problems_error(problems, "format", PROBLEM_WHOLE, "a file sink cannot write '%s'; choose from %s", keys->format,
+                   buffer_string(&names));
+    buffer_free(&names);
+    return NULL;
+}
+
+static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
+    const file_sink_keys_t *keys = request->config;
+    destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
+    *to = (destination_t){keys->path, choose_format(keys, problems)};
+    plan_node_t *node =
+        to->format ? outbox_plan(plan, request, &appender_operator, to, keys->delivery, problems) : NULL;
+    if (node) {
+        node->signature = "end of file";
+        node->detail = arena_printf(plan->arena, "file %s as %s", to->path, to->format->name);
+    }
+    return node;
+}
+
+static const option_t options[] = {
+    {.name = "path",
+     .type = OPTION_PATH,
+     .offset = offsetof(file_sink_keys_t, path),
+     .required = true,
+     .help = "The file to append to. It and its folders are created."},
+    {.name = "format",
+     .type = OPTION_STRING,
+     .offset = offsetof(file_sink_keys_t, format),
+     .help = "json or csv. By default the path's extension says, else json."},
+    OUTBOX_DELIVERY_OPTION(file_sink_keys_t),
+    {0},
+};
+
+const sink_type_t file_sink = {
+    .name = "file",
+    .help = "Appends rows to a file.",
+    .options = options,
+    .config_size = sizeof(file_sink_keys_t),
+    .plan = plan_file,
+};

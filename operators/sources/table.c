@@ -1,0 +1,90 @@
+// Reference tables, which are file sources with a schema that may be inferred.
+#include "operators/sources/define.h"
+#include "operators/sources/file.h"
+#include "operators/sources/listing.h"
+#include "runtime/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SAMPLE_SIZE = 16 << 20, MAX_RECORD = 16 << 20 };
+
+const option_t table_options[] = {
+    {.name = "path",
+     .type = OPTION_PATH,
+     .offset = offsetof(table_keys_t, path),
+     .required = true,
+     .help = "A file, a folder or a glob."},
+    {.name = "format",
+     .type = OPTION_STRING,
+     .offset = offsetof(table_keys_t, format),
+     .help = "How records are written. By default the path's extension says, else json."},
+    {.name = "schema",
+     .type = OPTION_STRING,
+     .offset = offsetof(table_keys_t, schema),
+     .help = "The columns, as DDL. By default they are inferred from the file."},
+    {.name = "reload",
+     .type = OPTION_BOOL,
+     .offset = offsetof(table_keys_t, reload),
+     .fallback = "false",
+     .help = "Swap in the file when it changes."},
+    {0},
+};
+
+static const schema_t *infer_from_file(arena_t *arena, const format_t *format, const char *path,
+                                       const format_keys_t *keys, tocsin_error_t *err) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        tocsin_error_system(err, "cannot read %s", path);
+        return NULL;
+    }
+    const schema_t *schema = NULL;
+    char *sample = memory_alloc(SAMPLE_SIZE + FORMAT_PADDING);
+    size_t size = fread(sample, 1, SAMPLE_SIZE, file);
+    memset(sample + size, 0, FORMAT_PADDING);
+    if (ferror(file))
+        tocsin_error_system(err, "cannot read %s", path);
+    else if (!(schema = format->infer((text_t){sample, size}, size < SAMPLE_SIZE, keys, arena, err)))
+        tocsin_error_wrap(err, "cannot infer a schema from %s", path);
+    free(sample);
+    fclose(file);
+    return schema;
+}
+
+static const schema_t *infer_schema(arena_t *arena, const format_t *format, const char *path, const format_keys_t *keys,
+                                    problems_t *problems) {
+    tocsin_error_t err;
+    listing_t listing;
+    const schema_t *schema = NULL;
+    if (listing_find(&listing, path, arena, &err)) {
+        if (listing.count && !listing.files[0].is_pipe)
+            schema = infer_from_file(arena, format, listing.files[0].path, keys, &err);
+        else
+            tocsin_error_set(&err, TOCSIN_ERROR_USAGE, "%s has no file to infer a schema from; give a schema", path);
+    }
+    if (!schema)
+        problems_error(problems, "path", PROBLEM_WHOLE, "%s", err.message);
+    return schema;
+}
+
+const source_spec_t *source_define_table(arena_t *arena, const table_keys_t *keys, const format_keys_t *format_keys,
+                                         problems_t *problems) {
+    const format_t *format = source_choose_format(keys->format, keys->path, problems);
+    if (!format)
+        return NULL;
+    const schema_t *schema = NULL;
+    if (keys->schema || format->infer) {
+        schema = keys->schema ? source_parse_schema(arena, keys->schema, problems)
+                              : infer_schema(arena, format, keys->path, format_keys, problems);
+        if (!schema)
+            return NULL;
+    }
+    source_config_t config = {
+        .type = &file_source,
+        .connector_config = arena_copy(arena, &(file_source_keys_t){.path = keys->path}, sizeof(file_source_keys_t)),
+        .facts = {.replays = true, .detail = arena_printf(arena, "table %s", keys->path)},
+        .keys = {.max_record = MAX_RECORD, .on_error = ON_ERROR_FAIL},
+        .reading = reading_new(arena, format, format_keys, schema, problems),
+    };
+    return config.reading ? source_spec_new(arena, &config) : NULL;
+}
