@@ -1,5 +1,6 @@
 // A node's `from`: one stream, or the union of several with one schema.
 #include "config/node.h"
+#include "operators/alerts/alert.h"
 #include "operators/relational/select.h"
 #include "runtime/time/clock.h"
 
@@ -35,7 +36,7 @@ static bool check_schema(entry_t *entry, const char *name, const relation_t *inp
                          const relation_t *first) {
     arena_t *arena = entry->section->document->arena;
     const schema_t *own = visible_schema(arena, input->schema), *expected = visible_schema(arena, first->schema);
-    if (type_equal(own, expected))
+    if (type_equal(own, expected) || (input->is_alerts && first->is_alerts))
         return true;
     size_t at = 0;
     while (at < own->field_count && at < expected->field_count &&
@@ -60,8 +61,7 @@ static const relation_t *read_entry(node_t *self, strings_t names, const relatio
         if (earlier[i] == input)
             ok = problems_error(&entry.problems, NULL, PROBLEM_WHOLE, "'%s' is listed twice", name);
     for (size_t i = 0; i < index && ok; i++)
-        if (earlier[i])
-            return check_schema(&entry, name, input, names.items[i], earlier[i]) ? input : NULL;
+        ok = !earlier[i] || check_schema(&entry, name, input, names.items[i], earlier[i]);
     return ok ? input : NULL;
 }
 
@@ -109,6 +109,22 @@ static const relation_t *unite(node_t *self, const relation_t *const *inputs, si
     return all;
 }
 
+// Alerts on different inputs differ only in the type of `row`, which then becomes JSON text.
+static void flatten_alerts(node_t *self, const relation_t **inputs, size_t count) {
+    bool differ = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!inputs[i]->is_alerts)
+            return;
+        differ |= !type_equal(inputs[i]->schema, inputs[0]->schema);
+    }
+    for (size_t i = 0; i < count && differ; i++) {
+        relation_t *flat = arena_copy(self->plan->arena, inputs[i], sizeof *flat);
+        flat->node = alert_flatten_plan(self->plan, self->name, flat->node);
+        flat->schema = flat->node->schema;
+        inputs[i] = flat;
+    }
+}
+
 const relation_t *node_read_from(node_t *self, strings_t names) {
     const relation_t **inputs = ARENA_NEW(self->plan->arena, const relation_t *, names.count + 1);
     bool ok = names.count > 0;
@@ -116,5 +132,6 @@ const relation_t *node_read_from(node_t *self, strings_t names) {
         ok &= (inputs[i] = read_entry(self, names, inputs, i)) != NULL;
     if (!ok)
         return NULL;
+    flatten_alerts(self, inputs, names.count);
     return names.count == 1 ? inputs[0] : unite(self, inputs, names.count);
 }

@@ -177,10 +177,11 @@ static const char *describe_missing(const node_t *self, const char *name) {
 }
 
 static const char *describe_cycle(const node_t *self, const node_t *input) {
+    arena_t *arena = self->plan->arena;
     const char *path = input->name;
     for (const node_t *node = self; node && node != input; node = node->reader)
-        path = arena_printf(self->plan->arena, "%s -> %s", path, node->name);
-    return arena_printf(self->plan->arena, "rows cannot flow in a cycle: %s -> %s", path, input->name);
+        path = arena_printf(arena, "%s -> %s", path, node->name);
+    return arena_printf(arena, "rows cannot flow in a cycle: %s -> %s", path, input->name);
 }
 
 // Why `self` cannot read `input`, or NULL.
@@ -189,8 +190,8 @@ static const char *describe_obstacle(const node_t *self, const node_t *input) {
         return arena_printf(self->plan->arena, "'%s' is a sink, and has no rows to read", input->name);
     if (input->state == NODE_DEFINING)
         return describe_cycle(self, input);
-    size_t depth = 0;
-    for (const node_t *node = self; node; node = node->reader)
+    size_t depth = 1;
+    for (const node_t *node = self->reader; node; node = node->reader)
         depth++;
     if (input->state == NODE_DECLARED && depth >= NODE_MAX_DEPTH)
         return arena_printf(self->plan->arena, "more than %d nodes in a row read one that comes later in the file",
