@@ -1,0 +1,44 @@
+// What the formats that read text share: encodings, lines and errors.
+#pragma once
+
+#include "operators/formats/format.h"
+
+// Fills `decoding->error`, and returns `status`.
+PRINTF_LIKE(3) decode_status_t decoding_fail(decoding_t *decoding, decode_status_t status, const char *format, ...);
+
+// Takes `size` bytes that are not data.
+static inline decode_status_t decoding_pass(decoding_t *decoding, text_t input, size_t size) {
+    decoding->record = (text_t){input.data, size};
+    decoding->taken = size;
+    return DECODE_NOTHING;
+}
+
+// Why an input that starts so is not text that can be read, or NULL.
+const char *input_refusal(text_t start);
+// Looks at the start of an input until `*is_open_p`. DECODE_ROW means read on; anything else is the result of `take`.
+decode_status_t input_open(bool *is_open_p, text_t input, bool at_end, decoding_t *decoding);
+text_t input_without_bom(text_t text);
+
+bool input_is_ascii(text_t text);
+// The text as valid UTF-8: bytes that are not are read as Windows-1252.
+text_t input_as_utf8(text_t text, arena_t *scratch);
+
+// Without a final LF, CRLF or CR.
+static inline text_t input_without_terminator(text_t line) {
+    line.size -= line.size && line.data[line.size - 1] == '\n';
+    line.size -= line.size && line.data[line.size - 1] == '\r';
+    return line;
+}
+
+// Sets `record` and `taken` to the first line, if it is whole.
+static inline bool input_take_line(text_t input, bool at_end, decoding_t *decoding) {
+    const char *newline = memchr(input.data, '\n', input.size);
+    if (!newline && !at_end)
+        return false;
+    decoding->taken = newline ? (size_t)(newline + 1 - input.data) : input.size;
+    decoding->record = input_without_terminator((text_t){input.data, decoding->taken});
+    return true;
+}
+
+// A format's `skip` where records are lines.
+bool input_skip_line(void *decoder, text_t piece, size_t *taken_p);

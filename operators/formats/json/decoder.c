@@ -1,0 +1,235 @@
+#include "operators/formats/json/decoder.h"
+
+#include "operators/formats/convert.h"
+#include "operators/formats/input.h"
+#include "operators/formats/json/frame.h"
+#include "runtime/memory.h"
+#include "runtime/text/render.h"
+
+#include <stdlib.h>
+
+// A wanted column.
+typedef struct {
+    uint32_t index;
+    type_kind_t kind;
+    json_kind_t usual; // What is converted inline, or JSON_NULL for nothing.
+} column_t;
+
+typedef struct {
+    bool is_open;
+    column_t *columns;
+    size_t column_count;
+    json_framer_t framer;
+    converter_t converter;
+    json_splitter_t splitter;
+} json_decoder_t;
+
+static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_t *declared, arena_t *arena,
+                    problems_t *problems) {
+    reading->schema = declared;
+    reading->config = stamp_rules_new(keys, NULL, arena, problems);
+    if (!declared)
+        return problems_error(problems, NULL, PROBLEM_WHOLE,
+                              "the json format needs a schema, such as schema = \"ts TIMESTAMP, host STRING\"; "
+                              "`tocsin schema FILE` prints one from a sample");
+    return reading->config;
+}
+
+static json_kind_t usual_kind(type_kind_t kind, const stamp_rules_t *rules) {
+    if (kind == TYPE_INT || kind == TYPE_BIGINT || (kind == TYPE_TIMESTAMP && rules->reads_epochs))
+        return JSON_INTEGER;
+    return kind == TYPE_STRING ? JSON_STRING : JSON_NULL;
+}
+
+void *json_decoder_new(const reading_t *reading, const bool *wanted, const json_kernel_t *kernel) {
+    const schema_t *schema = reading->schema;
+    json_decoder_t *self = memory_zalloc(1, sizeof *self);
+    self->converter.stamps.rules = reading->config;
+    self->columns = memory_zalloc(schema->field_count + 1, sizeof *self->columns);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        type_kind_t kind = schema->fields[i].type->kind;
+        if (wanted[i])
+            self->columns[self->column_count++] = (column_t){(uint32_t)i, kind, usual_kind(kind, reading->config)};
+    }
+    json_splitter_init(&self->splitter, kernel, schema, wanted);
+    return self;
+}
+
+static void *decoder_new(const reading_t *reading, const bool *wanted) {
+    return json_decoder_new(reading, wanted, json_kernels()[0]);
+}
+
+static void decoder_destroy(void *decoder) {
+    json_decoder_t *self = decoder;
+    if (!self)
+        return;
+    json_splitter_free(&self->splitter);
+    free(self->columns);
+    free(self);
+}
+
+static inline bool convert_usual(const json_decoder_t *self, const column_t *column, const json_t *slot,
+                                 value_t *value_p) {
+    if (slot->kind != column->usual)
+        return false;
+    if (slot->kind == JSON_STRING) {
+        *value_p = (value_t){.text = slot->data, .size = slot->size};
+        return true;
+    }
+    if (slot->kind != JSON_INTEGER || slot->size > 16 || slot->data[0] == '-')
+        return false;
+    int64_t number = digits_to_number(slot->data, slot->size);
+    bool fits = column->kind == TYPE_TIMESTAMP ? stamp_from_epoch(self->converter.stamps.rules, number, &number)
+                                               : column->kind == TYPE_BIGINT || number <= INT32_MAX;
+    *value_p = value_integer(number);
+    return fits;
+}
+
+__attribute__((noinline)) static bool convert_unusual(json_decoder_t *self, const column_t *column, const json_t *slots,
+                                                      decoding_t *decoding) {
+    const field_t *field = &self->splitter.schema->fields[column->index];
+    self->converter.scratch = decoding->scratch;
+    self->converter.now = decoding->now;
+    if (convert_json(&self->converter, field->type, slots[slots[0].kind == JSON_ABSENT], &decoding->row[column->index]))
+        return true;
+    convert_explain(&self->converter, field->name, decoding);
+    json_splitter_clear(&self->splitter);
+    return false;
+}
+
+// Converts what the splitter found, and leaves its slots absent.
+static inline decode_status_t fill_row(json_decoder_t *self, decoding_t *decoding) {
+    json_t *slots = self->splitter.slots + 1;
+    value_t *row = decoding->row;
+    for (const column_t *column = self->columns, *end = column + self->column_count; column < end; column++) {
+        if (!convert_usual(self, column, slots, &row[column->index]) && !convert_unusual(self, column, slots, decoding))
+            return DECODE_BAD;
+        slots[0].kind = slots[1].kind = JSON_ABSENT;
+        slots += 2;
+    }
+    return DECODE_ROW;
+}
+
+static decode_status_t read_valid(json_decoder_t *self, text_t object, decoding_t *decoding) {
+    json_split_valid(&self->splitter, (json_t){object.data, (uint32_t)object.size, JSON_OBJECT});
+    return fill_row(self, decoding);
+}
+
+static decode_status_t explain(decoding_t *decoding, const char *fault, size_t offset) {
+    return decoding_fail(decoding, DECODE_BAD, "invalid JSON at byte %zu of the record: %s", offset + 1, fault);
+}
+
+// Takes the object that ends at `after`, with its line's terminator if that is next.
+static inline void take_object(text_t input, const char *after, decoding_t *decoding) {
+    size_t size = (size_t)(after - input.data);
+    decoding->record = (text_t){input.data, size};
+    if (size < input.size && *after == '\n')
+        size++;
+    else if (size + 1 < input.size && after[0] == '\r' && after[1] == '\n')
+        size += 2;
+    decoding->taken = size;
+}
+
+// Whatever is not a valid object on one line.
+__attribute__((noinline)) static decode_status_t take_framed(json_decoder_t *self, text_t input, bool at_end,
+                                                             decoding_t *decoding) {
+    decode_status_t status = self->is_open ? DECODE_ROW : input_open(&self->is_open, input, at_end, decoding);
+    if (status != DECODE_ROW)
+        return status;
+    json_frame_t frame = json_frame_next(&self->framer, input, at_end);
+    switch (frame.kind) {
+    case JSON_FRAME_OBJECT:
+        take_object(input, input.data + frame.size, decoding);
+        return read_valid(self, decoding->record, decoding);
+    case JSON_FRAME_GAP:
+        return decoding_pass(decoding, input, frame.size);
+    case JSON_FRAME_BROKEN:
+        decoding->record = input_without_terminator((text_t){input.data, frame.size});
+        decoding->taken = frame.size;
+        return explain(decoding, frame.fault, frame.fault_offset);
+    default:
+        return DECODE_MORE;
+    }
+}
+
+static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t *decoding) {
+    json_decoder_t *self = decoder;
+    const char *after = input.data[0] == '{' ? json_split(&self->splitter, input.data, input.data + input.size) : NULL;
+    if (!after)
+        return take_framed(self, input, at_end, decoding);
+    self->is_open = true;
+    json_frame_note_line(&self->framer);
+    take_object(input, after, decoding);
+    return fill_row(self, decoding);
+}
+
+static decode_status_t decode(void *decoder, text_t record, decoding_t *decoding) {
+    json_decoder_t *self = decoder;
+    text_t text = text_trim(input_without_bom(record));
+    if (!text.size)
+        return DECODE_NOTHING;
+    json_scanner_t scanner = {.end = text.data + text.size};
+    if (text.data[0] != '{') {
+        const char *refusal = input_refusal(record);
+        return refusal ? decoding_fail(decoding, DECODE_BAD, "%s", refusal)
+                       : explain(decoding, "expected an object", 0);
+    }
+    if (json_split(&self->splitter, text.data, scanner.end) == scanner.end)
+        return fill_row(self, decoding);
+    json_splitter_clear(&self->splitter);
+    json_t object;
+    const char *after = json_scan(&scanner, text.data, 0, &object);
+    if (after == scanner.end)
+        return read_valid(self, text, decoding);
+    return after ? explain(decoding, "text follows the object", (size_t)(after - record.data))
+                 : explain(decoding, scanner.fault, (size_t)(scanner.fault_at - record.data));
+}
+
+static bool skip(void *decoder, text_t piece, size_t *taken_p) {
+    json_decoder_t *self = decoder;
+    return json_frame_skip(&self->framer, piece, taken_p);
+}
+
+static bool lines_are_independent(const void *decoder) {
+    const json_decoder_t *self = decoder;
+    return self->framer.has_lines && !self->framer.has_longer_form && !self->converter.stamps.has_previous;
+}
+
+static void decoder_save(const void *decoder, buffer_t *out) {
+    const json_decoder_t *self = decoder;
+    const json_framer_t *framer = &self->framer;
+    stamp_reader_save(&self->converter.stamps, out);
+    buffer_append(out, (char[]){framer->in_array, framer->has_lines, framer->has_longer_form}, 3);
+}
+
+static bool decoder_load(void *decoder, text_t saved) {
+    json_decoder_t *self = decoder;
+    if (!stamp_reader_load(&self->converter.stamps, &saved) || saved.size != 3)
+        return false;
+    self->framer =
+        (json_framer_t){.in_array = saved.data[0], .has_lines = saved.data[1], .has_longer_form = saved.data[2]};
+    return true;
+}
+
+static void encode(const schema_t *schema, const value_t *row, buffer_t *out) {
+    render_json_row(schema, row, out);
+    buffer_append_char(out, '\n');
+}
+
+const format_t json_format = {
+    .name = "json",
+    .help = "JSON objects: one to a line, pretty-printed, or in an array.",
+    .extensions = ".json .jsonl .ndjson",
+    .has_independent_lines = true,
+    .prepare = prepare,
+    .decoder_new = decoder_new,
+    .decoder_destroy = decoder_destroy,
+    .take = take,
+    .decode = decode,
+    .skip = skip,
+    .decoder_save = decoder_save,
+    .decoder_load = decoder_load,
+    .lines_are_independent = lines_are_independent,
+    .infer = json_infer,
+    .encode = encode,
+};

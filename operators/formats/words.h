@@ -1,0 +1,79 @@
+// What decoders' inner loops need inline. A word is eight bytes, with the first lowest whatever the machine.
+#pragma once
+
+#include "runtime/text.h"
+
+#include <endian.h>
+#include <stdint.h>
+
+#define WORD_OF(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+static inline uint64_t word_load(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+// Marks bytes under `limit`, which is at most 128, with their top bit. Only the first mark can be trusted.
+static inline uint64_t word_mark_below(uint64_t word, unsigned char limit) {
+    return (word - WORD_OF(limit)) & ~word & WORD_OF(0x80);
+}
+
+static inline uint64_t word_mark_equal(uint64_t word, unsigned char byte) {
+    return word_mark_below(word ^ WORD_OF(byte), 1);
+}
+
+static inline size_t word_first_mark(uint64_t marks) {
+    return (size_t)__builtin_ctzll(marks) / 8;
+}
+
+static inline bool byte_is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+static inline const char *digits_end(const char *at, const char *end) {
+    while (at < end && byte_is_digit(*at))
+        at++;
+    return at;
+}
+
+// The value of the first `count` bytes, from 1 to 8, which are digits.
+static inline uint64_t word_to_number(uint64_t word, size_t count) {
+    word = (word & WORD_OF(0x0f)) << (64 - 8 * count);
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (word * 10000 + (word >> 32)) & 0xffffffff;
+}
+
+// The value of 1 to 16 digits in padded text.
+static inline int64_t digits_to_number(const char *at, size_t count) {
+    if (count <= 8)
+        return (int64_t)word_to_number(word_load(at), count);
+    uint64_t high = word_to_number(word_load(at), count - 8);
+    return (int64_t)(high * 100000000 + word_to_number(word_load(at + count - 8), 8));
+}
+
+// The size of the UTF-8 character of two bytes or more at `text`, or 0 if there is none. Four bytes are readable.
+static inline size_t character_size(const char *text) {
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] < 0xc2 || (at[1] & 0xc0) != 0x80)
+        return 0;
+    if (at[0] < 0xe0)
+        return 2;
+    unsigned lead = (unsigned)at[0] << 8 | at[1];
+    if ((at[2] & 0xc0) != 0x80)
+        return 0;
+    if (at[0] < 0xf0)
+        return lead >= 0xe0a0 && (lead < 0xeda0 || lead >= 0xee00) ? 3 : 0;
+    return (at[3] & 0xc0) == 0x80 && lead >= 0xf090 && lead < 0xf490 ? 4 : 0;
+}
+
+// Writes UTF-8, and returns its end.
+static inline char *character_put(uint32_t character, char *out) {
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    *out++ = (char)(leads[trailing] | character >> 6 * trailing);
+    while (trailing--)
+        *out++ = (char)(0x80 | (character >> 6 * trailing & 0x3f));
+    return out;
+}
