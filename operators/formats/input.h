@@ -3,6 +3,8 @@
 
 #include "operators/formats/format.h"
 
+#define INPUT_SCHEMA_ADVICE ", such as schema = \"ts TIMESTAMP, host STRING\"; `tocsin schema FILE` prints one"
+
 // Fills `decoding->error`, and returns `status`.
 PRINTF_LIKE(3) decode_status_t decoding_fail(decoding_t *decoding, decode_status_t status, const char *format, ...);
 

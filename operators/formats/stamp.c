@@ -85,9 +85,20 @@ static bool place(const stamp_reader_t *self, const yearless_t *stamp, int64_t n
     return true;
 }
 
+// When clocks go back an hour comes twice. Taking the first for both would make an hour of rows late.
+static bool is_second_pass(const stamp_reader_t *self, const zone_t *zone, int64_t time, int64_t now) {
+    if (zone_to_local(zone, time + HOUR) != zone_to_local(zone, time))
+        return false;
+    if (self->has_previous && self->previous - time > HOUR / 2 && self->previous - time < 2 * HOUR)
+        return true;
+    return llabs(time + HOUR - now) < 5 * MINUTE;
+}
+
 static bool choose_year(stamp_reader_t *self, const yearless_t *stamp, int64_t now, int64_t *time_p) {
     if (!place(self, stamp, now, time_p))
         return false;
+    if (is_second_pass(self, stamp->zone, *time_p, now))
+        *time_p += HOUR;
     self->previous = *time_p;
     return self->has_previous = true;
 }
@@ -125,6 +136,10 @@ static bool read_pattern(stamp_reader_t *self, text_t text, const zone_t *zone, 
     if (time_pattern_has_year(pattern))
         return time_pattern_parse(pattern, text, zone, 1970, time_p);
     return choose_year(self, &(yearless_t){.zone = zone, .pattern = pattern, .text = text}, now, time_p);
+}
+
+bool stamp_read_pattern(stamp_reader_t *self, text_t text, int64_t now, int64_t *time_p) {
+    return read_pattern(self, text, self->rules->zone, now, time_p);
 }
 
 static stamp_status_t read_spelled(stamp_reader_t *self, text_t text, int64_t now, bool is_date, int64_t *time_p) {

@@ -30,6 +30,8 @@ typedef enum { STAMP_READ, STAMP_INVALID, STAMP_AMBIGUOUS } stamp_status_t;
 
 // Any spelling, of trimmed text. With `is_date` the result is the midnight, in UTC, of the day that is written.
 stamp_status_t stamp_read(stamp_reader_t *self, text_t text, int64_t now, bool is_date, int64_t *time_p);
+// By `time_format` alone, which is set.
+bool stamp_read_pattern(stamp_reader_t *self, text_t text, int64_t now, int64_t *time_p);
 // A local time, whose year is ignored and chosen.
 bool stamp_choose_year(stamp_reader_t *self, civil_t civil, const zone_t *zone, int64_t now, int64_t *time_p);
 // A decimal number, with any fraction or exponent.

@@ -29,9 +29,7 @@ static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_
     reading->schema = declared;
     reading->config = stamp_rules_new(keys, NULL, arena, problems);
     if (!declared)
-        return problems_error(problems, NULL, PROBLEM_WHOLE,
-                              "the json format needs a schema, such as schema = \"ts TIMESTAMP, host STRING\"; "
-                              "`tocsin schema FILE` prints one from a sample");
+        return problems_error(problems, NULL, PROBLEM_WHOLE, "the json format needs a schema" INPUT_SCHEMA_ADVICE);
     return reading->config;
 }
 

@@ -1,0 +1,95 @@
+#include "operators/formats/csv/header.h"
+
+#include "operators/formats/convert.h"
+#include "operators/formats/input.h"
+#include "runtime/text/utf8.h"
+
+// Returns how many columns the row names.
+static size_t place_columns(const csv_row_t *row, const schema_t *schema, size_t *places) {
+    arena_t scratch = {0};
+    bool *is_settled = ARENA_NEW(&scratch, bool, schema->field_count);
+    size_t found = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        places[i] = SIZE_MAX;
+    for (size_t i = 0; i < row->count; i++) {
+        bool is_exact = false;
+        int column = convert_find_field(schema, text_trim(csv_cell_text(&row->cells[i], &scratch)), &is_exact);
+        if (column < 0 || is_settled[column] || (!is_exact && places[column] != SIZE_MAX))
+            continue;
+        found += places[column] == SIZE_MAX;
+        places[column] = i;
+        is_settled[column] = is_exact;
+    }
+    arena_free(&scratch);
+    return found;
+}
+
+bool csv_header_match(const csv_row_t *row, const schema_t *schema, size_t *places) {
+    return place_columns(row, schema, places) == schema->field_count;
+}
+
+// A row, read with one delimiter, as a header.
+typedef struct {
+    text_t input; // From the row on.
+    char delimiter;
+    size_t named, cells, filled, taken;
+} candidate_t;
+
+static bool is_better(candidate_t left, candidate_t right) {
+    return left.named != right.named ? left.named > right.named : left.cells > right.cells;
+}
+
+// The best reading of the first row. It takes nothing if the row is not whole.
+static candidate_t read_candidate(csv_row_t *row, const char *delimiters, const schema_t *schema, size_t *places,
+                                  text_t input, bool at_end) {
+    candidate_t best = {0};
+    for (; *delimiters; delimiters++) {
+        row->delimiter = *delimiters;
+        if (!csv_row_cut(row, input, at_end))
+            continue;
+        candidate_t candidate = {input,      *delimiters,         place_columns(row, schema, places),
+                                 row->count, csv_row_filled(row), row->taken};
+        best = !best.taken || is_better(candidate, best) ? candidate : best;
+    }
+    return best;
+}
+
+static decode_status_t refuse(const csv_row_t *row, const schema_t *schema, const size_t *places,
+                              decoding_t *decoding) {
+    buffer_t missing = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (places[i] == SIZE_MAX && ++count <= 3)
+            buffer_printf(&missing, "%s'%s'", count > 1 ? ", " : "", schema->fields[i].name);
+    text_t shown = utf8_prefix(input_as_utf8(row->text, decoding->scratch), 120);
+    decoding_fail(decoding, DECODE_UNUSABLE, "the CSV header lacks the column%s %s%s; the header is: %.*s",
+                  count > 1 ? "s" : "", buffer_string(&missing), count > 3 ? " and more" : "", TEXT_ARGS(shown));
+    buffer_free(&missing);
+    return DECODE_UNUSABLE;
+}
+
+decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const schema_t *schema, size_t *places,
+                                text_t input, bool at_end, decoding_t *decoding) {
+    candidate_t best = {0};
+    text_t rest = input;
+    size_t rows = 0;
+    while (rest.size && rows < CSV_MAX_PREAMBLE && best.named < schema->field_count) {
+        candidate_t candidate = read_candidate(row, delimiters, schema, places, rest, at_end);
+        if (!candidate.taken)
+            break;
+        rest = text_after(rest, candidate.taken);
+        if (candidate.cells && !candidate.filled)
+            continue;
+        best = !rows++ || is_better(candidate, best) ? candidate : best;
+    }
+    // A row that names half the columns is the header, so a live input need not wait to be refused.
+    if (!at_end && rows < CSV_MAX_PREAMBLE && 2 * best.named < schema->field_count)
+        return DECODE_MORE;
+    decoding_pass(decoding, input, input.size - rest.size);
+    row->count = 0;
+    if (!rows)
+        return DECODE_NOTHING;
+    row->delimiter = best.delimiter;
+    csv_row_cut(row, best.input, true);
+    return csv_header_match(row, schema, places) ? DECODE_NOTHING : refuse(row, schema, places, decoding);
+}
