@@ -142,7 +142,7 @@ static bool choose_overload(expr_t *call, const function_t *first, arena_t *aren
 }
 
 // A call that fails is kept: it may sit in a branch that no row takes.
-const expr_t *expr_fold(arena_t *arena, const expr_t *call) {
+static const expr_t *fold(arena_t *arena, const expr_t *call) {
     if (call->kind != EXPR_CALL || call->function->is_volatile)
         return call;
     for (size_t i = 0; i < call->arg_count; i++)
@@ -174,7 +174,7 @@ const expr_t *expr_call(arena_t *arena, const char *name, const expr_t *const *a
         assert(call->function->apply);
         call->run = call->arg_count == 0 ? apply_to_none : call->arg_count == 1 ? apply_to_one : apply_to_all;
     }
-    return expr_fold(arena, call);
+    return fold(arena, call);
 }
 
 bool expr_lambda_types(const char *name, const expr_t *const *earlier, size_t position, const type_t **types,

@@ -31,6 +31,3 @@ bool coerce_member(expr_t *call, size_t position, arena_t *arena, expr_error_t *
 bool coerce_like_first(expr_t *call, arena_t *arena, expr_error_t *err);
 // Refuses a type that holds a MAP, which has neither order nor equality.
 bool coerce_check_ordered(const expr_t *call, const type_t *type, arena_t *arena, expr_error_t *err);
-
-// The literal that a bound call comes to, or else the call.
-const expr_t *expr_fold(arena_t *arena, const expr_t *call);

@@ -1,4 +1,10 @@
 suite_sources = files(
+  'expr/examples.c',
+  'expr/test_casts.c',
+  'expr/test_logic.c',
+  'expr/test_nested.c',
+  'expr/test_numbers.c',
+  'expr/test_trees.c',
 )
 
 test('operators', executable('test_operators', suite_sources, dependencies: [operators_dep, support_dep]), timeout: 600)
