@@ -5,6 +5,9 @@ suite_sources = files(
   'expr/test_nested.c',
   'expr/test_numbers.c',
   'expr/test_trees.c',
+  'sinks/test_claim.c',
+  'sinks/test_outbox.c',
+  'sources/test_time.c',
 )
 
 test('operators', executable('test_operators', suite_sources, dependencies: [operators_dep, support_dep]), timeout: 600)
