@@ -1,0 +1,135 @@
+#include "actors/actor.h"
+
+#include "runtime/memory.h"
+#include "runtime/text/utf8.h"
+
+#include <czmq.h>
+#include <sys/prctl.h>
+
+enum { THREAD_NAME_MAX = 15, TIMER_SLACK_NS = 1000 };
+
+sigset_t actor_block_signals(void) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    return before;
+}
+
+bool actor_open(actor_t *self, const char *name, bell_t *parent, tocsin_error_t *err) {
+    self->name = name;
+    wire_init(&self->commands, parent, &self->bell);
+    wire_init(&self->reports, &self->bell, parent);
+    return bell_open(&self->bell, err);
+}
+
+// zactor_destroy hangs if the actor has gone before it is called.
+static void await_termination(void *socket) {
+    char word[8];
+    int size = 0;
+    do
+        size = zmq_recv(socket, word, sizeof(word), 0);
+    while (size < 0 ? errno == EINTR : size != 5 || memcmp(word, "$TERM", 5) != 0);
+}
+
+static void live(zsock_t *pipe, void *argument) {
+    actor_t *self = argument;
+    // Never unlocked. CZMQ detaches the thread, so the kernel's release of this lock is the only sign that it has run
+    // its thread-local destructors and gone.
+    pthread_mutex_lock(&self->life);
+    char name[THREAD_NAME_MAX + 1];
+    snprintf(name, sizeof(name), "%.*s", TEXT_ARGS(utf8_prefix(text_of(self->name), THREAD_NAME_MAX)));
+    prctl(PR_SET_NAME, name);
+    prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
+    void *socket = zsock_resolve(pipe);
+    self->commands.receiver = self->reports.sender = socket;
+    zsock_signal(pipe, 0);
+    self->run(self->owner);
+    await_termination(socket);
+}
+
+void actor_start(actor_t *self, void (*run)(void *owner), void *owner) {
+    self->run = run;
+    self->owner = owner;
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&self->life, &robust);
+    pthread_mutexattr_destroy(&robust);
+
+    // The thread inherits the mask, and a signal would also cut short CZMQ's wait for it.
+    sigset_t before = actor_block_signals();
+    self->thread = zactor_new(live, self);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    self->commands.sender = self->reports.receiver = zsock_resolve(self->thread);
+}
+
+void actor_join(actor_t *self) {
+    if (!self->thread)
+        return;
+    sigset_t before = actor_block_signals();
+    zactor_destroy(&self->thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (pthread_mutex_lock(&self->life) == EOWNERDEAD)
+        pthread_mutex_consistent(&self->life);
+    pthread_mutex_unlock(&self->life);
+    pthread_mutex_destroy(&self->life);
+}
+
+void actor_close(actor_t *self) {
+    if (!self->name)
+        return;
+    wire_close(&self->commands);
+    wire_close(&self->reports);
+    bell_close(&self->bell);
+}
+
+static void send_message(wire_t *wire, message_t message) {
+    // libzmq's own bound on the pipe is reached long before the wire's.
+    if (!wire_send(wire, (text_t){(const char *)&message, sizeof(message)}))
+        abort();
+}
+
+static bool receive_message(wire_t *wire, message_t *message) {
+    text_t frame;
+    if (!wire_receive(wire, &frame))
+        return false;
+    memcpy(message, frame.data, sizeof(*message));
+    return true;
+}
+
+void actor_command(actor_t *self, message_t message) {
+    send_message(&self->commands, message);
+}
+
+bool actor_next_report(actor_t *self, message_t *message) {
+    return receive_message(&self->reports, message);
+}
+
+bool actor_next_command(actor_t *self, message_t *message) {
+    return receive_message(&self->commands, message);
+}
+
+message_t actor_await_command(actor_t *self) {
+    message_t message;
+    while (!actor_next_command(self, &message)) {
+        struct pollfd watch;
+        tocsin_error_t ignored; // There is nothing to do about it but look again.
+        bell_wait(&self->bell, &watch, 0, TIME_NEVER, &ignored);
+    }
+    return message;
+}
+
+void actor_report(actor_t *self, message_t message) {
+    send_message(&self->reports, message);
+}
+
+void actor_fail(actor_t *self, const tocsin_error_t *failure) {
+    self->failure = *failure;
+    actor_report(self, (message_t){.kind = MESSAGE_FAILED});
+    while (actor_await_command(self).kind != MESSAGE_QUIT)
+        continue;
+}

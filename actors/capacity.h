@@ -1,0 +1,10 @@
+// CZMQ aborts when it runs out of sockets or descriptors, and hangs when it cannot start a thread. So a job counts
+// what it needs before it makes any.
+#pragma once
+
+#include "actors/layout.h"
+
+// Readies CZMQ, and raises the limit on open files if need be. False, saying what is short, if the job cannot fit.
+bool capacity_reserve(const layout_t *layout, tocsin_error_t *err);
+// After a reservation that succeeded.
+void capacity_release(const layout_t *layout);

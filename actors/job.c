@@ -1,0 +1,185 @@
+#include "actors/job.h"
+
+#include "actors/capacity.h"
+#include "actors/supervisor.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/state/stored.h"
+
+#include <czmq.h>
+#include <sys/eventfd.h>
+
+// Its sockets are closed only when every actor is gone, since a send to a closed socket would never return.
+typedef struct {
+    wire_t wire;
+    zsock_t *sender;
+    zsock_t *receiver;
+} job_pipe_t;
+
+struct job {
+    host_t host; // First, so that a nudge can find the job.
+    layout_t *layout;
+    bool has_capacity;
+    supervisor_t supervisor;
+    worker_t *workers;
+    job_pipe_t *pipes;
+    conduit_t *conduits;
+    size_t pipe_count; // Opened so far.
+};
+
+static void nudge(const host_t *host, const plan_node_t *node) {
+    const job_t *self = (const job_t *)host;
+    placement_t placement = self->layout->placements[node->index];
+    for (size_t i = 0; i < placement.count; i++)
+        bell_ring(&self->workers[placement.tasks[i]].actor.bell);
+}
+
+static bool open_store(job_t *self, const job_options_t *options, tocsin_error_t *err) {
+    const plan_t *plan = self->host.plan;
+    if (!plan->checkpoint_dir)
+        return true;
+    strings_t reset = options ? options->reset_state : (strings_t){0};
+    self->host.store = store_open(plan->checkpoint_dir, plan->name, err);
+    return self->host.store && stored_adopt(self->host.store, plan, reset, &self->supervisor.restored_epoch, err);
+}
+
+static bool open_actors(job_t *self, tocsin_error_t *err) {
+    supervisor_t *supervisor = &self->supervisor;
+    size_t count = self->layout->task_count;
+    supervisor->layout = self->layout;
+    supervisor->host = &self->host;
+    supervisor->workers = self->workers;
+    supervisor->writer = (writer_t){.store = self->host.store, .workers = self->workers, .worker_count = count};
+    supervisor->ended = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (supervisor->ended < 0)
+        return tocsin_error_system(err, "cannot make the job's eventfd");
+    bell_t *bell = &supervisor->actor.bell;
+    bool ok = actor_open(&supervisor->actor, SUPERVISOR_NAME, NULL, err) &&
+              actor_open(&supervisor->writer.actor, WRITER_NAME, bell, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = actor_open(&self->workers[i].actor, self->layout->tasks[i].name, bell, err);
+    return ok;
+}
+
+static zsock_t *new_socket(void) {
+    zsock_t *socket = zsock_new(ZMQ_PAIR);
+    // No bound in messages: the wire has one in bytes.
+    zsock_set_sndhwm(socket, 0);
+    zsock_set_rcvhwm(socket, 0);
+    zsock_set_linger(socket, 0);
+    return socket;
+}
+
+static bool open_pipes(job_t *self, tocsin_error_t *err) {
+    // libzmq frees an endpoint's name some time after its socket is closed, so none is used twice.
+    static atomic_size_t serial;
+    for (size_t i = 0; i < self->layout->pipe_count; i++) {
+        const layout_pipe_t *ends = &self->layout->pipes[i];
+        job_pipe_t *pipe = &self->pipes[self->pipe_count++];
+        wire_init(&pipe->wire, &self->workers[ends->from].actor.bell, &self->workers[ends->to].actor.bell);
+        pipe->wire.sender = zsock_resolve(pipe->sender = new_socket());
+        pipe->wire.receiver = zsock_resolve(pipe->receiver = new_socket());
+        self->conduits[i] = wire_conduit(&pipe->wire);
+        char endpoint[64];
+        snprintf(endpoint, sizeof(endpoint), "inproc://tocsin-pipe-%zu", atomic_fetch_add(&serial, 1));
+        if (zmq_bind(pipe->wire.receiver, endpoint) != 0 || zmq_connect(pipe->wire.sender, endpoint) != 0)
+            return tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot join two actors: %s", zmq_strerror(errno));
+    }
+    return true;
+}
+
+static bool open_tasks(job_t *self, tocsin_error_t *err) {
+    for (size_t i = 0; i < self->layout->task_count; i++) {
+        self->workers[i].task = task_new(self->layout, i, &self->host, self->conduits);
+        if (!chain_open(task_chain(self->workers[i].task), err))
+            return false;
+    }
+    return true;
+}
+
+static bool is_live(const plan_t *plan) {
+    for (size_t i = 0; i < plan->node_count; i++) {
+        unsigned traits = plan->nodes[i]->traits & (OPERATOR_SOURCE | OPERATOR_LIVE | OPERATOR_ATTENDANT);
+        if (traits == (OPERATOR_SOURCE | OPERATOR_LIVE))
+            return true;
+    }
+    return false;
+}
+
+job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
+    job_t *self = memory_zalloc(1, sizeof(*self));
+    self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
+    self->layout = layout_new(plan);
+    self->supervisor.ended = -1;
+    arena_t *arena = &self->layout->arena;
+    self->workers = ARENA_NEW(arena, worker_t, self->layout->task_count);
+    self->pipes = ARENA_NEW(arena, job_pipe_t, self->layout->pipe_count);
+    self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
+    self->has_capacity = capacity_reserve(self->layout, err);
+    if (!self->has_capacity || !open_store(self, options, err) || !open_actors(self, err) || !open_pipes(self, err) ||
+        !open_tasks(self, err)) {
+        job_destroy(&self);
+        return NULL;
+    }
+    if (!plan->checkpoint_dir && is_live(plan))
+        log_write(LOG_LEVEL_WARNING, NULL,
+                  "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
+    supervisor_start(&self->supervisor);
+    return self;
+}
+
+void job_stop(job_t *self) {
+    supervisor_stop(&self->supervisor);
+}
+
+int job_descriptor(const job_t *self) {
+    return self->supervisor.ended;
+}
+
+bool job_wait(job_t *self, tocsin_error_t *err) {
+    while (!atomic_load(&self->supervisor.has_ended))
+        poll(&(struct pollfd){.fd = self->supervisor.ended, .events = POLLIN}, 1, -1);
+    const tocsin_error_t *failure = &self->supervisor.actor.failure;
+    if (failure->code != TOCSIN_OK)
+        *err = *failure;
+    return failure->code == TOCSIN_OK;
+}
+
+const board_t *job_board(const job_t *self) {
+    return self->host.board;
+}
+
+// With no socket left open, CZMQ's exit handler does not sleep, and it joins libzmq's threads.
+static void close_pipes(job_t *self) {
+    for (size_t i = 0; i < self->pipe_count; i++) {
+        wire_close(&self->pipes[i].wire);
+        zsock_destroy(&self->pipes[i].sender);
+        zsock_destroy(&self->pipes[i].receiver);
+    }
+}
+
+void job_destroy(job_t **self_p) {
+    job_t *self = *self_p;
+    if (!self)
+        return;
+    // Twice, so that it waits for no sink.
+    job_stop(self);
+    job_stop(self);
+    actor_join(&self->supervisor.actor);
+    for (size_t i = 0; i < self->layout->task_count; i++) {
+        task_destroy(&self->workers[i].task);
+        worker_close(&self->workers[i]);
+    }
+    actor_close(&self->supervisor.writer.actor);
+    actor_close(&self->supervisor.actor);
+    if (self->supervisor.ended >= 0)
+        close(self->supervisor.ended);
+    close_pipes(self);
+    if (self->has_capacity)
+        capacity_release(self->layout);
+    store_destroy(&self->host.store);
+    board_destroy(&self->host.board);
+    layout_destroy(&self->layout);
+    free(self);
+    *self_p = NULL;
+}

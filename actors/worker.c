@@ -1,0 +1,95 @@
+#include "actors/worker.h"
+
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    worker_t *worker;
+    chain_t *chain;
+    struct pollfd *watches;
+    unsigned status; // As last reported.
+    bool must_quit;
+} loop_t;
+
+// True if there were any.
+static bool serve_commands(loop_t *self) {
+    bool served = false;
+    for (message_t message; actor_next_command(&self->worker->actor, &message); served = true) {
+        if (message.kind == MESSAGE_BEGIN_EPOCH)
+            task_begin_epoch(self->worker->task, message.epoch);
+        else if (message.kind == MESSAGE_COMMITTED)
+            task_committed(self->worker->task, message.epoch);
+        else if (message.kind == MESSAGE_PAUSE)
+            chain_set_brake(self->chain, CHAIN_PAUSED, true);
+        else if (message.kind == MESSAGE_END_ATTENDANTS)
+            chain_end_attendants(self->chain);
+        else if (message.kind == MESSAGE_QUIT)
+            self->must_quit = true;
+    }
+    return served;
+}
+
+static void report(loop_t *self) {
+    worker_t *worker = self->worker;
+    unsigned status = task_status(worker->task);
+    if (status != self->status)
+        actor_report(&worker->actor, (message_t){.kind = MESSAGE_STATUS, .status = status});
+    self->status = status;
+    if (task_take_snapshot(worker->task, &worker->snapshot))
+        actor_report(&worker->actor, (message_t){.kind = MESSAGE_SNAPSHOT});
+    atomic_store_explicit(&worker->progress, task_progress(worker->task), memory_order_relaxed);
+    atomic_store_explicit(&worker->is_stalled, task_is_stalled(worker->task), memory_order_relaxed);
+}
+
+static int64_t time_until(int64_t time) {
+    if (time == TIME_NEVER)
+        return TIME_NEVER;
+    return time == TIME_MIN ? 0 : time_max(0, time_add(time, -clock_read(CLOCK_REALTIME)));
+}
+
+// Until it is told to quit, or fails.
+static bool work(loop_t *self, tocsin_error_t *err) {
+    for (const struct pollfd *ready = NULL;; ready = self->watches) {
+        bool is_busy = task_step(self->worker->task, ready);
+        is_busy |= serve_commands(self);
+        // What the last commit released must go out too.
+        if (self->must_quit && !chain_failure(self->chain))
+            chain_flush(self->chain);
+        if (chain_failure(self->chain)) {
+            *err = *chain_failure(self->chain);
+            return false;
+        }
+        if (self->must_quit)
+            return true;
+        report(self);
+        int64_t timeout = is_busy ? 0 : time_until(chain_next_wake(self->chain));
+        size_t count = chain_watches(self->chain, self->watches);
+        if (!bell_wait(&self->worker->actor.bell, self->watches, count, timeout, err))
+            return tocsin_error_wrap(err, "%s", self->worker->actor.name);
+    }
+}
+
+static void run(void *owner) {
+    worker_t *worker = owner;
+    loop_t loop = {.worker = worker, .chain = task_chain(worker->task)};
+    loop.watches = memory_zalloc(chain_watch_limit(loop.chain) + 1, sizeof(*loop.watches));
+    tocsin_error_t err;
+    if (!work(&loop, &err)) {
+        if (loop.must_quit)
+            worker->actor.failure = err;
+        else
+            actor_fail(&worker->actor, &err);
+    }
+    free(loop.watches);
+    task_destroy(&worker->task);
+}
+
+void worker_start(worker_t *self) {
+    actor_start(&self->actor, run, self);
+}
+
+void worker_close(worker_t *self) {
+    snapshot_free(&self->snapshot);
+    actor_close(&self->actor);
+}

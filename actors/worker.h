@@ -1,0 +1,19 @@
+// The actor that runs a task.
+#pragma once
+
+#include "actors/actor.h"
+#include "actors/task.h"
+
+typedef struct {
+    actor_t actor;
+    task_t *task; // The worker destroys it as it quits.
+    snapshot_t snapshot;
+    // For the supervisor to look at when an epoch is slow.
+    _Atomic uint64_t progress;
+    atomic_bool is_stalled;
+} worker_t;
+
+// The task's chain is open.
+void worker_start(worker_t *self);
+// Once it has been joined, or if it was never started.
+void worker_close(worker_t *self);
