@@ -18,6 +18,8 @@ add_project_arguments(
   '-Wmissing-prototypes',
   '-Wformat-security',
   '-Wvla',
+  # Messages are cut to their buffers on purpose.
+  '-Wno-format-truncation',
   language: 'c',
 )
 

@@ -15,6 +15,7 @@ config_sources = files(
   'secrecy.c',
   'section.c',
   'setting.c',
+  'template.c',
   'toml.cpp',
   'topology.c',
   'unsupported.c',

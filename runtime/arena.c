@@ -2,7 +2,6 @@
 
 #include "runtime/memory.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { FIRST_BLOCK = 1024, LARGEST_KEPT_BLOCK = 1 << 20 };
@@ -50,17 +49,19 @@ char *arena_string(arena_t *self, text_t text) {
     return copy;
 }
 
+char *arena_take_string(arena_t *self, buffer_t *buffer) {
+    char *string = arena_string(self, buffer_text(buffer));
+    buffer_free(buffer);
+    return string;
+}
+
 char *arena_printf(arena_t *self, const char *format, ...) {
+    buffer_t text = {0};
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    size_t size = length < 0 ? 1 : (size_t)length + 1;
-    char *string = arena_zalloc(self, size, 1);
-    va_start(arguments, format);
-    vsnprintf(string, size, format, arguments);
-    va_end(arguments);
-    return string;
+    return arena_take_string(self, &text);
 }
 
 void *arena_grow(arena_t *self, void *items, size_t count, size_t size) {

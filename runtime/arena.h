@@ -1,8 +1,7 @@
 // Memory that is freed all at once: a plan's, or one record's scratch. A zeroed arena is empty and ready.
 #pragma once
 
-#include "runtime/error.h"
-#include "runtime/text.h"
+#include "runtime/buffer.h"
 
 typedef struct {
     char *next;
@@ -33,6 +32,8 @@ __attribute__((returns_nonnull)) void *arena_copy(arena_t *self, const void *dat
 // A terminated copy.
 __attribute__((returns_nonnull)) char *arena_string(arena_t *self, text_t text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(2) char *arena_printf(arena_t *self, const char *format, ...);
+// Moves the buffer's contents here, terminated, and frees the buffer.
+__attribute__((returns_nonnull)) char *arena_take_string(arena_t *self, buffer_t *buffer);
 // Makes room for one more item in an array of `count` that only this function has allocated (or NULL).
 __attribute__((returns_nonnull)) void *arena_grow(arena_t *self, void *items, size_t count, size_t size);
 // Calls `release` when the arena is reset or freed, the latest first.

@@ -45,3 +45,12 @@ void key_of_row(buffer_t *key, const schema_t *schema, const value_t *row, colum
 unsigned key_group(text_t key) {
     return (unsigned)(XXH3_64bits(key.data, key.size) % KEY_GROUPS);
 }
+
+const char *columns_describe(arena_t *arena, const schema_t *schema, columns_t columns) {
+    field_t *fields = ARENA_NEW(arena, field_t, columns.count);
+    for (size_t i = 0; i < columns.count; i++) {
+        fields[i] = schema->fields[columns.indexes[i]];
+        fields[i].hidden = false;
+    }
+    return schema_describe(arena, type_struct(arena, fields, columns.count));
+}

@@ -22,6 +22,8 @@ void key_append(buffer_t *key, const type_t *type, value_t value);
 // Replaces the buffer's contents with the key of those columns.
 void key_of_row(buffer_t *key, const schema_t *schema, const value_t *row, columns_t columns);
 unsigned key_group(text_t key);
+// As DDL, for a signature: "ip STRING, port INT".
+const char *columns_describe(arena_t *arena, const schema_t *schema, columns_t columns);
 
 static inline size_t key_group_lane(unsigned group, size_t lane_count) {
     return group * lane_count / KEY_GROUPS;

@@ -125,11 +125,15 @@ void type_write(const type_t *self, buffer_t *out) {
 const char *type_name(const type_t *self, arena_t *arena) {
     buffer_t text = {0};
     type_write(self, &text);
-    const char *name = arena_string(arena, buffer_text(&text));
-    buffer_free(&text);
-    return name;
+    return arena_take_string(arena, &text);
 }
 
 void schema_write(const schema_t *self, buffer_t *out) {
     write_fields(self, " ", out);
+}
+
+const char *schema_describe(arena_t *arena, const schema_t *self) {
+    buffer_t text = {0};
+    schema_write(self, &text);
+    return arena_take_string(arena, &text);
 }

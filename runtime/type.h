@@ -87,3 +87,4 @@ void type_write(const type_t *self, buffer_t *out);
 const char *type_name(const type_t *self, arena_t *arena);
 // As DDL, without hidden columns: `ts TIMESTAMP, host STRING`.
 void schema_write(const schema_t *self, buffer_t *out);
+const char *schema_describe(arena_t *arena, const schema_t *self);

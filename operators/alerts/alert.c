@@ -18,24 +18,6 @@ static const schema_t *alert_schema(arena_t *arena, const type_t *row) {
     return type_struct(arena, fields, ALERT_COLUMNS);
 }
 
-static const char *finish_text(arena_t *arena, buffer_t *text) {
-    const char *string = arena_string(arena, buffer_text(text));
-    buffer_free(text);
-    return string;
-}
-
-static const char *write_signature(arena_t *arena, const alert_spec_t *spec, const schema_t *input) {
-    buffer_t text = {0};
-    buffer_printf(&text, "%s by (", spec->when ? "when" : "absent");
-    for (size_t i = 0; i < spec->by.count; i++) {
-        const field_t *field = &input->fields[spec->by.indexes[i]];
-        buffer_printf(&text, "%s%s ", i ? ", " : "", field->name);
-        type_write(field->type, &text);
-    }
-    buffer_append_char(&text, ')');
-    return finish_text(arena, &text);
-}
-
 static void write_duration(buffer_t *text, const char *key, int64_t duration) {
     if (duration != 0 && duration != TIME_NEVER)
         buffer_printf(text, "%s%s %s", text->size ? ", " : "", key, duration_label(duration).text);
@@ -60,7 +42,7 @@ static const char *write_detail(arena_t *arena, const alert_spec_t *spec) {
         buffer_printf(&text, ", expect %s", spec->expect->name);
     if (spec->max_firings)
         buffer_printf(&text, ", at most %s in %s", count_label(spec->max_firings).text, duration_label(spec->per).text);
-    return finish_text(arena, &text);
+    return arena_take_string(arena, &text);
 }
 
 static const char *describe_bound(const alert_spec_t *spec) {
@@ -96,7 +78,8 @@ plan_node_t *alert_plan(plan_t *plan, const char *name, const plan_node_t *input
     // A cap counts the firings of all keys, so they must meet in one instance.
     edge->keys = spec->max_firings ? (columns_t){0} : spec->by;
     edge->reads = columns_read(arena, spec, input->schema);
-    node->signature = write_signature(arena, spec, input->schema);
+    node->signature = arena_printf(arena, "%s by (%s)", spec->when ? "when" : "absent",
+                                   columns_describe(arena, input->schema, spec->by));
     node->detail = write_detail(arena, spec);
     node->bound = describe_bound(spec);
     return node;

@@ -61,9 +61,7 @@ static const char *describe(arena_t *arena, const select_spec_t *spec) {
         buffer_append_string(&text, text.size ? " WHERE " : "WHERE ");
         expr_write(spec->where, &text);
     }
-    const char *detail = arena_string(arena, buffer_text(&text));
-    buffer_free(&text);
-    return detail;
+    return arena_take_string(arena, &text);
 }
 
 plan_node_t *select_plan(plan_t *plan, const char *owner, const plan_node_t *input, const select_spec_t *spec) {

@@ -157,7 +157,10 @@ static void render_json_items(const type_t *type, value_t value, buffer_t *out) 
 void render_json(const type_t *type, value_t value, buffer_t *out) {
     switch (value.null ? TYPE_NULL : type->kind) {
     case TYPE_STRING:
-        render_json_string(value_as_text(value), out);
+        if (type->is_json)
+            buffer_append_text(out, value_as_text(value));
+        else
+            render_json_string(value_as_text(value), out);
         break;
     case TYPE_INT:
     case TYPE_BIGINT:

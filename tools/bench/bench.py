@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
@@ -121,7 +121,8 @@ def latency(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    actions = {"ysb": [ysb], "latency": [latency], "all": [ysb, latency], "time-ysb": [time_ysb]}
+    actions: dict[str, list[Callable[[argparse.Namespace], None]]] = {
+        "ysb": [ysb], "latency": [latency], "all": [ysb, latency], "time-ysb": [time_ysb]}
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("what", nargs="?", default="all", choices=actions, metavar="ysb|latency|all")
     parser.add_argument("--peer", action="append", default=[], choices=["flink", "spark"],

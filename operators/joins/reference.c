@@ -1,0 +1,134 @@
+#include "operators/joins/reference.h"
+
+#include "operators/joins/file_watch.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/solo.h"
+#include "runtime/text/units.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    const schema_t *schema;
+    arena_t arena;
+    const value_t **rows;
+    size_t count;
+} version_t;
+
+struct reference_feed {
+    const reference_t *reference;
+    context_t *ctx;
+    file_watch_t *watch;
+    version_t current;
+    version_t next;
+    solo_t *loader; // While `next` is being read.
+    bool next_is_bad;
+    char first_fault[256];
+};
+
+static void add_row(void *object, const record_t *record) {
+    version_t *self = object;
+    value_t row = value_copy(self->schema, value_items(record->values, self->schema->field_count), &self->arena);
+    self->rows = arena_grow(&self->arena, self->rows, self->count, sizeof *self->rows);
+    self->rows[self->count++] = row.items;
+}
+
+// A table that lacks a row is as bad as one that cannot be read.
+static void note_fault(void *object, const record_t *letter) {
+    reference_feed_t *self = object;
+    if (!self->next_is_bad)
+        snprintf(self->first_fault, sizeof self->first_fault, "%.*s", TEXT_ARGS(value_as_text(letter->values[3])));
+    self->next_is_bad = true;
+}
+
+static void drop_next(reference_feed_t *self) {
+    solo_destroy(&self->loader);
+    arena_free(&self->next.arena);
+    self->next = (version_t){.schema = self->reference->result->schema};
+    self->next_is_bad = false;
+}
+
+static bool begin_loading(reference_feed_t *self, tocsin_error_t *err) {
+    drop_next(self);
+    const plan_t *plan = self->reference->plan;
+    self->loader = solo_new(plan);
+    self->loader->host.is_quiet = true;
+    chain_outlet(self->loader->chain, self->reference->result, false, (receiver_t){&self->next, .record = add_row});
+    for (size_t i = 0; i < plan->node_count; i++)
+        chain_outlet(self->loader->chain, plan->nodes[i], true, (receiver_t){self, .record = note_fault});
+    return solo_open(self->loader, err);
+}
+
+static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
+    if (chain_failure(self->loader->chain)) {
+        *err = *chain_failure(self->loader->chain);
+        return false;
+    }
+    if (self->next_is_bad)
+        return tocsin_error_set(err, TOCSIN_ERROR_RUN, "%s: %s", self->reference->name, self->first_fault);
+    version_t old = self->current;
+    self->current = self->next;
+    self->next = old;
+    drop_next(self);
+    return true;
+}
+
+reference_feed_t *reference_feed_new(const reference_t *reference, context_t *ctx, tocsin_error_t *err) {
+    reference_feed_t *self = memory_alloc(sizeof *self);
+    *self = (reference_feed_t){.reference = reference, .ctx = ctx};
+    // The watch comes first, so that no change falls between it and the load.
+    bool ok = reference->watched.count == 0 || (self->watch = file_watch_new(reference->watched, err));
+    ok = ok && begin_loading(self, err);
+    while (ok && solo_step(self->loader, SECOND))
+        continue;
+    if (!ok || !finish_loading(self, err)) {
+        reference_feed_destroy(&self);
+        return NULL;
+    }
+    if (self->watch)
+        context_watch(ctx, file_watch_descriptor(self->watch), POLLIN);
+    return self;
+}
+
+void reference_feed_destroy(reference_feed_t **self_p) {
+    reference_feed_t *self = *self_p;
+    if (!self)
+        return;
+    drop_next(self);
+    arena_free(&self->current.arena);
+    file_watch_destroy(&self->watch);
+    free(self);
+    *self_p = NULL;
+}
+
+reference_rows_t reference_feed_rows(const reference_feed_t *self) {
+    return (reference_rows_t){self->current.rows, self->current.count};
+}
+
+static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) {
+    drop_next(self);
+    if (context_lane(self->ctx).index == 0) {
+        vitals_add(context_vitals(self->ctx), VITAL_ERRORS, 1);
+        log_write(LOG_LEVEL_WARNING, NULL, "%s; keeping the old version of the table", err->message);
+    }
+    return false;
+}
+
+bool reference_feed_poll(reference_feed_t *self) {
+    tocsin_error_t err;
+    if (self->watch && file_watch_take_change(self->watch) && !begin_loading(self, &err))
+        return keep_old_version(self, &err);
+    if (!self->loader)
+        return false;
+    if (solo_step(self->loader, 0)) {
+        context_wake_at(self->ctx, TIME_MIN);
+        return false;
+    }
+    if (!finish_loading(self, &err))
+        return keep_old_version(self, &err);
+    if (context_lane(self->ctx).index == 0)
+        log_write(LOG_LEVEL_INFO, self->reference->name, "reloaded, %s %s",
+                  count_label((int64_t)self->current.count).text, self->current.count == 1 ? "row" : "rows");
+    return true;
+}

@@ -1,0 +1,165 @@
+// Rows that wait: for the watermark, to be put in order, or for a trigger. Each is an entry under its number.
+#include "operators/relational/order.h"
+
+#include "runtime/context.h"
+#include "runtime/memory.h"
+#include "runtime/text/units.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+// A batch this large goes out before its trigger.
+enum { LARGEST_BATCH = 100000 };
+
+typedef struct {
+    const schema_t *schema;
+    int64_t trigger;
+    context_t *ctx;
+    state_table_t *rows;
+    int64_t next_number;
+    int64_t batch_start;     // The number of the batch's first row.
+    int64_t batch_watermark; // What the watermark was then.
+} delay_t;
+
+// Big-endian, so that rows with one deadline fire in the order that they came.
+static state_key_t number_key(uint64_t *space, int64_t number) {
+    *space = htobe64((uint64_t)number);
+    return (state_key_t){{(const char *)space, sizeof *space}, 0};
+}
+
+static record_t *keep(delay_t *self, const record_t *record) {
+    uint64_t space = 0;
+    record_t *kept = state_touch(self->rows, number_key(&space, self->next_number++), NULL);
+    *kept = (record_t){row_clone(self->schema, record->values), record->time, record->arrival};
+    return kept;
+}
+
+static void let_go(delay_t *self, const record_t *kept) {
+    context_emit(self->ctx, kept);
+    state_remove(self->rows, kept);
+}
+
+static void reorder_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    delay_t *self = object;
+    if (record->time <= context_watermark(self->ctx))
+        context_emit(self->ctx, record);
+    else
+        state_schedule(self->rows, keep(self, record), record->time);
+}
+
+static void on_deadline(void *self, void *entry, int64_t deadline) {
+    (void)deadline;
+    let_go(self, entry);
+}
+
+static void emit_batch(void *object) {
+    delay_t *self = object;
+    for (; self->batch_start < self->next_number; self->batch_start++) {
+        uint64_t space = 0;
+        const record_t *kept = state_find(self->rows, number_key(&space, self->batch_start));
+        if (kept)
+            let_go(self, kept);
+    }
+    context_advance(self->ctx, context_watermark(self->ctx));
+}
+
+static void microbatch_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    delay_t *self = object;
+    if (self->batch_start == self->next_number) {
+        self->batch_watermark = context_watermark(self->ctx);
+        context_wake_at(self->ctx, (floor_divide(context_now(self->ctx), self->trigger) + 1) * self->trigger);
+    }
+    keep(self, record);
+    if (self->next_number - self->batch_start >= LARGEST_BATCH)
+        emit_batch(self);
+}
+
+static int64_t microbatch_hold(void *object, int64_t watermark) {
+    const delay_t *self = object;
+    return self->batch_start == self->next_number ? watermark : self->batch_watermark;
+}
+
+static void save(void *owner, const void *entry, buffer_t *out) {
+    const record_t *kept = entry;
+    pack_integer(out, kept->time);
+    pack_integer(out, kept->arrival);
+    pack_row(out, ((delay_t *)owner)->schema, kept->values);
+}
+
+static void load(void *owner, void *entry, unpacker_t *in) {
+    const schema_t *schema = ((delay_t *)owner)->schema;
+    record_t *kept = entry;
+    arena_t arena = {0};
+    kept->time = unpack_integer(in);
+    kept->arrival = unpack_integer(in);
+    kept->values = row_clone(schema, unpack_row(in, schema, &arena));
+    arena_free(&arena);
+}
+
+static void release(void *owner, void *entry) {
+    (void)owner;
+    free((void *)((record_t *)entry)->values);
+}
+
+static void snapshot(void *object, buffer_t *out) {
+    const delay_t *self = object;
+    pack_integer(out, self->next_number);
+    pack_integer(out, self->batch_start);
+}
+
+static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    (void)err;
+    static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
+    delay_t *self = memory_alloc(sizeof *self);
+    *self = (delay_t){.schema = node->schema,
+                      .trigger = node->config ? *(const int64_t *)node->config : 0,
+                      .ctx = ctx,
+                      .batch_watermark = TIME_MIN};
+    unpacker_t in = {.rest = context_restored(ctx)};
+    self->next_number = unpack_integer(&in);
+    self->batch_start = unpack_integer(&in);
+    self->rows = context_table(ctx, &kind, sizeof(record_t), self);
+    return self;
+}
+
+static const operator_t reorder_operator = {.name = "reorder",
+                                            .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_FLUSHES,
+                                            .open = open_delay,
+                                            .close = free,
+                                            .record = reorder_record,
+                                            .snapshot = snapshot};
+
+static const operator_t microbatch_operator = {.name = "microbatch",
+                                               .traits = OPERATOR_KEYED,
+                                               .open = open_delay,
+                                               .close = free,
+                                               .record = microbatch_record,
+                                               .hold = microbatch_hold,
+                                               .end = emit_batch,
+                                               .poll = emit_batch,
+                                               .snapshot = snapshot};
+
+static plan_node_t *add_delay(plan_t *plan, const char *owner, const plan_node_t *input, const operator_t *op,
+                              const int64_t *trigger) {
+    plan_node_t *node = plan_add(plan, owner, op, trigger, input->schema);
+    plan_connect(plan, node, input);
+    node->signature = arena_printf(plan->arena, "rows (%s)", schema_describe(plan->arena, input->schema));
+    return node;
+}
+
+plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input) {
+    plan_node_t *node = add_delay(plan, owner, input, &reorder_operator, NULL);
+    node->detail = "by event time";
+    node->bound = "the rows that are ahead of the watermark";
+    return node;
+}
+
+plan_node_t *microbatch_plan(plan_t *plan, const char *owner, const plan_node_t *input, int64_t trigger) {
+    plan_node_t *node =
+        add_delay(plan, owner, input, &microbatch_operator, arena_copy(plan->arena, &trigger, sizeof trigger));
+    node->detail = arena_printf(plan->arena, "every %s", duration_label(trigger).text);
+    node->bound = arena_printf(plan->arena, "one trigger's rows, at most %s", count_label(LARGEST_BATCH).text);
+    return node;
+}
