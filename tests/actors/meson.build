@@ -1,4 +1,10 @@
 suite_sources = files(
+  'rig.c',
+  'test_explain.c',
+  'test_frame.c',
+  'test_job.c',
+  'test_layout.c',
+  'test_task.c',
 )
 
 test('actors', executable('test_actors', suite_sources, dependencies: [actors_dep, support_dep]), timeout: 600)
