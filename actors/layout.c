@@ -3,6 +3,7 @@
 #include "actors/routing.h"
 #include "runtime/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define NO_TASK SIZE_MAX
@@ -24,6 +25,7 @@ static size_t add_task(layout_t *self, const char *name, lane_t lane, size_t dep
 
 static size_t stage_task(layout_t *self, stage_t *stage, size_t depth, lane_t lane) {
     size_t width = self->plan->parallelism;
+    assert(width > 0);
     if (!stage->tasks) {
         stage->tasks = ARENA_NEW(&self->arena, size_t, width);
         for (size_t i = 0; i < width; i++)
