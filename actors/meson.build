@@ -20,11 +20,9 @@ actors_sources = files(
   'writer.c',
 )
 
-# The library takes only the runtime's headers: meson would copy a link_whole dependency's objects into it.
-actors_needs = [runtime_dep, zmq, czmq]
-actors_library = static_library(
-  'actors',
-  actors_sources,
-  dependencies: [runtime_dep.partial_dependency(compile_args: true, includes: true), zmq, czmq],
+actors_needs = [threads, zmq, czmq]
+actors_dep = declare_dependency(
+  link_whole: static_library('actors', actors_sources, include_directories: root, dependencies: actors_needs),
+  include_directories: root,
+  dependencies: actors_needs + runtime_dep,
 )
-actors_dep = declare_dependency(link_whole: actors_library, include_directories: root, dependencies: actors_needs)

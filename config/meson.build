@@ -21,9 +21,9 @@ config_sources = files(
   'unsupported.c',
 )
 
-config_needs = [operators_dep, tomlplusplus]
+config_needs = [tomlplusplus]
 config_dep = declare_dependency(
   link_whole: static_library('config', config_sources, include_directories: root, dependencies: config_needs),
   include_directories: root,
-  dependencies: config_needs,
+  dependencies: config_needs + operators_dep,
 )

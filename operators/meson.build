@@ -98,9 +98,9 @@ operators_sources = files(
   'sources/timeline.c',
 )
 
-operators_needs = [runtime_dep, pcre2, crypto, zlib]
+operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl]
 operators_dep = declare_dependency(
   link_whole: static_library('operators', operators_sources, include_directories: root, dependencies: operators_needs),
   include_directories: root,
-  dependencies: operators_needs,
+  dependencies: operators_needs + runtime_dep,
 )
