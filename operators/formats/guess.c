@@ -113,7 +113,7 @@ static type_kind_t kind_of_cell(text_t cell, converter_t *converter) {
         return kind;
     // As numbers, 007, +4412345 and identifiers of twenty digits would lose something.
     const char *digits = cell.data + (cell.data[0] == '-'), *end = cell.data + cell.size;
-    if (cell.data[0] == '+' || (end - digits > 1 && digits[0] == '0' && byte_is_digit(digits[1])))
+    if (cell.data[0] == '+' || (end - digits > 1 && digits[0] == '0' && scan_is_digit(digits[1])))
         return TYPE_STRING;
     if (digits_end(digits, end) != end)
         return TYPE_DOUBLE;

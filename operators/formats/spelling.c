@@ -34,20 +34,16 @@ static bool is_filler(text_t word) {
     return find_name(word, days, COUNT_OF(days));
 }
 
-static bool is_letter(char byte) {
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
 // Passes the byte if a digit follows it.
 static bool accept(speller_t *self, char byte) {
-    bool found = self->end - self->at >= 2 && self->at[0] == byte && byte_is_digit(self->at[1]);
+    bool found = self->end - self->at >= 2 && self->at[0] == byte && scan_is_digit(self->at[1]);
     self->at += found;
     return found;
 }
 
 static int read_digits(speller_t *self, int max_width) {
     int number = 0;
-    for (; max_width && self->at < self->end && byte_is_digit(*self->at); max_width--)
+    for (; max_width && self->at < self->end && scan_is_digit(*self->at); max_width--)
         number = number * 10 + (*self->at++ - '0');
     return number;
 }
@@ -72,7 +68,7 @@ static bool read_zone_name(speller_t *self, text_t word) {
 
 static bool read_word(speller_t *self) {
     text_t word = {self->at, 0};
-    for (; self->at < self->end && is_letter(*self->at); self->at++)
+    for (; self->at < self->end && scan_is_letter(*self->at); self->at++)
         word.size++;
     civil_t *civil = &self->result.civil;
     if (text_is(word, "am") || text_is(word, "pm")) {
@@ -134,9 +130,9 @@ static bool read_number(speller_t *self) {
 }
 
 static bool read_part(speller_t *self) {
-    if (byte_is_digit(*self->at))
+    if (scan_is_digit(*self->at))
         return read_number(self);
-    if (is_letter(*self->at))
+    if (scan_is_letter(*self->at))
         return read_word(self);
     if (self->has_time && accept(self, '+'))
         return read_offset(self, 1);

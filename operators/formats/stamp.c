@@ -89,9 +89,12 @@ static bool place(const stamp_reader_t *self, const yearless_t *stamp, int64_t n
 static bool is_second_pass(const stamp_reader_t *self, const zone_t *zone, int64_t time, int64_t now) {
     if (zone_to_local(zone, time + HOUR) != zone_to_local(zone, time))
         return false;
-    if (self->has_previous && self->previous - time > HOUR / 2 && self->previous - time < 2 * HOUR)
+    const int64_t disorder = 5 * MINUTE, behind = self->previous - time;
+    if (llabs(time + HOUR - now) < disorder)
         return true;
-    return llabs(time + HOUR - now) < 5 * MINUTE;
+    if (!self->has_previous || behind < disorder || behind > 2 * HOUR)
+        return false;
+    return behind > HOUR / 2 || zone_to_local(zone, self->previous - HOUR) == zone_to_local(zone, self->previous);
 }
 
 static bool choose_year(stamp_reader_t *self, const yearless_t *stamp, int64_t now, int64_t *time_p) {

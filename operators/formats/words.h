@@ -1,7 +1,7 @@
 // What decoders' inner loops need inline. A word is eight bytes, with the first lowest whatever the machine.
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/text/scan.h"
 
 #include <endian.h>
 #include <stdint.h>
@@ -27,12 +27,8 @@ static inline size_t word_first_mark(uint64_t marks) {
     return (size_t)__builtin_ctzll(marks) / 8;
 }
 
-static inline bool byte_is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 static inline const char *digits_end(const char *at, const char *end) {
-    while (at < end && byte_is_digit(*at))
+    while (at < end && scan_is_digit(*at))
         at++;
     return at;
 }

@@ -82,8 +82,8 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
             continue;
         best = !rows++ || is_better(candidate, best) ? candidate : best;
     }
-    // A row that names half the columns is the header, so a live input need not wait to be refused.
-    if (!at_end && rows < CSV_MAX_PREAMBLE && 2 * best.named < schema->field_count)
+    // A row that names most of the columns is the header, so a live input need not wait to be refused.
+    if (!at_end && rows < CSV_MAX_PREAMBLE && 2 * best.named <= schema->field_count)
         return DECODE_MORE;
     decoding_pass(decoding, input, input.size - rest.size);
     row->count = 0;

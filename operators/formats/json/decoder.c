@@ -96,7 +96,7 @@ __attribute__((noinline)) static bool convert_unusual(json_decoder_t *self, cons
 }
 
 // Converts what the splitter found, and leaves its slots absent.
-static inline decode_status_t fill_row(json_decoder_t *self, decoding_t *decoding) {
+__attribute__((always_inline)) static inline decode_status_t fill_row(json_decoder_t *self, decoding_t *decoding) {
     json_t *slots = self->splitter.slots + 1;
     value_t *row = decoding->row;
     for (const column_t *column = self->columns, *end = column + self->column_count; column < end; column++) {

@@ -127,9 +127,32 @@ KERNEL_TARGET __attribute__((noinline)) static const char *read_any_member(json_
     return at ? at + 1 : NULL;
 }
 
-// One vector test usually finds the ends of both the key and its value.
-KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, const char *end) {
-    uint64_t specials = mark_string(at);
+// The special bytes of a stretch of input, marked ahead of time. Each member's place depends on the one before, and
+// shifting bits takes half as long as a vector test would.
+enum { WINDOW_WORDS = 5 };
+typedef struct {
+    const char *start;
+    uint64_t words[WINDOW_WORDS];
+} window_t;
+
+KERNEL_INLINE void window_move(window_t *self, const char *at, const char *end) {
+    self->start = at;
+#pragma GCC unroll 8
+    for (ptrdiff_t i = 0; i < WINDOW_WORDS; i++)
+        self->words[i] = end - at >= 64 * i ? mark_specials(at + 64 * i) : 0;
+}
+
+// As mark_string, up to `end`.
+KERNEL_INLINE uint64_t window_marks(window_t *self, const char *at, const char *end) {
+    if (!LIKELY(at - self->start < 64 * (WINDOW_WORDS - 1)))
+        window_move(self, at, end);
+    size_t offset = (size_t)(at - self->start);
+    const uint64_t *words = &self->words[offset / 64];
+    return words[0] >> offset % 64 | ((words[1] << 1) << (~offset % 64) | UINT64_C(1) << 63);
+}
+
+// One word of marks usually holds the ends of both the key and its value.
+KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, const char *end, uint64_t specials) {
     uint32_t key_size = (uint32_t)__builtin_ctzll(specials);
     const char *value = at + key_size + 2;
     if (!LIKELY(key_size <= JSON_LITERAL_SIZE && value + 1 < end && memcmp(value - 2, "\":", 2) == 0))
@@ -151,11 +174,13 @@ KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, con
 }
 
 KERNEL_TARGET static const char *read_members(json_splitter_t *self, const char *at, const char *end) {
+    window_t window;
+    window_move(&window, at, end);
     do {
         at = skip_blanks(at + 1, end);
         if (!LIKELY(at < end && *at == '"'))
             return NULL;
-        at = read_member(self, at + 1, end);
+        at = read_member(self, at + 1, end, window_marks(&window, at + 1, end));
         if (!LIKELY(at && at < end))
             return NULL;
         at = skip_blanks(at, end);

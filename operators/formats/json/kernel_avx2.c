@@ -9,11 +9,22 @@ KERNEL_TARGET static inline __m256i load(const char *at) {
     return _mm256_loadu_si256((const __m256i *)at);
 }
 
+// Read from memory: left to itself, gcc builds each constant anew inside the loops, in three instructions.
+#define FOUR(byte) {WORD_OF(byte), WORD_OF(byte), WORD_OF(byte), WORD_OF(byte)}
+enum { QUOTE_FLIP, LOW_LIMIT, BACKSLASH, DIGIT_SHIFT, DIGIT_LIMIT };
+static _Alignas(32) const uint64_t constants[][4] = {FOUR(2), FOUR(0x21), FOUR('\\'), FOUR(0x80 - '0'), FOUR(0x89)};
+
+KERNEL_TARGET static inline __m256i constant(int index) {
+    const __m256i *table = (const __m256i *)constants;
+    __asm__("" : "+r"(table));
+    return table[index];
+}
+
 KERNEL_TARGET static inline uint32_t mark_half(const char *at) {
     // Flipping one bit puts the quote next to the control characters, and as signed bytes the high ones are lower yet.
     __m256i bytes = load(at);
-    __m256i low = _mm256_cmpgt_epi8(_mm256_set1_epi8(0x21), _mm256_xor_si256(bytes, _mm256_set1_epi8(2)));
-    return (uint32_t)_mm256_movemask_epi8(_mm256_or_si256(low, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\'))));
+    __m256i low = _mm256_cmpgt_epi8(constant(LOW_LIMIT), _mm256_xor_si256(bytes, constant(QUOTE_FLIP)));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_or_si256(low, _mm256_cmpeq_epi8(bytes, constant(BACKSLASH))));
 }
 
 KERNEL_TARGET static inline uint64_t mark_specials(const char *at) {
@@ -21,8 +32,8 @@ KERNEL_TARGET static inline uint64_t mark_specials(const char *at) {
 }
 
 KERNEL_TARGET static inline uint32_t mark_non_digits(const char *at) {
-    __m256i shifted = _mm256_add_epi8(load(at), _mm256_set1_epi8(0x80 - '0'));
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(shifted, _mm256_set1_epi8(INT8_MIN + 9)));
+    __m256i shifted = _mm256_add_epi8(load(at), constant(DIGIT_SHIFT));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(shifted, constant(DIGIT_LIMIT)));
 }
 
 KERNEL_TARGET static inline uint32_t mark_differences(const char *left, const char *right) {

@@ -13,7 +13,7 @@ static uint64_t mark_specials(const char *at) {
 static uint32_t mark_non_digits(const char *at) {
     uint32_t marks = 0;
     for (int i = 0; i < 32; i++)
-        marks |= (uint32_t)!byte_is_digit(at[i]) << i;
+        marks |= (uint32_t)!scan_is_digit(at[i]) << i;
     return marks;
 }
 

@@ -42,7 +42,7 @@ static const char *scan_sequence(json_scanner_t *self, const char *at) {
     if (left < sizeof bytes && !memchr(at, '\n', left) && !memchr(at, '"', left))
         return fail(self, self->end, NULL);
     if (*at == '\\')
-        return fail(self, at, "an invalid escape");
+        return fail(self, at + (bytes[1] == '\n'), "an invalid escape");
     return fail(self, at, (unsigned char)*at < ' ' ? "a control character in a string" : "invalid UTF-8");
 }
 
@@ -61,16 +61,13 @@ static const char *scan_string(json_scanner_t *self, const char *at, json_kind_t
 }
 
 static const char *scan_word(json_scanner_t *self, const char *at, const char *word) {
-    for (const char *next = at; is_at(self, next, *word) || next == self->end; next++) {
-        if (next == self->end)
-            return fail(self, next, NULL);
-        if (!*++word)
-            return next + 1;
-    }
-    return fail(self, at, "expected a value");
+    for (; *word; at++, word++)
+        if (!is_at(self, at, *word))
+            return fail(self, at, "expected a value");
+    return at;
 }
 
-static const char *scan_digits(json_scanner_t *self, const char *at) {
+static const char *scan_digit_run(json_scanner_t *self, const char *at) {
     const char *end = digits_end(at, self->end);
     return end > at ? end : fail(self, at, "expected a digit");
 }
@@ -80,12 +77,12 @@ static const char *scan_number(json_scanner_t *self, const char *at, json_kind_t
     *kind_p = JSON_REAL;
     if (is_at(self, at, 'I'))
         return scan_word(self, at, "Infinity");
-    const char *whole_end = is_at(self, at, '0') ? at + 1 : scan_digits(self, at);
+    const char *whole_end = is_at(self, at, '0') ? at + 1 : scan_digit_run(self, at);
     at = whole_end;
     if (at && is_at(self, at, '.'))
-        at = scan_digits(self, at + 1);
+        at = scan_digit_run(self, at + 1);
     if (at && (is_at(self, at, 'e') || is_at(self, at, 'E')))
-        at = scan_digits(self, at + 1 + (is_at(self, at + 1, '+') || is_at(self, at + 1, '-')));
+        at = scan_digit_run(self, at + 1 + (is_at(self, at + 1, '+') || is_at(self, at + 1, '-')));
     if (at == whole_end)
         *kind_p = JSON_INTEGER;
     return at;

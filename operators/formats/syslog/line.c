@@ -49,7 +49,7 @@ static inline text_t read_word(cursor_t *self) {
 // Up to `max_width` digits, or -1 if there are none.
 static int read_number(cursor_t *self, int max_width) {
     int number = -1;
-    for (; max_width && self->at < self->end && byte_is_digit(*self->at); max_width--)
+    for (; max_width && self->at < self->end && scan_is_digit(*self->at); max_width--)
         number = (number < 0 ? 0 : number * 10) + (*self->at++ - '0');
     return number;
 }
@@ -59,8 +59,8 @@ static bool read_known_hour(const syslog_parser_t *self, cursor_t *cursor, int64
     const char *at = cursor->at;
     if (cursor->end - at < 16 || !self->hour_text[0] || memcmp(at, self->hour_text, sizeof self->hour_text) != 0)
         return false;
-    if (at[9] != ':' || at[12] != ':' || at[15] != ' ' || at[10] < '0' || at[10] > '5' || !byte_is_digit(at[11]) ||
-        at[13] < '0' || at[13] > '5' || !byte_is_digit(at[14]))
+    if (at[9] != ':' || at[12] != ':' || at[15] != ' ' || at[10] < '0' || at[10] > '5' || !scan_is_digit(at[11]) ||
+        at[13] < '0' || at[13] > '5' || !scan_is_digit(at[14]))
         return false;
     int seconds = (at[10] - '0') * 600 + (at[11] - '0') * 60 + (at[13] - '0') * 10 + (at[14] - '0');
     *time_p = self->hour_start + seconds * SECOND;
@@ -109,7 +109,7 @@ static bool read_stamp(syslog_parser_t *self, cursor_t *cursor, int64_t now, int
         return true;
     cursor_t rest = *cursor;
     text_t word = read_word(&rest);
-    bool is_iso = word.size >= 10 && word.data[4] == '-' && byte_is_digit(word.data[0]);
+    bool is_iso = word.size >= 10 && word.data[4] == '-' && scan_is_digit(word.data[0]);
     for (int words = 1; !memchr(word.data, ':', word.size); words++) {
         if (words == 4)
             return false;
@@ -157,7 +157,7 @@ static void read_tag(cursor_t *cursor, syslog_line_t *line) {
         return;
     const char *pid_end = digits_end(stop + 1, cursor->end);
     bool has_pid = *stop == '[' && cursor->end - pid_end >= 2 && memcmp(pid_end, "]:", 2) == 0;
-    if (has_pid || (byte_is_digit(*second) && memcmp(stop, ": ", 2) == 0))
+    if (has_pid || (scan_is_digit(*second) && memcmp(stop, ": ", 2) == 0))
         read_tag_to(cursor, stop, line);
 }
 
