@@ -72,6 +72,7 @@ operators_sources = files(
   'formats/text.c',
   'joins/file_watch.c',
   'joins/join.c',
+  'joins/lookup.c',
   'joins/pairing.c',
   'joins/reference.c',
   'joins/row_index.c',
