@@ -6,6 +6,12 @@
 #include "operators/joins/reference.h"
 #include "operators/sources/source.h"
 
+// How a column relates to the time that the watermark follows.
+typedef struct {
+    enum { TIME_ROLE_NONE, TIME_ROLE_INSTANT, TIME_ROLE_WINDOW } role;
+    int64_t lag; // That time less the instant, or less the window's start. -1 for a session's, which varies.
+} time_role_t;
+
 // What a name in FROM stands for: a stream, or a table.
 typedef struct {
     const schema_t *schema;
@@ -19,6 +25,8 @@ typedef struct {
     bool is_live;         // Some source upstream is.
     bool replays;         // Every source upstream does.
     bool is_alerts;
+    const time_role_t *time_roles; // Optional, for each column: a query's finer account of `is_event_time`.
+    const char *view;              // The SQL of a query over tables alone, which other queries read as a table.
 
     const source_spec_t *table; // Of a table.
     const char *watched_path;   // Of a table with `reload = true`.
