@@ -1,5 +1,7 @@
 #include "config/job_keys.h"
 
+#include "runtime/text/utf8.h"
+
 #include <ctype.h>
 
 // The name is part of file names and of a socket's path, which has room for 107 bytes.
@@ -79,31 +81,46 @@ void job_keys_describe(keys_t *keys) {
                                arena_printf(keys->arena, "## `[%s]`", section->name), section->help, section->options});
 }
 
-static bool fits_name(char byte, size_t position) {
-    return isalnum((unsigned char)byte) || byte == '_' || (position && (byte == '-' || byte == '.'));
+// The bytes of the character at `at`, or 0 if a name cannot have it there.
+static size_t name_character(text_t name, size_t at) {
+    unsigned char byte = (unsigned char)name.data[at];
+    if (byte < 0x80)
+        return isalnum(byte) || byte == '_' || (at && (byte == '-' || byte == '.'));
+    size_t end = at;
+    utf8_next(name, &end);
+    buffer_t shown = {0};
+    utf8_write_printable((text_t){name.data + at, end - at}, &shown);
+    bool is_printable = shown.size == end - at;
+    buffer_free(&shown);
+    return is_printable ? end - at : 0;
+}
+
+// The first byte from `at` on that a name cannot have, or the size.
+static size_t name_fault(text_t name, size_t at) {
+    for (size_t size = 0; at < name.size && (size = name_character(name, at));)
+        at += size;
+    return at;
 }
 
 // The file's stem, with '_' for each byte that a name cannot have.
 static const char *name_from_path(arena_t *arena, const char *path) {
-    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *slash = strrchr(path, '/');
+    const char *base = slash ? slash + 1 : path;
     const char *dot = strrchr(base, '.');
-    size_t size = dot && dot > base ? (size_t)(dot - base) : strlen(base);
-    char *name = arena_string(arena, (text_t){base, size < JOB_MAX_NAME ? size : JOB_MAX_NAME});
-    for (size_t i = 0; name[i]; i++)
-        if (!fits_name(name[i], i))
-            name[i] = '_';
+    text_t stem = utf8_prefix((text_t){base, dot && dot > base ? (size_t)(dot - base) : strlen(base)}, JOB_MAX_NAME);
+    char *name = arena_string(arena, stem);
+    for (size_t at = name_fault(stem, 0); at < stem.size; at = name_fault(stem, at + 1))
+        name[at] = '_';
     return name;
 }
 
-static void check_name(section_t *section, const char *name) {
-    size_t size = 0;
-    while (fits_name(name[size], size))
-        size++;
-    if (!size || name[size] || size > JOB_MAX_NAME)
-        problems_error(&section->problems, "name", size > JOB_MAX_NAME ? PROBLEM_WHOLE : size,
-                       "a job's name is 1 to %d ASCII letters, digits, '_', '-' and '.', and does not begin with '-' "
-                       "or '.'",
-                       JOB_MAX_NAME);
+static void check_name(section_t *section, text_t name) {
+    size_t fault = name_fault(name, 0);
+    if (!name.size || name.size > JOB_MAX_NAME)
+        problems_error(&section->problems, "name", PROBLEM_WHOLE, "a job's name is 1 to %d bytes long", JOB_MAX_NAME);
+    else if (fault < name.size)
+        problems_error(&section->problems, "name", fault,
+                       "a job's name is made of letters, digits, '_', '-' and '.', and does not begin with '-' or '.'");
 }
 
 void job_keys_read(topology_t *topology) {
@@ -112,7 +129,7 @@ void job_keys_read(topology_t *topology) {
     job_keys_t keys = {0};
     section_read(&section, &(option_set_t){job_options, &keys}, 1);
     if (keys.name)
-        check_name(&section, keys.name);
+        check_name(&section, text_of(keys.name));
     plan_t *plan = topology->plan;
     plan->name = keys.name ? keys.name : name_from_path(document->arena, document->name);
     plan->parallelism = (size_t)keys.parallelism;

@@ -49,6 +49,12 @@ bool sink_node_plan(node_t *node, const sink_type_t *type, const void *config, c
     return type->plan(node->plan, request, &node->section.problems) != NULL;
 }
 
+// Whether its own table lists the formats that it takes, which need not be in the registry.
+static bool offers_formats(const sink_type_t *type) {
+    const option_t *option = keys_find_option(type->options, "format");
+    return option && option->choices;
+}
+
 static bool define(node_t *node) {
     const sink_type_t *type = read_type(node);
     if (!type) {
@@ -60,6 +66,9 @@ static bool define(node_t *node) {
     strings_t from = {0};
     const option_set_t sets[] = {{from_option, &from}, {type->options, config}};
     bool ok = section_read(&node->section, sets, COUNT_OF(sets));
+    const toml_t *format = section_find(&node->section, "format");
+    if (format && format->kind == TOML_STRING && !format_find(format->string.data) && !offers_formats(type))
+        ok &= section_check_supported(&node->section, "format", format->string.data);
     const relation_t *input = node_read_from(node, from);
     return ok && input && sink_node_plan(node, type, config, input);
 }

@@ -53,6 +53,7 @@ def errors(tocsin, text):
     ("[processors.events]\nlibrary = 'x'\n" + SINK, r"1:2 \[processors\] is not supported yet"),
     ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"2:8 type 'kafka' is not supported yet"),
     (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 format 'parquet' is not supported yet"),
+    (JOB.replace('"stdout"', '"file"') + "path = 'o'\nformat = 'delta'", r"8:10 format 'delta' is not supported yet"),
     ("spin = '50us'\n" + JOB, r"1:1 'spin' is not supported yet"),
     (JOB + "from = 'events'\n", r"7:\d+ bad TOML"),
     ("", r"None:None there is nothing to run"),
@@ -114,6 +115,19 @@ def test_a_table_is_joined_and_cannot_be_a_sinks_input(tocsin):
 def test_a_node_that_leads_to_no_sink_draws_a_warning(tocsin):
     tocsin.write("t.toml", JOB + query("spare", "SELECT n FROM events"))
     assert "t.toml:7:10: warning: the query 'spare' leads to no sink" in tocsin.run("check", "t.toml").stderr
+
+
+def test_a_job_is_named_in_any_script(tocsin):
+    tocsin.write("café 日本.toml", JOB.encode())
+    assert tocsin.run("check", "café 日本.toml").stdout.startswith("café_日本: ok")
+    assert "a job's name is" in errors(tocsin, 'name = "a\\u202e"\n' + JOB)[0]
+
+
+def test_alerts_on_different_inputs_share_a_sink(tocsin):
+    alerts = '[alerts.a]\nfrom = "events"\n[alerts.b]\nsql = "SELECT n FROM events"\n'
+    tocsin.write("t.toml", SOURCE + alerts + SINK.replace('"events"', '["a", "b"]'))
+    rows = {row["alert"]: json.loads(row["row"]) for row in tocsin.run("run", "t.toml", stdin=ROW).rows}
+    assert rows == {"a": {"host": "a", "n": 1}, "b": {"n": 1}}
 
 
 def test_a_file_that_cannot_be_read_is_named(tocsin):

@@ -3,6 +3,7 @@
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
+#include "runtime/text/utf8.h"
 #include "runtime/time/clock.h"
 
 #include <pthread.h>
@@ -103,9 +104,10 @@ int64_t progress_show(progress_t *self, const tally_t *tally) {
         return QUIET_START - tally->elapsed;
     buffer_t line = {0};
     write_line(self, tally, &line);
+    text_t fitted = utf8_prefix(buffer_text(&line), (size_t)screen_width() - 1);
     pthread_mutex_lock(&self->lock);
     if (self->redraws)
-        fprintf(stderr, ERASE_LINE "%.*s", screen_width() - 1, buffer_string(&line));
+        fprintf(stderr, ERASE_LINE "%.*s", TEXT_ARGS(fitted));
     else
         fprintf(stderr, "%s\n", buffer_string(&line));
     self->is_drawn = self->redraws;
