@@ -11,6 +11,8 @@ suite_sources = files(
   'formats/test_json_kernels.c',
   'formats/test_syslog.c',
   'formats/transcript.c',
+  'joins/test_join.c',
+  'relational/test_order.c',
   'sinks/test_claim.c',
   'sinks/test_outbox.c',
   'sources/test_time.c',

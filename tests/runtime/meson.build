@@ -3,6 +3,7 @@ suite_sources = files(
   'state/test_store.c',
   'state/test_stored.c',
   'test_arena.c',
+  'test_chain.c',
   'test_log.c',
   'test_pack.c',
   'text/test_ddl.c',
