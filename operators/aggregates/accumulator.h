@@ -12,6 +12,9 @@ typedef void accumulator_step_t(const aggregate_t *aggregate, void *state, const
 struct accumulator {
     size_t size; // A multiple of 8.
     accumulator_step_t *add;
+    // Only where the result picks or lists rows by their order: `add`, for states whose rows interleave and that will
+    // be merged. Rows count in the order of their ranks, and then as they came. `add` gives every row rank 0.
+    void (*add_ranked)(const aggregate_t *aggregate, void *state, const value_t *inputs, int64_t rank);
     // Takes back a row that was added. NULL unless that is exact, whichever row it is.
     accumulator_step_t *remove;
     // Adds the rows of `later`, which is left as it is. They count as coming after those of `state`.
@@ -25,6 +28,7 @@ struct accumulator {
     void (*release)(const aggregate_t *aggregate, void *state);
 
     bool is_small;    // It holds a few numbers or values however many rows it has seen, so a merge is cheap.
+    bool is_sketch;   // It is not small, but has a limit.
     bool minds_order; // Its result may depend on the order of rows, if only by rounding.
 };
 
@@ -36,6 +40,7 @@ struct aggregate {
     const expr_t **inputs;
     size_t input_count;
     bool ignore_nulls;
+    int variant;      // Which of the functions that share this accumulator it is.
     const void *data; // What was prepared when it was bound.
 };
 

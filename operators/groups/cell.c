@@ -1,0 +1,94 @@
+#include "operators/groups/cell.h"
+
+cell_layout_t cell_layout(const aggregate_call_t *calls, size_t count, arena_t *arena) {
+    size_t *offsets = ARENA_NEW(arena, size_t, count);
+    size_t size = sizeof(cell_t);
+    for (size_t i = 0; i < count; i++) {
+        offsets[i] = size;
+        size += calls[i].aggregate->accumulator.size;
+    }
+    return (cell_layout_t){calls, count, offsets, size};
+}
+
+static void *state_of(const cell_layout_t *layout, const cell_t *self, size_t call) {
+    return (char *)self + layout->offsets[call];
+}
+
+void cell_add_ranked(const cell_layout_t *layout, cell_t *self, const record_t *record, int64_t sequence,
+                     int64_t rank) {
+    cell_note(self, sequence, record->time);
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_call_t *call = &layout->calls[i];
+        const accumulator_t *accumulator = aggregate_accumulator(call->aggregate);
+        if (!accumulator->add_ranked) {
+            accumulator_apply(call, accumulator->add, state_of(layout, self, i), record->values);
+        } else if (call->filter < 0 || value_is_true(record->values[call->filter])) {
+            value_t inputs[AGGREGATE_MAX_INPUTS];
+            for (size_t input = 0; input < call->aggregate->input_count; input++)
+                inputs[input] = record->values[call->inputs[input]];
+            accumulator->add_ranked(call->aggregate, state_of(layout, self, i), inputs, rank);
+        }
+    }
+}
+
+void cell_merge(const cell_layout_t *layout, cell_t *self, const cell_t *later, cell_part_t part) {
+    if (later->sequence == 0)
+        return;
+    self->newest = self->sequence ? time_max(self->newest, later->newest) : later->newest;
+    if (later->sequence > self->sequence) {
+        self->sequence = later->sequence;
+        self->time = later->time;
+    }
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        if (part & (aggregate->accumulator.is_small ? CELL_SMALL : CELL_LARGE))
+            aggregate->accumulator.merge(aggregate, state_of(layout, self, i), state_of(layout, later, i));
+    }
+}
+
+bool cell_has_large_part(const cell_layout_t *layout) {
+    for (size_t i = 0; i < layout->call_count; i++)
+        if (!layout->calls[i].aggregate->accumulator.is_small)
+            return true;
+    return false;
+}
+
+const aggregate_call_t *cell_results(const cell_layout_t *layout, const cell_t *self, value_t *results, eval_t *eval) {
+    const aggregate_call_t *failed = NULL;
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        results[i] = aggregate->accumulator.result(aggregate, state_of(layout, self, i), eval);
+        if (eval->failed && !failed)
+            failed = &layout->calls[i];
+    }
+    return failed;
+}
+
+void cell_save(const cell_layout_t *layout, const cell_t *self, buffer_t *out) {
+    pack_integer(out, self->sequence);
+    pack_integer(out, self->time);
+    if (self->newest == self->time)
+        pack_nil(out);
+    else
+        pack_integer(out, self->newest);
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        aggregate->accumulator.save(aggregate, state_of(layout, self, i), out);
+    }
+}
+
+void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
+    self->sequence = unpack_integer(in);
+    self->time = unpack_integer(in);
+    self->newest = unpack_nil(in) ? self->time : unpack_integer(in);
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        aggregate->accumulator.load(aggregate, state_of(layout, self, i), in);
+    }
+}
+
+void cell_clear(const cell_layout_t *layout, cell_t *self) {
+    for (size_t i = 0; i < layout->call_count; i++)
+        accumulator_clear(layout->calls[i].aggregate, state_of(layout, self, i));
+    *self = (cell_t){0};
+}
