@@ -6,6 +6,7 @@ config_sources = files(
   'from.c',
   'job_keys.c',
   'keys.c',
+  'kinds/alert.c',
   'kinds/query.c',
   'kinds/sink.c',
   'kinds/source.c',

@@ -22,7 +22,7 @@ typedef struct {
     bool (*define)(node_t *node);
 } node_kind_t;
 
-extern const node_kind_t source_kind, table_kind, query_kind, sink_kind;
+extern const node_kind_t source_kind, table_kind, query_kind, alert_kind, sink_kind;
 // Ends with NULL.
 extern const node_kind_t *const node_kinds[];
 

@@ -11,7 +11,7 @@ static const struct {
     const char *place;
     const char *const *names;
 } reserved[] = {
-    {"", NAMES("alerts", "processors", "tests", "cluster", "metrics", "state", "spin")},
+    {"", NAMES("processors", "tests", "cluster", "metrics", "state", "spin")},
     {"sources", NAMES("follow", "start", "listen", "pattern")},
     {"sources.type", NAMES("kafka", "udp", "http", "zmq")},
     {"sources.format", INPUT_FORMATS},

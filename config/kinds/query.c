@@ -1,20 +1,21 @@
-#include "config/node.h"
+#include "config/kinds/query.h"
+
 #include "config/topology.h"
+#include "runtime/memory.h"
 #include "runtime/text/units.h"
 #include "runtime/time/clock.h"
-
-typedef struct {
-    query_t query;
-    const char *trigger;
-} query_keys_t;
 
 #define AT(field) offsetof(query_keys_t, query.field)
 
 static const char *const modes[] = {
     [OUTPUT_APPEND] = "append", [OUTPUT_UPDATE] = "update", [OUTPUT_COMPLETE] = "complete", NULL};
 
-static const option_t options[] = {
+static const option_t sql_option[] = {
     {.name = "sql", .type = OPTION_SQL, .offset = AT(sql), .required = true, .help = "One SELECT."},
+    {0},
+};
+
+const option_t query_options[] = {
     {.name = "mode",
      .type = OPTION_CHOICE,
      .offset = AT(mode),
@@ -58,7 +59,8 @@ static const option_t options[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"queries", "a query", "## `[queries.NAME]`", "SQL over other nodes.", options});
+    keys_add(keys, (key_group_t){"queries", "a query", "## `[queries.NAME]`", "SQL over other nodes.", sql_option});
+    keys_add(keys, (key_group_t){"queries", "a query", .options = query_options});
 }
 
 static void read_trigger(problems_t *problems, const char *trigger, query_t *query) {
@@ -73,12 +75,9 @@ static void read_trigger(problems_t *problems, const char *trigger, query_t *que
                        "'trigger' must be \"continuous\", or a duration of at least 1ms such as \"5s\"");
 }
 
-static bool define(node_t *node) {
+const relation_t *query_node_plan(node_t *node, query_keys_t *keys) {
     problems_t *problems = &node->section.problems;
-    query_keys_t *keys = ARENA_NEW(node->plan->arena, query_keys_t, 1);
     query_t *query = &keys->query;
-    if (!section_read(&node->section, &(option_set_t){options, keys}, 1))
-        return false;
     read_trigger(problems, keys->trigger, query);
     if (query->dedup_within != TIME_NEVER && !query->dedup.count) {
         problems_error(problems, "dedup_within", PROBLEM_WHOLE, "'dedup_within' needs 'dedup', the columns to compare");
@@ -86,7 +85,14 @@ static bool define(node_t *node) {
     }
     query->resolution = time_max(query->resolution, 0);
     query->is_batch = node->topology->hooks && node->topology->hooks->is_batch;
-    node->relation = sql_plan_query(node->plan, node->name, query, &node->catalog, problems);
+    return sql_plan_query(node->plan, node->name, query, &node->catalog, problems);
+}
+
+static bool define(node_t *node) {
+    query_keys_t *keys = ARENA_NEW(node->plan->arena, query_keys_t, 1);
+    const option_set_t sets[] = {{sql_option, keys}, {query_options, keys}};
+    if (section_read(&node->section, sets, COUNT_OF(sets)))
+        node->relation = query_node_plan(node, keys);
     return node->relation != NULL;
 }
 
