@@ -4,8 +4,6 @@
 #include "config/sql/timing.h"
 #include "runtime/time/timestamp.h"
 
-#pragma weak window_type
-
 #define LONGEST_WINDOW (36525 * DAY)
 
 static bool is_window_type(const type_t *type) {

@@ -1,6 +1,8 @@
 // Joins, and the plans of the reference data that they look up.
 #include "config/sql/planner.h"
 
+#include "config/sql/timing.h"
+
 static const query_t reference_keys = {.ttl = TIME_NEVER, .dedup_within = TIME_NEVER, .is_batch = true};
 
 static const char *first_table(const logical_t *node) {
@@ -30,6 +32,18 @@ static const reference_t *plan_reference(planner_t *outer, const logical_t *node
     return reference;
 }
 
+// Guarded as a filter is, except where that would hide cidr_match() from the index, or only slow a time range.
+static const expr_t *condition_of(compiler_t *c, const logical_t *join) {
+    bool needs_guards = false;
+    for (size_t i = 0; i < join->conjuncts.count; i++) {
+        const expr_t *condition = join->conjuncts.items[i];
+        if (!join->keys.count && expr_is_call(condition, "cidr_match"))
+            return conjuncts_join(c, join->conjuncts);
+        needs_guards |= expr_may_fail(condition) && !timing_is_comparison(condition);
+    }
+    return needs_guards ? conjuncts_filter(c, join->conjuncts) : conjuncts_join(c, join->conjuncts);
+}
+
 // Sets the layout of its output.
 static const join_spec_t *make_spec(planner_t *p, const logical_t *join, ids_t left, ids_t right, ids_t *layout_p) {
     ids_t both = {0};
@@ -41,7 +55,7 @@ static const join_spec_t *make_spec(planner_t *p, const logical_t *join, ids_t l
         .left_keys = flow_positions(p, left, join->keys),
         .right_keys = flow_positions(p, right, join->right_keys),
         .null_safe = join->null_safe.items,
-        .condition = flow_place(p, both, conjuncts_join(p->c, join->conjuncts)),
+        .condition = flow_place(p, both, condition_of(p->c, join)),
         .schema = flow_schema(p, *layout_p, NULL),
     };
     return arena_copy(p->c->arena, &spec, sizeof spec);
@@ -74,9 +88,7 @@ static flow_t lower_streams(planner_t *p, const logical_t *join, idset_t needed[
 }
 
 flow_t planner_lower_join(planner_t *p, const logical_t *join, idset_t needed) {
-    // NOT IN joins one subquery twice, so the ids that are needed above may also be found on the right of its ANTI.
-    bool emits_right = join->join != JOIN_SEMI && join->join != JOIN_ANTI;
-    idset_t sides[2] = {needed, idset_union(p->c, emits_right ? needed : (idset_t){0}, (idset_t){0})};
+    idset_t sides[2] = {needed, idset_union(p->c, needed, (idset_t){0})};
     for (size_t side = 0; side < 2; side++) {
         idset_add_all(p->c, &sides[side], side ? join->right_keys : join->keys);
         for (size_t i = 0; i < join->conjuncts.count; i++)

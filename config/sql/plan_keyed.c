@@ -46,7 +46,8 @@ static ids_t copy_ids(planner_t *p, ids_t ids) {
 
 static flow_t ordered_input(planner_t *p, const logical_t *node, idset_t reads) {
     flow_t input = planner_narrow(p, node->inputs.items[0], reads);
-    flow_order(p, &input, node->offset);
+    if (node->inputs.items[0]->mode != OUTPUT_COMPLETE)
+        flow_order(p, &input, node->offset);
     return input;
 }
 

@@ -27,10 +27,6 @@ static columns_t find_dedup_columns(compiler_t *c, const schema_t *schema) {
 static void plan_dedup(planner_t *p, const logical_t *root, flow_t *flow) {
     const query_t *query = p->keys;
     problems_t *problems = p->c->problems;
-    if (!query->dedup.count && query->dedup_within != TIME_NEVER) {
-        problems_error(problems, "dedup_within", PROBLEM_WHOLE, "`dedup_within` needs `dedup`, the columns to compare");
-        compiler_abandon(p->c);
-    }
     if (!query->dedup.count)
         return;
     if (root->mode == OUTPUT_COMPLETE) {

@@ -1,4 +1,10 @@
 suite_sources = files(
+  'sql/fixture.c',
+  'sql/test_analyzer.c',
+  'sql/test_limits.c',
+  'sql/test_modes.c',
+  'sql/test_planner.c',
+  'sql/test_syntax.c',
   'test_document.c',
   'test_section.c',
   'test_topology.c',
