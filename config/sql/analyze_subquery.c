@@ -126,7 +126,7 @@ static const expr_t *resolve_scalar(resolver_t *r, const ast_t *value, named_t t
 }
 
 static void require_table(compiler_t *c, const ast_t *value, named_t table) {
-    if (!table.node->is_static)
+    if (!logical_is_batch(c, table.node))
         compiler_unsupported(c, value->offset, "this subquery over a stream",
                              "its answer could change with any later row. Read a table, or use a join");
 }
@@ -161,7 +161,7 @@ static void analyze_semi_join(resolver_t *r, const ast_t *test, bool negated) {
     exprs_t sought = test->kind == AST_IN_QUERY ? resolve_sought(r, test, table.scope) : (exprs_t){0};
     // NOT IN is never TRUE where a NULL might have been equal. In the usual case one look at the whole table tells,
     // which leaves an equality for the index.
-    bool is_simple = sought.count == 1 && !correlation.conjuncts.count && table.node->is_static;
+    bool is_simple = sought.count == 1 && !correlation.conjuncts.count && logical_is_batch(c, table.node);
     exprs_t conjuncts = correlation.conjuncts;
     for (size_t i = 0; i < sought.count; i++) {
         const expr_t *equal =

@@ -105,11 +105,14 @@ static void find_keys(compiler_t *c, logical_t *join) {
                 APPEND(c, guards[side], condition);
             continue;
         }
+        int columns[2];
         for (size_t side = 0; side < 2; side++) {
             const expr_t *key = is_safe ? pair[side] : term_guarded(c, conjuncts_filter(c, guards[side]), pair[side]);
             compiler_spend(c, term_size(key), join->offset);
-            APPEND(c, *(side ? &join->right_keys : &join->keys), column_for(c, &keys[side], key, join->offset));
+            columns[side] = column_for(c, &keys[side], key, join->offset);
         }
+        APPEND(c, join->keys, columns[0]);
+        APPEND(c, join->right_keys, columns[1]);
         APPEND(c, join->null_safe, expr_is_call(condition, "<=>"));
     }
     join->conjuncts = rest;
@@ -129,8 +132,10 @@ static logical_t *push_into_join(compiler_t *c, logical_t *node, exprs_t conjunc
     for (size_t i = 0; i < node->conjuncts.count; i++) {
         const expr_t *condition = node->conjuncts.items[i];
         int side = side_of(node, condition);
-        APPEND(c, *(side >= 0 && !is_kept[side] && is_harmless(condition) ? &below[side] : &join->conjuncts),
-               condition);
+        if (side >= 0 && !is_kept[side] && is_harmless(condition))
+            APPEND(c, below[side], condition);
+        else
+            APPEND(c, join->conjuncts, condition);
     }
     // With no ON, as after a comma, WHERE sees every pair of rows.
     bool sees_all_pairs = node->join == JOIN_INNER && !node->conjuncts.count;

@@ -1,6 +1,8 @@
 // GROUP BY, DISTINCT, OVER and ORDER BY.
 #include "config/sql/planner.h"
 
+#include "operators/aggregates/accumulator.h"
+
 // Those whose results are needed. What they read is added to `reads`.
 static logical_calls_t needed_calls(planner_t *p, const logical_t *node, idset_t needed, idset_t *reads) {
     logical_calls_t calls = {0};
@@ -37,6 +39,12 @@ static const schema_t *aliased_schema(planner_t *p, ids_t layout, size_t first) 
     return flow_schema(p, layout, NULL);
 }
 
+// Whether it keeps something of every row, as count(DISTINCT) does.
+static bool grows(const aggregate_call_t *call) {
+    const accumulator_t *accumulator = call->aggregate ? aggregate_accumulator(call->aggregate) : NULL;
+    return accumulator && !accumulator->is_small && !accumulator->is_sketch;
+}
+
 static ids_t copy_ids(planner_t *p, ids_t ids) {
     ids_t copy = {0};
     for (size_t i = 0; i < ids.count; i++)
@@ -69,11 +77,13 @@ static flow_t lower_group(planner_t *p, const logical_t *node, idset_t needed) {
     if (has_window)
         APPEND(p->c, layout, node->made.items[0]);
     aggregate_call_t *placed = ARENA_NEW(p->c->arena, aggregate_call_t, calls.count);
+    bool any_grows = false;
     for (size_t i = 0; i < calls.count; i++) {
         placed[i] = place_call(p, calls.items[i], input.layout).call;
+        any_grows |= grows(&placed[i]);
         APPEND(p->c, layout, calls.items[i].id);
     }
-    bool is_bounded = has_window ? node->window.follows_watermark : !node->keys.count;
+    bool is_bounded = has_window ? node->window.follows_watermark : !node->keys.count && !any_grows;
     group_spec_t spec = {
         .keys = flow_positions(p, input.layout, node->keys),
         .window = node->window,
@@ -81,7 +91,9 @@ static flow_t lower_group(planner_t *p, const logical_t *node, idset_t needed) {
         .call_count = calls.count,
         .mode = node->mode,
         .trigger = node->mode == OUTPUT_APPEND ? 0 : p->keys->trigger,
-        .ttl = planner_ttl(p, node, is_bounded, "this aggregate keeps every group",
+        .ttl = planner_ttl(p, node, is_bounded,
+                           node->keys.count || has_window ? "this aggregate keeps every group"
+                                                          : "this aggregate keeps values",
                            "group by a window of the event time in append or update mode"),
         .schema = aliased_schema(p, layout, 0),
     };
@@ -109,11 +121,11 @@ static flow_t lower_over(planner_t *p, const logical_t *node, idset_t needed) {
 
     ids_t layout = copy_ids(p, input.layout);
     over_call_t *placed = ARENA_NEW(p->c->arena, over_call_t, calls.count);
-    bool all_expire = true;
+    bool is_bounded = true;
     for (size_t i = 0; i < calls.count; i++) {
         placed[i] = place_call(p, calls.items[i], input.layout);
         bool expires = placed[i].frame.is_range && placed[i].frame.start != FRAME_UNBOUNDED;
-        all_expire &= expires;
+        is_bounded &= node->keys.count ? expires : placed[i].frame.start != FRAME_UNBOUNDED || !grows(&placed[i].call);
         p->uses_resolution |= expires;
         APPEND(p->c, layout, calls.items[i].id);
     }
@@ -123,8 +135,9 @@ static flow_t lower_over(planner_t *p, const logical_t *node, idset_t needed) {
         .calls = placed,
         .call_count = calls.count,
         .resolution = p->keys->resolution,
-        .ttl = planner_ttl(p, node, all_expire || !node->keys.count, "this OVER keeps every key",
-                           "use only frames of RANGE INTERVAL ... PRECEDING"),
+        .ttl =
+            planner_ttl(p, node, is_bounded, node->keys.count ? "this OVER keeps every key" : "this OVER keeps values",
+                        "use only frames of RANGE INTERVAL ... PRECEDING"),
         .schema = aliased_schema(p, layout, input.layout.count),
     };
     return ordered_output(p, over_plan(p->plan, p->owner, input.node, arena_copy(p->c->arena, &spec, sizeof spec)),

@@ -109,3 +109,21 @@ Test(sql_analyzer, a_union_widens_and_distinct_drops_repeats) {
     fixture_expect_refusal("SELECT v FROM e UNION ALL @SELECT v, s FROM f", "has 2 columns");
     fixture_expect_refusal("SELECT v FROM e UNION ALL @SELECT ts FROM f", "TIMESTAMP here but INT before");
 }
+
+Test(sql_analyzer, an_input_that_ends_can_answer_any_subquery_or_outer_join) {
+    cr_expect_str_eq(batch("SELECT v FROM e WHERE v > (SELECT avg(v) FROM e)"), "25\n");
+    cr_expect_str_eq(batch("SELECT v FROM e WHERE v NOT IN (SELECT v + 2 FROM e) ORDER BY v"), "15\n25\n");
+    cr_expect_str_eq(batch("SELECT v FROM e GROUP BY v HAVING v IN (SELECT v + 2 FROM e)"), "17\n");
+    cr_expect_str_eq(batch("SELECT a.v, b.v w FROM e a FULL JOIN e b ON a.v = b.v + 2 ORDER BY ALL"),
+                     "null | 17\nnull | 25\n15 | null\n17 | 15\n25 | null\n");
+    cr_expect_str_eq(batch("SELECT count(*) n FROM e UNION ALL SELECT max(v) FROM e ORDER BY 1 DESC"), "25\n3\n");
+}
+
+Test(sql_analyzer, windows_and_generators_mix_with_grouping) {
+    cr_expect_str_eq(batch("SELECT window(ts, '2 seconds').start ws, sum(v) FROM e GROUP BY ALL ORDER BY ws"),
+                     "0s | 15\n2s | 42\n");
+    cr_expect_str_eq(batch("SELECT window(ts, '1 hour') w, sum(v) FROM e GROUP BY w HAVING w.end IS NULL"), "");
+    cr_expect_str_eq(batch("SELECT explode(array(min(v), max(v))) x, x + 1 FROM e"), "15 | 16\n25 | 26\n");
+    cr_expect_str_eq(batch("SELECT y FROM e, LATERAL inline(array(struct(v, s))) t(x, y) WHERE x > 20"), "z\n");
+    cr_expect_str_eq(batch("SELECT sum(sum(v)) OVER (ORDER BY ts) FROM e GROUP BY ts"), "15\n32\n57\n");
+}

@@ -109,6 +109,7 @@ Test(sql_modes, equal_windows_bound_a_join) {
 Test(sql_modes, state_with_no_bound_draws_a_warning_unless_it_has_a_ttl) {
     static const char *const unbounded[] = {
         "SELECT DISTINCT host FROM e",
+        "SELECT count(DISTINCT s) OVER (ORDER BY ts) FROM e",
         "SELECT lag(v) OVER (PARTITION BY host ORDER BY ts) FROM e",
         "SELECT e.v FROM e JOIN f USING (host)",
     };
