@@ -1,4 +1,5 @@
 suite_sources = files(
+  'aggregates/test_aggregates.c',
   'expr/examples.c',
   'expr/test_casts.c',
   'expr/test_logic.c',
@@ -11,6 +12,9 @@ suite_sources = files(
   'formats/test_json_kernels.c',
   'formats/test_syslog.c',
   'formats/transcript.c',
+  'groups/grouping.c',
+  'groups/test_groups.c',
+  'groups/test_random_windows.c',
   'joins/test_join.c',
   'relational/test_order.c',
   'sinks/test_claim.c',
