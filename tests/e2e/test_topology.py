@@ -126,7 +126,7 @@ def test_a_job_is_named_in_any_script(tocsin):
 def test_alerts_on_different_inputs_share_a_sink(tocsin):
     alerts = '[alerts.a]\nfrom = "events"\n[alerts.b]\nsql = "SELECT n FROM events"\n'
     tocsin.write("t.toml", SOURCE + alerts + SINK.replace('"events"', '["a", "b"]'))
-    rows = {row["alert"]: json.loads(row["row"]) for row in tocsin.run("run", "t.toml", stdin=ROW).rows}
+    rows = {row["alert"]: row["row"] for row in tocsin.run("run", "t.toml", stdin=ROW).rows}
     assert rows == {"a": {"host": "a", "n": 1}, "b": {"n": 1}}
 
 
