@@ -71,6 +71,9 @@ static inline value_t result_text(const buffer_t *out, eval_t *eval) {
     return eval_text(eval, buffer_text(out));
 }
 
+// As result_text, with U+FFFD for whatever is not UTF-8. The buffer is the evaluator's.
+value_t result_repaired(const buffer_t *out, eval_t *eval);
+
 // Adds to an array that is being built in a buffer.
 static inline void result_add(buffer_t *out, value_t item) {
     buffer_append(out, &item, sizeof item);
@@ -87,6 +90,9 @@ static inline value_t result_items(const buffer_t *out, eval_t *eval) {
 static inline bool call_is_lenient(const expr_t *call) {
     return strncmp(call->function->name, "try_", 4) == 0;
 }
+
+// Fails the row because a STRING is not `expected`, such as "a URL", unless the call is lenient. Returns NULL.
+value_t call_reject(const expr_t *call, value_t string, const char *expected, eval_t *eval);
 
 // An optional argument.
 static inline int64_t call_integer(const expr_t *call, const value_t *args, size_t position, int64_t fallback) {
