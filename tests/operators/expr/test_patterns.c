@@ -59,6 +59,8 @@ Test(expr_patterns, regular_expressions_mean_what_they_do_in_java) {
 Test(expr_patterns, a_search_that_gives_up_fails_the_row) {
     static const example_t examples[] = {
         {"rlike(concat(repeat($'a', 60), '!'), '^(a|aa)+$')", "fails: gave up"},
+        // No one starting position passes PCRE2's own limit here.
+        {"rlike(repeat($'ab', 50000), '(?:a|b)*[cd]')", "fails: gave up"},
         {0},
     };
     examples_check(examples);
