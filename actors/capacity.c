@@ -1,6 +1,7 @@
 #include "actors/capacity.h"
 
 #include "actors/actor.h"
+#include "actors/hands.h"
 #include "runtime/memory.h"
 
 #include <czmq.h>
@@ -30,7 +31,7 @@ static void ready_czmq(void) {
 }
 
 static size_t count_actors(const layout_t *layout) {
-    return layout->task_count + SERVICE_ACTORS;
+    return layout->task_count + hands_needed(layout->plan) + SERVICE_ACTORS;
 }
 
 static size_t count_sockets(const layout_t *layout) {

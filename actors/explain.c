@@ -2,6 +2,7 @@
 
 #include "actors/describe.h"
 #include "actors/diagram.h"
+#include "actors/hands.h"
 #include "actors/routing.h"
 #include "actors/supervisor.h"
 #include "runtime/text/render.h"
@@ -50,6 +51,8 @@ static void text_actors(const layout_t *layout, buffer_t *line, buffer_t *out) {
             buffer_printf(line, "%s %s", m ? "," : "", task->members[m].node->name);
         put_line(out, "  ", line);
     }
+    for (size_t i = 0; i < hands_needed(layout->plan); i++)
+        buffer_printf(out, "  %s\n", hands_name(i).text);
     buffer_append_string(out, "  " SUPERVISOR_NAME "\n  " WRITER_NAME "\n");
 }
 
@@ -155,6 +158,10 @@ static void write_json(const layout_t *layout, buffer_t *out) {
     buffer_append_string(out, "],\"actors\":[");
     for (size_t i = 0; i < layout->task_count; i++)
         json_actor(&layout->tasks[i], ",", out);
+    for (size_t i = 0; i < hands_needed(plan); i++) {
+        hand_name_t name = hands_name(i);
+        json_actor(&(layout_task_t){.name = name.text}, ",", out);
+    }
     json_actor(&(layout_task_t){.name = SUPERVISOR_NAME}, ",", out);
     json_actor(&(layout_task_t){.name = WRITER_NAME}, "],\"pipes\":[", out);
     for (size_t i = 0; i < layout->pipe_count; i++)

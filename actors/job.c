@@ -1,6 +1,7 @@
 #include "actors/job.h"
 
 #include "actors/capacity.h"
+#include "actors/hands.h"
 #include "actors/supervisor.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
@@ -22,6 +23,7 @@ struct job {
     bool has_capacity;
     supervisor_t supervisor;
     worker_t *workers;
+    hands_t *hands;
     job_pipe_t *pipes;
     conduit_t *conduits;
     size_t pipe_count; // Opened so far.
@@ -88,6 +90,13 @@ static bool open_pipes(job_t *self, tocsin_error_t *err) {
     return true;
 }
 
+static bool start_hands(job_t *self, tocsin_error_t *err) {
+    size_t count = hands_needed(self->host.plan);
+    if (count && (self->hands = hands_start(count, err)))
+        self->host.crew = hands_crew(self->hands);
+    return !count || self->hands;
+}
+
 static bool open_tasks(job_t *self, tocsin_error_t *err) {
     for (size_t i = 0; i < self->layout->task_count; i++) {
         self->workers[i].task = task_new(self->layout, i, &self->host, self->conduits);
@@ -117,7 +126,7 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
     self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
     self->has_capacity = capacity_reserve(self->layout, err);
     if (!self->has_capacity || !open_store(self, options, err) || !open_actors(self, err) || !open_pipes(self, err) ||
-        !open_tasks(self, err)) {
+        !start_hands(self, err) || !open_tasks(self, err)) {
         job_destroy(&self);
         return NULL;
     }
@@ -170,6 +179,7 @@ void job_destroy(job_t **self_p) {
         task_destroy(&self->workers[i].task);
         worker_close(&self->workers[i]);
     }
+    hands_destroy(&self->hands);
     actor_close(&self->supervisor.writer.actor);
     actor_close(&self->supervisor.actor);
     if (self->supervisor.ended >= 0)

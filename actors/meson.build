@@ -6,6 +6,7 @@ actors_sources = files(
   'diagram.c',
   'explain.c',
   'frame.c',
+  'hands.c',
   'inboxes.c',
   'job.c',
   'layout.c',

@@ -1,6 +1,7 @@
 // What all the chains of one job share. Whoever runs the plan fills it in, and it outlives them.
 #pragma once
 
+#include "runtime/crew/crew.h"
 #include "runtime/state/store.h"
 #include "runtime/vitals.h"
 
@@ -11,6 +12,7 @@ struct host {
     board_t *board;
     store_t *store;              // NULL: nothing is restored or saved.
     const int64_t *virtual_time; // NULL: the wall clock.
+    crew_t *crew;                // NULL: each operator does all its own work.
     bool is_quiet;               // Dead letters are not logged.
     // Optional, and called from any thread: wakes the thread that runs `node`, to look at chain_next_wake again.
     void (*nudge)(const host_t *self, const plan_node_t *node);

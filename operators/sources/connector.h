@@ -25,6 +25,7 @@ typedef enum { ON_ERROR_DEAD_LETTER, ON_ERROR_FAIL } on_error_t;
 typedef struct {
     bool is_live;
     bool replays;
+    bool decodes_ahead; // It can use a crew, for a format whose lines are independent.
     bool hidden[HIDDEN_COUNT];
     const char *path;       // Optional: its extension suggests the format.
     const schema_t *schema; // Of a connector that makes rows itself, and so has no format.
@@ -79,6 +80,10 @@ typedef struct {
 // Emits a row of the input `track`, with `_arrival` filled in. After a refusal the caller calls source_reject, so
 // that a position is spelt out only for a bad record.
 bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal);
+// The same for a row whose event time, if the source has any, is known to be sound.
+void source_emit(source_t *self, track_t *track, value_t *row, int64_t time, int64_t arrival);
+// Counts rows that arrived in this poll and were sifted out (runtime/chain/sifting.h). They still move time.
+void source_pass(source_t *self, track_t *track, int64_t newest, int64_t count);
 // Makes a dead letter, or fails the job, as `on_error` says.
 void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw);
 // Every input has ended.

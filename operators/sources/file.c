@@ -16,6 +16,9 @@ enum {
     READ_STEPS = 64, // What a read counts as, so that passing over a huge record is bounded work too.
     // When more files overlap in time than can be open, each gives this many rows for the cost of opening it.
     ROWS_PER_REOPENING = 512,
+    AHEAD_LIMIT = 4,          // Files that are decoded ahead at once.
+    AHEAD_WARM_UP = 32 << 10, // Read in turn after each opening, since many files are opened only for a look.
+    AHEAD_REST = 8 << 20,     // Read in turn after a part that did not suit.
 };
 
 typedef struct {
@@ -34,6 +37,7 @@ static bool define_files(const void *config, arena_t *arena, connector_facts_t *
     const file_source_keys_t *keys = config;
     struct stat status;
     facts->replays = stat(keys->path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+    facts->decodes_ahead = facts->replays;
     facts->hidden[HIDDEN_FILE] = facts->hidden[HIDDEN_OFFSET] = true;
     facts->path = keys->path;
     facts->detail = arena_printf(arena, "file %s", keys->path);
@@ -52,7 +56,7 @@ static void publish_bytes_left(const files_t *self) {
     int64_t left = self->bytes_left;
     for (size_t index = 0; index < self->open_count; index++) {
         const stream_t *stream = self->open[index]->stream;
-        left += bytes_after(self->open[index], stream->offset + (int64_t)stream->start);
+        left += bytes_after(self->open[index], stream_offset(stream));
     }
     vitals_set(self->source->vitals, VITAL_BYTES_LEFT, left);
 }
@@ -77,6 +81,7 @@ static bool open_reader(files_t *self, reader_t *reader, tocsin_error_t *err) {
         return false;
     self->open[self->open_count++] = reader;
     self->bytes_left -= bytes_after(reader, reader->position.offset);
+    reader->ahead_from = reader->position.offset + AHEAD_WARM_UP;
     // Once to see its first time and once to read it is the usual course.
     self->favoured = reader;
     self->favour = reader->openings > 2 ? ROWS_PER_REOPENING : 0;
@@ -165,11 +170,31 @@ static void offer_row(files_t *self, reader_t *reader) {
     if (self->favour) {
         self->favour--;
     } else if (timeline->count > 1 && column >= 0 && !reader->stream->decoding.row[column].null) {
-        timeline_expect(timeline, &reader->track, reader->stream->decoding.row[column].integer);
-        if (timeline_slowest(timeline) != &reader->track)
+        if (!timeline_comes_first(timeline, &reader->track, reader->stream->decoding.row[column].integer))
             return;
     }
     stream_admit(reader->stream);
+}
+
+static void try_ahead(const files_t *self, reader_t *reader) {
+    if (reader->ahead || reader->file.is_pipe || stream_offset(reader->stream) < reader->ahead_from)
+        return;
+    size_t count = 0;
+    for (size_t index = 0; index < self->open_count; index++)
+        count += self->open[index]->ahead != NULL;
+    if (count < AHEAD_LIMIT)
+        reader->ahead = ahead_new(reader->stream, reader->descriptor, reader->file.size);
+}
+
+// Returns the steps that it took, or zero if the stream has to take the next.
+static int step_ahead(reader_t *reader) {
+    int count = STEPS_PER_POLL;
+    ahead_status_t status = ahead_admit(reader->ahead, &count);
+    if (status == AHEAD_USELESS)
+        reader->ahead_from = stream_offset(reader->stream) + AHEAD_REST;
+    if (status == AHEAD_USELESS || status == AHEAD_STALE)
+        ahead_destroy(&reader->ahead);
+    return status == AHEAD_MOVED ? count + 1 : 0;
 }
 
 // Returns the steps that it took, or zero if the poll is over.
@@ -179,11 +204,15 @@ static int step(files_t *self, reader_t *reader) {
         context_fail(self->source->ctx, "%s", err.message);
         return 0;
     }
+    int taken = reader->ahead && !self->favour ? step_ahead(reader) : 0;
+    if (taken)
+        return taken;
     switch (stream_next(reader->stream)) {
     case STREAM_ROW:
         offer_row(self, reader);
         return 1;
     case STREAM_HUNGRY:
+        try_ahead(self, reader);
         return feed(self, reader) ? READ_STEPS : 0;
     case STREAM_ENDED:
         self->favour = 0;

@@ -19,6 +19,7 @@ void reader_init(reader_t *self, const listed_t *file, arena_t *arena) {
 }
 
 static void release(reader_t *self) {
+    ahead_destroy(&self->ahead);
     stream_destroy(&self->stream);
     if (self->descriptor >= 0)
         close(self->descriptor);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/net/bookmark.h"
+#include "operators/sources/ahead/ahead.h"
 #include "operators/sources/listing.h"
 #include "operators/sources/stream.h"
 
@@ -16,7 +17,9 @@ typedef struct {
     buffer_t decoder;
 
     int descriptor;
-    stream_t *stream; // NULL while it is closed.
+    stream_t *stream;   // NULL while it is closed.
+    ahead_t *ahead;     // NULL while it is decoded on one thread.
+    int64_t ahead_from; // It stays so at least until this offset.
     unsigned openings;
 } reader_t;
 

@@ -1,6 +1,7 @@
 // The operator that runs every connector.
 #include "operators/sources/connector.h"
 
+#include "runtime/chain/sifting.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
@@ -32,21 +33,33 @@ static bool refuse_time(const source_t *self, value_t time, int64_t arrival, ref
     return false;
 }
 
-bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal) {
-    record_t record = {.values = row, .arrival = arrival};
-    if (self->spec->event_time < 0) {
-        // The row may have waited in a buffer while the watermark went on.
-        record.time = record.arrival = time_max(arrival, self->timeline.watermark);
-    } else {
-        value_t time = row[self->spec->event_time];
-        if (time.null || (self->spec->is_live && time.integer > time_add(arrival, self->config->keys.max_future)))
-            return refuse_time(self, time, arrival, refusal);
-        record.time = time.integer;
-    }
-    source_set_hidden(self, row, HIDDEN_ARRIVAL, value_integer(record.arrival));
-    vitals_add(self->vitals, VITAL_IN, 1);
+static inline record_t count_rows(source_t *self, int64_t time, int64_t arrival, int64_t count) {
+    vitals_add(self->vitals, VITAL_IN, count);
     vitals_set(self->vitals, VITAL_LAST_ROW_AT, arrival);
+    // The row may have waited in a buffer while the watermark went on.
+    if (self->spec->event_time < 0)
+        time = arrival = time_max(arrival, self->timeline.watermark);
+    return (record_t){.time = time, .arrival = arrival};
+}
+
+void source_emit(source_t *self, track_t *track, value_t *row, int64_t time, int64_t arrival) {
+    record_t record = count_rows(self, time, arrival, 1);
+    record.values = row;
+    source_set_hidden(self, row, HIDDEN_ARRIVAL, value_integer(record.arrival));
     timeline_emit(&self->timeline, track, &record);
+}
+
+void source_pass(source_t *self, track_t *track, int64_t newest, int64_t count) {
+    record_t record = count_rows(self, newest, self->now, count);
+    context_count_sifted(self->ctx, count);
+    timeline_pass(&self->timeline, track, &record);
+}
+
+bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal) {
+    value_t time = self->spec->event_time < 0 ? value_integer(arrival) : row[self->spec->event_time];
+    if (time.null || (self->spec->is_live && time.integer > time_add(arrival, self->config->keys.max_future)))
+        return refuse_time(self, time, arrival, refusal);
+    source_emit(self, track, row, time.integer, arrival);
     return true;
 }
 
@@ -140,6 +153,8 @@ plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *sp
     node->is_result = true;
     if (spec->is_live)
         node->traits |= OPERATOR_LIVE;
+    if (config->facts.decodes_ahead && config->reading->format->has_independent_lines)
+        node->traits |= OPERATOR_USES_CREW;
     // A watermark taken from the wall clock would make every row of an old log late.
     node->signature = arena_printf(plan->arena, "%s position; %s time", config->type->name,
                                    spec->event_time < 0 ? "arrival" : "event");

@@ -38,6 +38,7 @@ void stream_destroy(stream_t **self_p) {
         return;
     self->format->decoder_destroy(self->decoder);
     arena_free(&self->scratch);
+    buffer_free(&self->excerpt);
     free(self->decoding.row);
     free(self->data);
     free(self);
@@ -67,6 +68,21 @@ stream_position_t stream_tell(stream_t *self, buffer_t *saved) {
     return self->is_skipping ? self->skipped_from : position_of(self);
 }
 
+void stream_jump(stream_t *self, size_t size, int64_t lines) {
+    stream_position_t position = position_of(self);
+    size_t held = self->end - self->start;
+    self->lines += lines;
+    if (size <= held) {
+        self->counted = self->start += size;
+        return;
+    }
+    vitals_add(self->source->vitals, VITAL_BYTES_READ, (int64_t)(size - held));
+    self->offset = position.offset + (int64_t)size;
+    self->start = self->counted = self->end = 0;
+    self->appetite = SMALLEST_READ;
+    self->must_seek = true;
+}
+
 static size_t size_limit(const stream_t *self) {
     return (size_t)self->source->config->keys.max_record;
 }
@@ -93,6 +109,9 @@ static size_t make_room(stream_t *self) {
 
 ssize_t stream_read(stream_t *self, int descriptor) {
     size_t wanted = make_room(self);
+    if (self->must_seek && lseek(descriptor, self->offset, SEEK_SET) < 0)
+        return -1;
+    self->must_seek = false;
     ssize_t got = 0;
     do
         got = read(descriptor, self->data + self->end, wanted);
@@ -119,33 +138,51 @@ static size_t lead_of(const stream_t *self, text_t record) {
     return lead <= self->end - self->start ? lead : 0;
 }
 
-static void reject(stream_t *self, reject_reason_t reason, const char *error, text_t record) {
+static int64_t line_of(stream_t *self, text_t record) {
     size_t lines_before = lines_count((text_t){self->data + self->start, lead_of(self, record)});
+    return position_of(self).lines + (int64_t)lines_before + 1;
+}
+
+static void reject_line(const stream_t *self, int64_t line, reject_reason_t reason, const char *error, text_t record) {
     char position[512];
-    snprintf(position, sizeof position, "%.480s:%" PRId64, self->label,
-             position_of(self).lines + (int64_t)lines_before + 1);
+    snprintf(position, sizeof position, "%.480s:%" PRId64, self->label, line);
     source_reject(self->source, reason, error, position, record);
 }
 
-static void reject_too_large(stream_t *self, text_t record) {
+static void reject(stream_t *self, reject_reason_t reason, const char *error, text_t record) {
+    reject_line(self, line_of(self, record), reason, error, record);
+}
+
+static void owe_too_large(stream_t *self, text_t record) {
+    size_t shown = size_limit(self) < EXCERPT_SIZE ? size_limit(self) : EXCERPT_SIZE;
+    self->excerpt_line = line_of(self, record);
+    buffer_append(&self->excerpt, record.data, record.size < shown ? record.size : shown);
+}
+
+static void reject_owed(stream_t *self) {
+    if (!self->excerpt.size)
+        return;
     char error[128];
     snprintf(error, sizeof error, "the record is longer than max_record (%s)",
              size_label((int64_t)size_limit(self)).text);
-    size_t shown = size_limit(self) < EXCERPT_SIZE ? size_limit(self) : EXCERPT_SIZE;
-    reject(self, REJECT_TOO_LARGE, error, (text_t){record.data, record.size < shown ? record.size : shown});
+    reject_line(self, self->excerpt_line, REJECT_TOO_LARGE, error, buffer_text(&self->excerpt));
+    self->excerpt.size = 0;
 }
 
 static stream_status_t skip(stream_t *self) {
     size_t taken = 0;
     self->is_skipping = !self->format->skip(self->decoder, unread(self), &taken);
     self->start = self->is_skipping ? self->end : self->start + taken;
+    // A checkpoint taken meanwhile stands before the record, so an input that replays would report it twice.
+    if (!self->is_skipping || !self->source->spec->replays)
+        reject_owed(self);
     return STREAM_PASSED;
 }
 
 static stream_status_t await_rest(stream_t *self) {
     if (self->end - self->start > size_limit(self) + FRAMING_ALLOWANCE) {
         self->skipped_from = position_of(self);
-        reject_too_large(self, unread(self));
+        owe_too_large(self, unread(self));
         return skip(self);
     }
     if (!self->at_end)
@@ -168,8 +205,11 @@ stream_status_t stream_next(stream_t *self) {
     if (self->has_row)
         return STREAM_ROW;
     if (self->start == self->end) {
-        self->is_skipping &= !self->at_end;
-        return self->at_end ? STREAM_ENDED : STREAM_HUNGRY;
+        if (!self->at_end)
+            return STREAM_HUNGRY;
+        self->is_skipping = false;
+        reject_owed(self);
+        return STREAM_ENDED;
     }
     if (self->is_skipping)
         return skip(self);
@@ -187,9 +227,10 @@ stream_status_t stream_next(stream_t *self) {
     if (status == DECODE_UNUSABLE)
         return STREAM_UNUSABLE;
     if (status != DECODE_NOTHING && decoding->record.size > size_limit(self))
-        reject_too_large(self, decoding->record);
+        owe_too_large(self, decoding->record);
     else if (status == DECODE_BAD)
         reject(self, REJECT_DECODE, decoding->error, decoding->record);
+    reject_owed(self);
     self->start += decoding->taken;
     return STREAM_PASSED;
 }

@@ -37,10 +37,13 @@ typedef struct {
     int64_t lines;
     bool is_mid_line;
     bool at_end;
+    bool must_seek; // It has jumped past all that it had read.
     int64_t arrival;
 
     bool is_skipping;
     stream_position_t skipped_from;
+    buffer_t excerpt; // Of the record that is being skipped, while its dead letter is owed.
+    int64_t excerpt_line;
 
     bool has_row;
     decoding_t decoding;
@@ -54,6 +57,17 @@ void stream_destroy(stream_t **self_p);
 bool stream_resume(stream_t *self, stream_position_t position, text_t saved);
 // The position after the last record that was admitted or rejected. Replaces `saved` with what the decoder has learnt.
 stream_position_t stream_tell(stream_t *self, buffer_t *saved);
+
+static inline int64_t stream_offset(const stream_t *self) {
+    return self->offset + (int64_t)self->start;
+}
+
+static inline bool stream_can_jump(const stream_t *self) {
+    return !self->has_row && !self->is_skipping && !self->is_mid_line && !self->at_end;
+}
+
+// Passes over whole lines of a regular file, which have been dealt with some other way.
+void stream_jump(stream_t *self, size_t size, int64_t lines);
 
 // One read(2), with its result and errno. Call it only when the stream is hungry. A result of zero ends the input.
 ssize_t stream_read(stream_t *self, int descriptor);

@@ -123,8 +123,9 @@ static void follow_wall_clock(timeline_t *self) {
 void timeline_start(timeline_t *self) {
     if (self->origin == TIME_MIN && !self->rules.has_event_time)
         self->origin = self->started_at;
+    // A rule that is added to an old job has not been watching since the origin, and must not blame a key for that.
     if (self->origin != TIME_MIN)
-        notify(self, NOTICE_ORIGIN, self->origin);
+        notify(self, NOTICE_ORIGIN, time_max(self->origin, self->newest));
     if (self->watermark != TIME_MIN)
         context_advance(self->ctx, self->watermark);
     announce_outage(self, context_now(self->ctx));
@@ -168,7 +169,7 @@ static void stop_idling(timeline_t *self) {
 }
 
 // Returns the source's watermark once the record has been counted.
-static int64_t count_record(timeline_t *self, track_t *track, const record_t *record) {
+static inline int64_t count_record(timeline_t *self, track_t *track, const record_t *record) {
     int64_t time = self->rules.is_live ? time_min(record->time, record->arrival) : record->time;
     if (self->origin == TIME_MIN)
         set_origin(self, time);
@@ -182,12 +183,21 @@ static int64_t count_record(timeline_t *self, track_t *track, const record_t *re
     return self->heap[0]->watermark;
 }
 
-void timeline_emit(timeline_t *self, track_t *track, const record_t *record) {
+static inline int64_t hear(timeline_t *self, track_t *track, const record_t *record) {
     int64_t watermark = self->rules.has_event_time ? count_record(self, track, record) : record->time;
     self->newest = time_max(self->newest, record->time);
     self->heard_at = record->arrival;
     self->skipped = 0;
     self->has_changed = true;
+    return watermark;
+}
+
+void timeline_pass(timeline_t *self, track_t *track, const record_t *record) {
+    advance(self, hear(self, track, record));
+}
+
+void timeline_emit(timeline_t *self, track_t *track, const record_t *record) {
+    int64_t watermark = hear(self, track, record);
     if (watermark > self->watermark)
         advance(self, watermark - 1);
     context_emit(self->ctx, record);

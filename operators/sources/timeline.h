@@ -66,8 +66,16 @@ static inline track_t *timeline_slowest(const timeline_t *self) {
     return self->count ? self->heap[0] : NULL;
 }
 
+// Expects a row with that time, and says whether no other input may have an earlier one.
+static inline bool timeline_comes_first(timeline_t *self, track_t *track, int64_t time) {
+    timeline_expect(self, track, time);
+    return timeline_slowest(self) == track;
+}
+
 // `track` may be NULL where there is no event time.
 void timeline_emit(timeline_t *self, track_t *track, const record_t *record);
+// Moves time as the record would, without emitting it.
+void timeline_pass(timeline_t *self, track_t *track, const record_t *record);
 // The arrival of what is read now. It is never behind a wall-clock watermark, even if the clock is set back.
 int64_t timeline_now(const timeline_t *self);
 

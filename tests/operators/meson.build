@@ -25,6 +25,7 @@ suite_sources = files(
   'relational/test_order.c',
   'sinks/test_claim.c',
   'sinks/test_outbox.c',
+  'sources/test_ahead.c',
   'sources/test_time.c',
 )
 

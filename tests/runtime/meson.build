@@ -4,6 +4,7 @@ suite_sources = files(
   'state/test_stored.c',
   'test_arena.c',
   'test_chain.c',
+  'test_crew.c',
   'test_log.c',
   'test_pack.c',
   'text/test_ddl.c',

@@ -259,12 +259,12 @@ Test(source_time, a_backlog_a_pause_and_a_lost_connection_are_not_idleness, .fin
     expect("outage 1m, before 3m20s, row 3m20s, at 3m20s");
 }
 
-Test(source_time, a_restart_repeats_the_origin_and_watermark_and_tells_of_the_outage, .fini = finish) {
+Test(source_time, a_restart_gives_the_newest_time_as_origin_before_it_tells_of_the_outage, .fini = finish) {
     start((setup_t){.inputs = 1});
     push(0, START - 20 * SECOND);
     push(0, START - 10 * SECOND);
     restart_after(HOUR);
-    expect("origin 16m20s, at 16m30s, outage 1h");
+    expect("origin 16m30s, at 16m30s, outage 1h");
     // Deadlines have moved by the hour, so time must too, though no row says so.
     await(START + 2 * HOUR);
     wait_for(3 * SECOND);
@@ -299,5 +299,5 @@ Test(source_time, with_no_event_time_the_watermark_is_the_wall_clock, .fini = fi
     wait_for(4 * SECOND);
     expect("origin 16m40s, at 16m40s, before 16m41s, row 16m41s, at 16m41s, at 16m45s");
     restart_after(MINUTE);
-    expect("origin 16m40s, at 16m45s, outage 1m, at 17m45s");
+    expect("origin 16m41s, at 16m45s, outage 1m, at 17m45s");
 }

@@ -1,0 +1,187 @@
+#include "operators/sources/ahead/ahead.h"
+
+#include "operators/relational/select.h"
+#include "operators/sources/ahead/supply.h"
+#include "runtime/chain/sifting.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_BLOCKS = 2,
+    POOR_BLOCK_LIMIT = 4, // In a row, each with under half its bytes in plain lines.
+};
+
+// A place among a block's lines.
+typedef struct {
+    const block_line_t *line, *end;
+    const value_t *values; // Of the next line that is kept.
+} cursor_t;
+
+// Rows that the sieve caught, and that have yet to be counted.
+typedef struct {
+    int64_t count;
+    int64_t newest;
+} sifted_t;
+
+struct ahead {
+    stream_t *stream;
+    arena_t arena;
+    block_rules_t rules;
+    supply_t *supply;
+    const block_t *block; // Or NULL.
+    cursor_t cursor;
+    int poor_blocks;
+};
+
+// The condition of the source's only reader, if a row's own columns decide it.
+static const expr_t *find_sieve(const source_t *source, arena_t *arena) {
+    const plan_node_t *reader = context_sole_reader(source->ctx);
+    const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
+    if (!select || !select->where || expr_is_volatile(select->where))
+        return NULL;
+    size_t count = source->spec->schema->field_count, own = source->config->reading->schema->field_count;
+    bool *used = ARENA_NEW(arena, bool, count);
+    expr_mark_columns(select->where, used);
+    return memchr(used + own, true, count - own) ? NULL : select->where;
+}
+
+static columns_t list_wanted(const source_t *source, arena_t *arena) {
+    size_t own = source->config->reading->schema->field_count, count = 0;
+    int *indexes = ARENA_NEW(arena, int, own);
+    for (size_t column = 0; column < own; column++)
+        if (source->wanted[column])
+            indexes[count++] = (int)column;
+    return (columns_t){indexes, count};
+}
+
+static bool has_independent_lines(const stream_t *stream) {
+    const format_t *format = stream->format;
+    return format->has_independent_lines &&
+           (!format->lines_are_independent || format->lines_are_independent(stream->decoder));
+}
+
+static text_t save_learnt(const stream_t *stream, arena_t *arena) {
+    buffer_t saved = {0};
+    if (stream->format->decoder_save)
+        stream->format->decoder_save(stream->decoder, &saved);
+    size_t size = saved.size;
+    return (text_t){arena_take_string(arena, &saved), size};
+}
+
+ahead_t *ahead_new(stream_t *stream, int descriptor, int64_t size) {
+    const source_t *source = stream->source;
+    crew_t *crew = context_host(source->ctx)->crew;
+    int64_t offset = stream_offset(stream);
+    // The origin is the time of the first row, which must not be lost among sifted ones.
+    if (!crew || !offset || size - offset < (int64_t)LEAST_BLOCKS * BLOCK_SIZE || source->timeline.origin == TIME_MIN ||
+        !has_independent_lines(stream))
+        return NULL;
+    ahead_t *self = memory_zalloc(1, sizeof *self);
+    self->stream = stream;
+    self->rules = (block_rules_t){.descriptor = descriptor, .spec = source->spec, .wanted = source->wanted};
+    self->rules.columns = list_wanted(source, &self->arena);
+    self->rules.learnt = save_learnt(stream, &self->arena);
+    self->rules.now = source->now;
+    self->rules.sieve = find_sieve(source, &self->arena);
+    self->supply = supply_new(crew, &self->rules, offset, size);
+    return self;
+}
+
+void ahead_destroy(ahead_t **self_p) {
+    ahead_t *self = *self_p;
+    if (!self)
+        return;
+    supply_destroy(&self->supply);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}
+
+static void change_block(ahead_t *self, int64_t offset) {
+    const block_t *block = self->block = supply_block_at(self->supply, offset);
+    self->cursor = (cursor_t){0};
+    if (!block)
+        return;
+    self->poor_blocks = block->plain_bytes < BLOCK_SIZE / 2 ? self->poor_blocks + 1 : 0;
+    if (block->lines.size)
+        self->cursor =
+            (cursor_t){(const block_line_t *)block->lines.data,
+                       (const block_line_t *)(block->lines.data + block->lines.size), (value_t *)block->values.data};
+}
+
+// True if a plain line starts there.
+static bool seek(ahead_t *self, int64_t offset) {
+    if (!self->block || offset >= self->block->offset + BLOCK_SIZE)
+        change_block(self, offset);
+    if (!self->block)
+        return false;
+    cursor_t *cursor = &self->cursor;
+    int64_t start = offset - self->block->offset;
+    for (; cursor->line != cursor->end && cursor->line->start < start; cursor->line++)
+        if (cursor->line->is_kept)
+            cursor->values += self->rules.columns.count;
+    return cursor->line != cursor->end && cursor->line->start == start;
+}
+
+static inline void count_sifted(const stream_t *stream, sifted_t *sifted) {
+    if (sifted->count)
+        source_pass(stream->source, stream->track, sifted->newest, sifted->count);
+    *sifted = (sifted_t){0, TIME_MIN};
+}
+
+static inline void admit_kept(ahead_t *self, const block_line_t *line) {
+    stream_t *stream = self->stream;
+    value_t *row = stream->decoding.row;
+    const value_t *values = self->cursor.values;
+    columns_t columns = self->rules.columns;
+    for (size_t i = 0; i < columns.count; i++)
+        row[columns.indexes[i]] = values[i];
+    self->cursor.values += columns.count;
+    source_set_hidden(stream->source, row, HIDDEN_OFFSET, value_integer(self->block->offset + line->start));
+    source_emit(stream->source, stream->track, row, line->time, stream->source->now);
+}
+
+// Up to the next line that is not plain. Returns how many.
+static int admit_lines(ahead_t *self, int limit) {
+    stream_t *stream = self->stream;
+    source_t *source = stream->source;
+    const bool is_merging = source->timeline.count > 1 && source->spec->event_time >= 0;
+    const block_line_t *first = self->cursor.line, *line = first;
+    const block_line_t *end = self->cursor.end - first > limit ? first + limit : self->cursor.end;
+    uint32_t at = first->start;
+    sifted_t sifted = {0, TIME_MIN};
+    for (; line < end && line->start == at; at += line->size, line++) {
+        if (is_merging) {
+            count_sifted(stream, &sifted);
+            if (!timeline_comes_first(&source->timeline, stream->track, line->time))
+                break;
+        }
+        if (!line->is_kept) {
+            sifted = (sifted_t){sifted.count + 1, time_max(sifted.newest, line->time)};
+            continue;
+        }
+        count_sifted(stream, &sifted);
+        admit_kept(self, line);
+        if (context_must_yield(source->ctx))
+            end = line + 1;
+    }
+    count_sifted(stream, &sifted);
+    self->cursor.line = line;
+    stream_jump(stream, at - first->start, line - first);
+    return (int)(line - first);
+}
+
+ahead_status_t ahead_admit(ahead_t *self, int *count_p) {
+    stream_t *stream = self->stream;
+    int limit = *count_p;
+    *count_p = 0;
+    if (self->rules.sieve && !context_sole_reader(stream->source->ctx))
+        return AHEAD_STALE;
+    if (self->poor_blocks >= POOR_BLOCK_LIMIT || !has_independent_lines(stream))
+        return AHEAD_USELESS;
+    if (!stream_can_jump(stream) || !seek(self, stream_offset(stream)))
+        return AHEAD_MISSED;
+    *count_p = admit_lines(self, limit);
+    return AHEAD_MOVED;
+}
