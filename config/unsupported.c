@@ -22,8 +22,8 @@ static const struct {
     {"sinks.format", NAMES("msgpack", "parquet", "delta")},
     {"sinks.delivery", NAMES("exactly-once")},
     {"command line",
-     NAMES("test", "sql", "schema", "ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume",
-           "checkpoint", "reload", "stop", "savepoint", "--available-now", "--from-savepoint", "--replay")},
+     NAMES("test", "ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume", "checkpoint",
+           "reload", "stop", "savepoint", "--available-now", "--from-savepoint", "--replay")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

@@ -8,6 +8,8 @@ cli_sources = files(
   'cli/progress.c',
   'cli/reference.c',
   'cli/run.c',
+  'cli/schema.c',
+  'cli/sql.c',
   'cli/tally.c',
 )
 
