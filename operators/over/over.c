@@ -1,0 +1,170 @@
+// The operator: it finds a row's key, emits the answers, and decides how long the key lives.
+#include "operators/over/partition.h"
+
+#include "runtime/context.h"
+#include "runtime/memory.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const over_layout_t *layout;
+    context_t *ctx;
+    state_table_t *partitions;
+    shelf_t shelf;
+    over_answers_t answers;
+    buffer_t key;
+} over_t;
+
+// False if the job has failed.
+static bool take_in_hand(over_t *self, partition_t *partition, text_t key) {
+    self->shelf.key = key;
+    self->shelf.turn++;
+    if (partition_open(partition, &self->shelf))
+        return true;
+    context_fail(self->ctx, "the stored rows of an OVER frame are damaged; to discard them, run with --reset-state");
+    return false;
+}
+
+// Times are counted from `heard`, so that a key whose clock lags the watermark lives for as long as it keeps sending.
+static int64_t frames_end_at(const over_layout_t *layout, const partition_t *partition) {
+    return time_add(time_add(partition->heard, layout->reach), 1);
+}
+
+static int64_t forgotten_at(const over_layout_t *layout, const partition_t *partition) {
+    int64_t time = time_add(partition->heard, layout->spec.ttl);
+    return layout->range_only ? time_min(time, frames_end_at(layout, partition)) : time;
+}
+
+// A key that outlives its frames is also visited to give back their pages.
+static int64_t next_visit(const over_layout_t *layout, const partition_t *partition) {
+    int64_t time = forgotten_at(layout, partition);
+    if (layout->range_only || !partition_has_pages(partition, layout))
+        return time;
+    return time_min(time, frames_end_at(layout, partition));
+}
+
+// A row with no time counts as the latest. Far times are drawn in, to leave room for arithmetic.
+static int64_t time_of(const over_t *self, const record_t *record, int64_t latest) {
+    int column = self->layout->spec.time;
+    int64_t time = record->time;
+    if (column >= 0 && !record->values[column].null)
+        time = record->values[column].integer;
+    else if (column >= 0 && latest != TIME_MIN)
+        time = latest;
+    return time_max(TIME_MIN / 2, time_min(time, TIME_NEVER / 2));
+}
+
+static void start_afresh(over_t *self, partition_t *partition) {
+    partition_remove_pages(partition, &self->shelf);
+    partition_free(partition, self->layout);
+    memset(partition, 0, self->layout->entry_size);
+    partition->newest = TIME_MIN;
+}
+
+static void answer(over_t *self, partition_t *partition, const record_t *record, const over_row_t *row) {
+    over_answers_t *answers = &self->answers;
+    const schema_t *input = self->layout->input;
+    for (size_t i = 0; i < input->field_count; i++)
+        answers->values[i] = record->values[i];
+    eval_begin(&answers->eval, record->values, record->arrival);
+    partition_take(partition, &self->shelf, row, answers);
+    if (answers->eval.failed)
+        context_reject_row(self->ctx, REJECT_EVALUATE, answers->eval.error, input, record->values);
+    else
+        context_emit(self->ctx, &(record_t){answers->values, record->time, record->arrival});
+}
+
+static void on_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    over_t *self = object;
+    const over_layout_t *layout = self->layout;
+    key_of_row(&self->key, layout->input, record->values, layout->spec.keys);
+    bool is_new = false;
+    partition_t *partition = state_touch(self->partitions, state_key(buffer_text(&self->key)), &is_new);
+    if (!take_in_hand(self, partition, buffer_text(&self->key)))
+        return;
+    if (is_new)
+        partition->newest = TIME_MIN;
+
+    int64_t watermark = context_watermark(self->ctx);
+    int64_t time = time_of(self, record, time_max(partition->newest, watermark));
+    if (!is_new && time >= time_add(partition->newest, layout->spec.ttl))
+        start_afresh(self, partition);
+    partition->newest = time_max(partition->newest, time);
+    partition->heard = time_max(partition->newest, watermark);
+    const over_row_t row = {.values = record->values,
+                            .time = time,
+                            .horizon = time_min(watermark, partition->newest),
+                            .is_straggler = time < partition->newest};
+    answer(self, partition, record, &row);
+    partition_trim(partition, &self->shelf, row.horizon);
+
+    // A deadline that comes too early is put off when it fires, which spares most rows the heap.
+    int64_t visit = next_visit(layout, partition);
+    if (visit < state_deadline_of(self->partitions, partition))
+        state_schedule(self->partitions, partition, visit);
+}
+
+static void on_deadline(void *owner, void *entry, int64_t deadline) {
+    over_t *self = owner;
+    partition_t *partition = entry;
+    if (!take_in_hand(self, partition, state_key_of(self->partitions, entry).bytes))
+        return;
+    if (deadline >= forgotten_at(self->layout, partition)) {
+        partition_remove_pages(partition, &self->shelf);
+        state_remove(self->partitions, entry);
+    } else if (deadline >= frames_end_at(self->layout, partition)) {
+        partition_trim(partition, &self->shelf, deadline);
+        state_schedule(self->partitions, entry, forgotten_at(self->layout, partition));
+    } else {
+        state_schedule(self->partitions, entry, next_visit(self->layout, partition));
+    }
+}
+
+static void save(void *owner, const void *entry, buffer_t *out) {
+    partition_save(entry, ((over_t *)owner)->layout, out);
+}
+
+static void load(void *owner, void *entry, unpacker_t *in) {
+    partition_load(entry, &((over_t *)owner)->shelf, in);
+}
+
+static void release(void *owner, void *entry) {
+    partition_free(entry, ((over_t *)owner)->layout);
+}
+
+static void *open_over(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    (void)err;
+    static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
+    const over_layout_t *layout = node->config;
+    over_t *self = memory_alloc(sizeof *self);
+    *self = (over_t){.layout = layout, .ctx = ctx, .shelf.layout = layout};
+    self->partitions = context_table(ctx, &kind, layout->entry_size, self);
+    self->shelf.pages = context_table(ctx, &history_page_class, history_page_size, &self->shelf);
+    self->answers.values = memory_zalloc(node->schema->field_count, sizeof(value_t));
+    self->answers.states = memory_zalloc(1, layout->scratch_size + 1);
+    return self;
+}
+
+static void close_over(void *object) {
+    over_t *self = object;
+    const over_layout_t *layout = self->layout;
+    for (const track_t *track = layout->tracks; track < layout->tracks + layout->track_count; track++)
+        for (const measure_t *measure = track->measures; measure < track->measures + track->measure_count; measure++)
+            if (measure_has_state(measure))
+                accumulator_clear(measure->stored.aggregate, self->answers.states + measure->scratch_offset);
+    free(self->answers.states);
+    free(self->answers.values);
+    eval_free(&self->answers.eval);
+    buffer_free(&self->shelf.page_key);
+    buffer_free(&self->shelf.spare);
+    arena_free(&self->shelf.scratch);
+    buffer_free(&self->key);
+    free(self);
+}
+
+const operator_t over_operator = {.name = "over",
+                                  .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
+                                  .open = open_over,
+                                  .close = close_over,
+                                  .record = on_record};
