@@ -58,7 +58,7 @@ static cargo_t load_rows(courier_t *self, address_t *address, const parcel_t *fi
     address->was_untried = !first->was_tried;
     if (is_alone && !first->was_tried)
         ((parcel_t *)state_change(self->queue.table, first))->was_tried = true;
-    for (const parcel_t *parcel = first; is_for(address, parcel) && has_room(self, load);
+    for (const parcel_t *parcel = first; parcel && is_for(address, parcel) && has_room(self, load);
          parcel = is_alone ? NULL : queue_find(&self->queue, parcel->number + 1)) {
         add_member(address, parcel);
         add_row(self, load, parcel);

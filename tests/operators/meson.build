@@ -1,5 +1,9 @@
 suite_sources = files(
   'aggregates/test_aggregates.c',
+  'delivery/post.c',
+  'delivery/test_courier.c',
+  'delivery/test_receivers.c',
+  'delivery/test_stale.c',
   'expr/examples.c',
   'expr/test_casts.c',
   'expr/test_dates.c',
