@@ -69,6 +69,7 @@ static void read_checkpoint(topology_t *topology, toml_t *value) {
 const job_section_t job_sections[] = {
     {"checkpoint", "Keeps state across restarts. Without it, state is in memory only.", checkpoint_options,
      read_checkpoint},
+    {"tests", "Each `[[tests]]` is a test of the topology, which `tocsin test` runs and `run` ignores.", NULL, NULL},
     {0},
 };
 

@@ -68,9 +68,11 @@ static void build(topology_t *self) {
     if (!document->root)
         return;
     self->plan = plan_new(&self->arena, "");
+    if (self->hooks && self->hooks->prepare)
+        self->hooks->prepare(self->hooks, self);
     for (size_t i = 0; i < document->root->count; i++) {
         toml_t *item = &document->root->items[i];
-        item->is_read = read_section(self, item->key, item);
+        item->is_read = item->is_read || read_section(self, item->key, item);
         if (!item->is_read && is_section(item)) {
             refuse_section(self, item);
             item->is_read = item->is_faulty = true;

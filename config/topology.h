@@ -7,6 +7,8 @@ typedef struct topology_hooks topology_hooks_t;
 
 // How a command changes what is loaded. Each member is optional.
 struct topology_hooks {
+    // Sees the parsed document first. A section that it marks as read is passed over.
+    void (*prepare)(const topology_hooks_t *self, topology_t *topology);
     // Defines every node in place of `node->kind->define`, which it calls for those that it leaves alone. To replace
     // sources and sinks, see kinds/source.h and kinds/sink.h.
     bool (*define)(const topology_hooks_t *self, node_t *node);

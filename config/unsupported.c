@@ -11,7 +11,7 @@ static const struct {
     const char *place;
     const char *const *names;
 } reserved[] = {
-    {"", NAMES("processors", "tests", "cluster", "metrics", "state", "spin")},
+    {"", NAMES("processors", "cluster", "metrics", "state", "spin")},
     {"sources", NAMES("follow", "start", "listen", "pattern")},
     {"sources.type", NAMES("kafka", "udp", "http", "zmq")},
     {"sources.format", INPUT_FORMATS},
@@ -22,8 +22,8 @@ static const struct {
     {"sinks.format", NAMES("msgpack", "parquet", "delta")},
     {"sinks.delivery", NAMES("exactly-once")},
     {"command line",
-     NAMES("test", "ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume", "checkpoint",
-           "reload", "stop", "savepoint", "--available-now", "--from-savepoint", "--replay")},
+     NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume", "checkpoint", "reload",
+           "stop", "savepoint", "--available-now", "--from-savepoint", "--replay")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

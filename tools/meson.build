@@ -11,6 +11,7 @@ cli_sources = files(
   'cli/schema.c',
   'cli/sql.c',
   'cli/tally.c',
+  'cli/test.c',
 )
 
 subdir('bench')

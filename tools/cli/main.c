@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-extern const command_t run_command, check_command, explain_command, sql_command, schema_command, reference_command;
+extern const command_t run_command, check_command, test_command, explain_command, sql_command, schema_command,
+    reference_command;
 
-static const command_t *const commands[] = {
-    &run_command, &check_command, &explain_command, &sql_command, &schema_command, &reference_command, NULL};
+static const command_t *const commands[] = {&run_command, &check_command,  &test_command,      &explain_command,
+                                            &sql_command, &schema_command, &reference_command, NULL};
 
 static void write_overview(buffer_t *out) {
     enum { WIDTH = 18 };
