@@ -104,6 +104,8 @@ static const relation_t *unite(node_t *self, const relation_t *const *inputs, si
         all->is_alerts &= input->is_alerts;
     }
     all->schema = schema;
+    all->time_roles = NULL;
+    all->view = NULL;
     all->is_event_time = is_event_time;
     all->node = union_plan(self->plan, self->name, nodes, count, schema);
     return all;

@@ -4,3 +4,5 @@ subdir('runtime')
 subdir('operators')
 subdir('config')
 subdir('actors')
+
+executable('stutter', 'stutter.c', dependencies: config_dep)
