@@ -187,7 +187,7 @@ static void hear_stops(watch_t *self) {
                          cost_of_no_checkpoint(self));
         fail(self, &err);
     } else if (stops > 0 && self->phase < PHASE_CLOSING) {
-        tell_workers(self, MESSAGE_PAUSE, true);
+        tell_workers(self, MESSAGE_PAUSE, false);
         enter_closing(self);
     }
 }

@@ -219,3 +219,16 @@ def test_secrets_appear_nowhere(tocsin):
     everything = b"".join([(job.stdout + job.stderr).encode() for job in jobs] + list(files.values()))
     assert "s3cret" in repr(hook.requests[0])
     assert b"s3cret" not in everything and b"127.0.0.1" not in everything
+
+
+def test_a_stop_checkpoints_a_full_queue(tocsin):
+    names = [f"h{i}" for i in range(300)]
+    write_events(tocsin, names)
+    port = tocsin.reserve_port()
+    tocsin.write("job.toml", topology(webhook(f"http://127.0.0.1:{port}", 'max_queue = "4KiB"'), job=CHECKPOINT))
+    job = tocsin.start("run", "job.toml")
+    job.wait_for_log("at max_queue")
+    assert "left for the next run" in job.stop().stderr
+    with Receiver(port=port) as hook:
+        tocsin.run("run", "job.toml")
+    assert hosts(hook.accepted) == names
