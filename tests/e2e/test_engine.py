@@ -57,3 +57,7 @@ def test_a_malformed_record_is_a_dead_letter_and_the_next_is_processed(tocsin):
         ("numbers", "decode", '{"n": "three"}'), ("numbers", "decode", '{"n": 2'), ("tenths", "evaluate", '{"n":0}')]
     assert [row["position"].rsplit("/")[-1] for row in letters if row["position"]] == ["in.jsonl:2", "in.jsonl:3"]
     assert "3 dead letters" in job.stderr
+
+
+def test_the_readme_shows_the_demo_as_it_is():
+    assert DEMO.read_text() in (ROOT / "README.md").read_text()
