@@ -1,6 +1,7 @@
 #include "config/reference.h"
 
 #include "config/keys.h"
+#include "operators/aggregates/table.h"
 #include "operators/expr/function.h"
 #include "operators/registry.h"
 #include "runtime/text/render.h"
@@ -111,36 +112,50 @@ void reference_write_keys(bool as_json, buffer_t *out) {
     arena_free(&arena);
 }
 
-static void write_functions(const function_group_t *group, buffer_t *out) {
-    buffer_printf(out, "\n## %s\n\n| Function | Also named | Meaning |\n| --- | --- | --- |\n", group->title);
-    for (const function_t *function = group->functions; function->name; function++) {
-        buffer_append_string(out, "| `");
-        write_cell(function->name, out);
-        buffer_printf(out, "%s` | ", function->signature);
-        write_cell(function->aliases, out);
-        buffer_append_string(out, " | ");
-        write_cell(function->help, out);
-        buffer_append_string(out, " |\n");
-    }
+// A function or an aggregate.
+typedef struct {
+    const char *group, *name, *aliases, *signature, *help;
+} listed_function_t;
+
+static void write_heading(const char *title, bool as_json, buffer_t *out) {
+    if (!as_json)
+        buffer_printf(out, "\n## %s\n\n| Function | Also named | Meaning |\n| --- | --- | --- |\n", title);
 }
 
-static void write_functions_json(const function_group_t *group, buffer_t *out) {
-    for (const function_t *function = group->functions; function->name; function++) {
-        open_object(out);
-        write_member("group", group->title, out);
-        write_member("name", function->name, out);
-        write_member("aliases", function->aliases, out);
-        write_member("signature", function->signature, out);
-        write_member("help", function->help, out);
-        buffer_append_char(out, '}');
-    }
+static void write_function(listed_function_t function, buffer_t *out) {
+    buffer_append_string(out, "| `");
+    write_cell(function.name, out);
+    buffer_printf(out, "%s` | ", function.signature);
+    write_cell(function.aliases, out);
+    buffer_append_string(out, " | ");
+    write_cell(function.help, out);
+    buffer_append_string(out, " |\n");
+}
+
+static void write_function_json(listed_function_t function, buffer_t *out) {
+    open_object(out);
+    write_member("group", function.group, out);
+    write_member("name", function.name, out);
+    write_member("aliases", function.aliases, out);
+    write_member("signature", function.signature, out);
+    write_member("help", function.help, out);
+    buffer_append_char(out, '}');
 }
 
 void reference_write_functions(bool as_json, buffer_t *out) {
+    static const char aggregates[] = "Aggregates";
+    void (*write)(listed_function_t, buffer_t *) = as_json ? write_function_json : write_function;
     buffer_append_string(out, as_json ? "["
                                       : "# SQL functions\n\nWritten by `tocsin reference --functions`. A `?` marks an "
                                         "optional parameter, and `...` one that repeats.\n");
-    for (const function_group_t *group = function_groups; group->title; group++)
-        (as_json ? write_functions_json : write_functions)(group, out);
+    for (const function_group_t *group = function_groups; group->title; group++) {
+        write_heading(group->title, as_json, out);
+        for (const function_t *one = group->functions; one->name; one++)
+            write((listed_function_t){group->title, one->name, one->aliases, one->signature, one->help}, out);
+    }
+    write_heading(aggregates, as_json, out);
+    for (const aggregate_function_t *const *table = aggregate_tables; *table; table++)
+        for (const aggregate_function_t *one = *table; one->name; one++)
+            write((listed_function_t){aggregates, one->name, one->aliases, one->signature, one->help}, out);
     buffer_append_string(out, as_json ? "]\n" : "");
 }

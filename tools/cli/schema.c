@@ -1,27 +1,63 @@
-#include "operators/sources/connector.h"
-#include "tools/cli/command.h"
+#include "runtime/text/render.h"
+#include "runtime/text/utf8.h"
+#include "tools/cli/sql_stdin.h"
 
-static void report(problems_t *self, bool is_error, const char *key, size_t offset, const char *message) {
-    (void)self, (void)key, (void)offset;
-    if (is_error)
-        command_fail(STATUS_USAGE, "%s", message);
+static bool infer_from_stdin(sql_input_t *input, tocsin_error_t *err) {
+    sql_stdin_t piped = {.input = input};
+    bool ok = sql_stdin_hold(&piped, input->sample_limit, err) &&
+              sql_input_infer(input, &piped.held, piped.has_ended, err);
+    sql_stdin_free(&piped);
+    return ok;
+}
+
+static bool settle_schema(sql_input_t *input, tocsin_error_t *err) {
+    if (input->format->infer)
+        return sql_input_is_stdin(input) ? infer_from_stdin(input, err) : sql_input_infer_files(input, err);
+    flag_problems_t problems = sql_input_problems(err);
+    const reading_t *reading = reading_new(input->arena, input->format, &input->keys, NULL, &problems.problems);
+    input->schema = reading ? reading->schema : NULL;
+    return reading != NULL;
+}
+
+static void write_json(const sql_input_t *input, const char *ddl, buffer_t *out) {
+    buffer_printf(out, "{\"format\":\"%s\",\"partial\":%s,\"schema\":", input->format->name,
+                  input->is_partial ? "true" : "false");
+    render_json_string(text_of(ddl), out);
+    buffer_append_string(out, ",\"columns\":[");
+    for (size_t i = 0; i < input->schema->field_count; i++) {
+        const field_t *field = &input->schema->fields[i];
+        buffer_append_string(out, i ? ",{\"name\":" : "{\"name\":");
+        render_json_string(text_of(field->name), out);
+        buffer_append_string(out, ",\"type\":");
+        render_json_string(text_of(type_name(field->type, input->arena)), out);
+        buffer_append_char(out, '}');
+    }
+    buffer_append_string(out, "]}");
 }
 
 static int schema(const arguments_t *arguments) {
-    problems_t problems = {report};
-    table_keys_t keys = {.path = arguments->operands.items[0]};
-    const source_spec_t *spec = source_define_table(arguments->arena, &keys, &(format_keys_t){0}, &problems);
-    if (!spec)
-        return STATUS_USAGE;
+    sql_input_t input;
+    tocsin_error_t err = {0};
+    if (!sql_input_init(&input, arguments, arguments->operands.items[0], &err) || !settle_schema(&input, &err))
+        return command_fail(STATUS_USAGE, "%s", err.message);
+    if (input.is_partial)
+        log_write(LOG_LEVEL_WARNING, NULL, "only the start of %s was read; --sample reads more",
+                  sql_input_label(&input));
+    const char *ddl = schema_describe(arguments->arena, input.schema);
     buffer_t out = {0};
-    for (size_t i = 0; i < spec->schema->field_count; i++)
-        buffer_printf(&out, "%s%s %s", i ? ", " : "", spec->schema->fields[i].name,
-                      type_name(spec->schema->fields[i].type, arguments->arena));
+    if (arguments_value(arguments, "json"))
+        write_json(&input, ddl, &out);
+    else
+        utf8_write_printable(text_of(ddl), &out);
     buffer_append_char(&out, '\n');
     return command_print(&out, STATUS_OK);
 }
 
-static const flag_t flags[] = {{0}};
+static const flag_t flags[] = {
+    {.name = "json", .help = "Print a JSON object."},
+    SQL_INPUT_FLAGS,
+    {0},
+};
 
 const command_t schema_command = {
     .name = "schema",
@@ -29,7 +65,7 @@ const command_t schema_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Print the inferred schema of a file",
-    .details = "It is DDL, as a source's `schema` takes it.",
+    .details = "PATH is a file, a folder, a glob, or - for standard input. The DDL can be a source's `schema`.",
     .flags = flags,
     .run = schema,
 };
