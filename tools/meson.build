@@ -10,6 +10,12 @@ cli_sources = files(
   'cli/run.c',
   'cli/schema.c',
   'cli/sql.c',
+  'cli/sql_drift.c',
+  'cli/sql_input.c',
+  'cli/sql_output.c',
+  'cli/sql_query.c',
+  'cli/sql_stdin.c',
+  'cli/sql_text.c',
   'cli/tally.c',
   'cli/test.c',
 )
