@@ -124,6 +124,10 @@ def test_a_row_whose_expression_fails_is_counted(files):
     assert len(job.rows) == 4 and "1 bad record was left out" in job.stderr
 
 
+def test_a_failing_expression_with_no_input_fails_the_command(tocsin):
+    assert "division by zero" in tocsin.run("sql", "SELECT 1 / 0", status=1).stderr
+
+
 def on_terminal(tocsin, *arguments):
     screen, terminal = pty.openpty()
     with open(screen, "rb", buffering=0) as reader, open(terminal, "wb", buffering=0) as writer:

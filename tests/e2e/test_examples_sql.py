@@ -21,7 +21,8 @@ def test_a_folder_of_visits_is_counted_by_country(tocsin):
 
 def test_clicks_make_sessions_with_a_gap_of_30_minutes(tocsin):
     job = tocsin.run("run", EXAMPLES / "sessions" / "sessions.toml")
-    assert sorted((row["user"], row["started"][11:16], row["last_click"][11:16], row["clicks"]) for row in job.rows) == [
+    sessions = [(row["user"], row["started"][11:16], row["last_click"][11:16], row["clicks"]) for row in job.rows]
+    assert sorted(sessions) == [
         ("ada", "09:00", "09:25", 3), ("ada", "10:15", "10:20", 2),
         ("ben", "09:05", "09:45", 3), ("ben", "11:30", "11:30", 1)]
     assert " 0 dead letters" in job.stderr

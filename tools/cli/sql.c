@@ -93,6 +93,9 @@ static int conclude(const run_t *self, int status) {
     // A reader that has seen enough, as `head` has, is no failure.
     if (failure && failure != EPIPE)
         return command_fail(STATUS_FAILED, "cannot write to standard output: %s", strerror(failure));
+    // With no input, the fault is the query's own.
+    if (self->bad_records && !self->query.input_count)
+        return command_fail(STATUS_FAILED, "the query could not be evaluated");
     if (!failure && status == STATUS_OK)
         warn_of_samples(self);
     if (self->bad_records)
