@@ -15,6 +15,9 @@ typedef struct {
 plan_node_t *sort_plan(plan_t *plan, const char *owner, const plan_node_t *input, const sort_key_t *keys,
                        size_t key_count, int64_t limit);
 
+// The limit of a node that is a LIMIT with no ORDER BY, or else -1.
+int64_t sort_bare_limit(const plan_node_t *node);
+
 // Holds rows until the watermark passes them, and emits them in event-time order.
 plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input);
 

@@ -138,3 +138,8 @@ plan_node_t *sort_plan(plan_t *plan, const char *owner, const plan_node_t *input
         node->bound = limit < 0 ? "the whole table" : "about twice the limit";
     return node;
 }
+
+int64_t sort_bare_limit(const plan_node_t *node) {
+    const sort_config_t *config = node->config;
+    return node->op == &sort_operator && config->key_count == 0 ? config->limit : -1;
+}

@@ -193,3 +193,7 @@ def test_the_reference_lists_aggregates(tocsin):
     assert "\n## Aggregates\n" in tocsin.run("reference", "--functions").stdout
     listed = json.loads(tocsin.run("reference", "--functions", "--json").stdout)
     assert {"count", "sum", "max"} <= {entry["name"] for entry in listed if entry["group"] == "Aggregates"}
+
+
+def test_a_query_may_start_with_a_comment(tocsin):
+    assert tocsin.run("sql", "-- the answer\nSELECT 42 AS n").rows == [{"n": 42}]

@@ -79,11 +79,16 @@ static int read_flag(arguments_t *self, char *const **word_p) {
     return STATUS_OK;
 }
 
+// A query may start with a "-- comment" line.
+static bool is_flag(const char *word) {
+    return word[0] == '-' && word[1] && strncmp(word, "-- ", 3) != 0;
+}
+
 static int read_words(arguments_t *self, char *const *word) {
     for (bool takes_flags = true; *word; word++) {
         if (takes_flags && strcmp(*word, "--") == 0)
             takes_flags = false;
-        else if (!takes_flags || (*word)[0] != '-' || !(*word)[1])
+        else if (!takes_flags || !is_flag(*word))
             append(self->arena, &self->operands, *word);
         else if (read_flag(self, &word) != STATUS_OK)
             return STATUS_USAGE;

@@ -1,5 +1,6 @@
 // The query runs on this thread and writes with blocking calls, as a filter in a shell does. It has nothing to save,
 // so signals keep their usual effect.
+#include "operators/relational/order.h"
 #include "runtime/solo.h"
 #include "runtime/text/units.h"
 #include "tools/cli/sql_output.h"
@@ -16,7 +17,7 @@ typedef struct {
 } run_t;
 
 static bool is_spent(const board_t *board, const plan_node_t *node) {
-    int64_t limit = sql_query_limit_of(node);
+    int64_t limit = sort_bare_limit(node);
     return limit >= 0 && board_read_node(board, node, VITAL_OUT) >= limit;
 }
 

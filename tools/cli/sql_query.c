@@ -1,9 +1,9 @@
 #include "tools/cli/sql_query.h"
 
+#include "operators/relational/order.h"
 #include "operators/sources/define.h"
 #include "operators/sources/file.h"
 #include "runtime/text/ddl.h"
-#include "runtime/text/number.h"
 #include "runtime/text/units.h"
 
 enum { DEFAULT_MAX_RECORD = 16 << 20, LARGEST_MAX_RECORD = 1 << 30 };
@@ -95,9 +95,9 @@ static const source_spec_t *define_input(sql_query_t *self, const sql_input_t *i
                           .idle = TIME_NEVER,
                           .max_future = TIME_NEVER,
                           .max_record = self->max_record};
-    const source_spec_t *spec = source_define(&self->arena, is_stdin ? &sql_stdin_source : &file_source,
-                                              is_stdin ? (const void *)&piped : &file, &keys, &input->keys,
-                                              &problems.problems);
+    const source_spec_t *spec =
+        source_define(&self->arena, is_stdin ? &sql_stdin_source : &file_source,
+                      is_stdin ? (const void *)&piped : &file, &keys, &input->keys, &problems.problems);
     if (!spec)
         return NULL;
     // With no event time no row is late, or refused for having none.
@@ -164,16 +164,9 @@ static void show(const sql_query_t *self, const report_t *report) {
                           finding->is_error, finding->message);
 }
 
-int64_t sql_query_limit_of(const plan_node_t *node) {
-    static const char lead[] = "LIMIT ";
-    int64_t limit = -1;
-    bool is_limit = strcmp(node->op->name, "sort") == 0 && strncmp(node->detail, lead, strlen(lead)) == 0;
-    return is_limit && integer_parse(text_of(node->detail + strlen(lead)), &limit) ? limit : -1;
-}
-
 // Whether some row of the node is answered without waiting for the end of input.
 static bool answers_early(const plan_node_t *node) {
-    if (sql_query_limit_of(node) >= 0)
+    if (sort_bare_limit(node) >= 0)
         return true;
     if (node->traits & OPERATOR_KEYED && strcmp(node->op->name, "dedup") != 0)
         return false;
@@ -210,8 +203,8 @@ static bool plan_with_full_sample(sql_query_t *self, report_t *report) {
 static bool read_max_record(sql_query_t *self) {
     const char *size = arguments_value(self->arguments, "max-record");
     self->max_record = DEFAULT_MAX_RECORD;
-    if (!size ||
-        (size_parse(text_of(size), &self->max_record) && self->max_record > 0 && self->max_record <= LARGEST_MAX_RECORD))
+    if (!size || (size_parse(text_of(size), &self->max_record) && self->max_record > 0 &&
+                  self->max_record <= LARGEST_MAX_RECORD))
         return true;
     command_fail(STATUS_USAGE, "--max-record must be a size of at most " SOURCE_RECORD_LIMIT ", not '%s'", size);
     return false;

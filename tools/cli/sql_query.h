@@ -28,5 +28,3 @@ bool sql_query_prepare(sql_query_t *self, const arguments_t *arguments);
 // After standard input's schema has changed. If the query does not fit the new one it warns, and keeps `former`.
 bool sql_query_adapt(sql_query_t *self, const schema_t *former);
 void sql_query_free(sql_query_t *self);
-// The count of a node that is a LIMIT with no ORDER BY, else -1.
-int64_t sql_query_limit_of(const plan_node_t *node);
