@@ -58,19 +58,24 @@ int64_t context_watermark(const context_t *self) {
     return self->watermark;
 }
 
-// The slowest input that is not idle; when all are idle, none holds time back.
+// The slowest input that is not idle. When all are idle they all follow the clock, and then it is the slowest that has
+// not been overtaken: its rows can still be on time, and waiting for it cannot last.
 static int64_t combine_inputs(context_t *self) {
     int64_t slowest = TIME_NEVER;
-    int64_t fastest = TIME_MIN;
+    int64_t slowest_idle = TIME_NEVER;
     for (size_t i = 0; i < self->node->input_count; i++) {
         const port_t *port = &self->ports[i];
-        if (!port->has_ended) {
-            fastest = time_max(fastest, port->watermark);
-            slowest = port->is_idle ? slowest : time_min(slowest, port->watermark);
-        }
+        if (port->has_ended)
+            continue;
+        if (!port->is_idle)
+            slowest = time_min(slowest, port->watermark);
+        else if (port->watermark >= self->watermark && port->watermark != TIME_MIN)
+            slowest_idle = time_min(slowest_idle, port->watermark);
     }
     self->inputs_are_idle = slowest == TIME_NEVER;
-    return self->inputs_are_idle ? fastest : slowest;
+    if (!self->inputs_are_idle)
+        return slowest;
+    return slowest_idle == TIME_NEVER ? self->watermark : slowest_idle;
 }
 
 static void settle(context_t *self) {

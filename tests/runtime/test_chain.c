@@ -89,6 +89,27 @@ Test(chain, an_idle_input_holds_nothing_back_until_it_is_active_again, .fini = f
     cr_assert_eq(h->watermark, 9 * SECOND);
 }
 
+Test(chain, when_all_are_idle_the_slowest_that_is_still_on_time_leads, .fini = finish) {
+    start(0);
+    harness_advance(h, left, 20 * SECOND);
+    harness_advance(h, right, 10 * SECOND);
+    harness_notify(h, left, (notice_t){.kind = NOTICE_IDLE});
+    harness_notify(h, right, (notice_t){.kind = NOTICE_IDLE});
+    harness_advance(h, left, 25 * SECOND);
+    harness_advance(h, right, 15 * SECOND);
+    cr_assert_eq(h->watermark, 15 * SECOND);
+}
+
+Test(chain, an_idle_input_that_was_overtaken_is_not_waited_for, .fini = finish) {
+    start(0);
+    harness_advance(h, left, HOUR);
+    harness_advance(h, right, 10 * SECOND);
+    harness_notify(h, right, (notice_t){.kind = NOTICE_IDLE});
+    harness_notify(h, left, (notice_t){.kind = NOTICE_IDLE});
+    harness_advance(h, left, 2 * HOUR);
+    cr_assert_eq(h->watermark, 2 * HOUR);
+}
+
 Test(chain, an_input_that_has_ended_holds_nothing_back, .fini = finish) {
     start(0);
     harness_advance(h, left, 9 * SECOND);
