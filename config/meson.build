@@ -52,6 +52,7 @@ config_sources = files(
   'tests/feed.c',
   'tests/literal.c',
   'tests/perform.c',
+  'tests/replay.c',
   'tests/stage.c',
   'tests/stand_in.c',
   'tests/step.c',

@@ -21,9 +21,8 @@ static const struct {
     {"sinks.type", NAMES("kafka", "zmq", "webhook", "alertmanager", "slack", "pagerduty", "exec")},
     {"sinks.format", NAMES("msgpack", "parquet", "delta")},
     {"sinks.delivery", NAMES("exactly-once")},
-    {"command line",
-     NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume", "checkpoint", "reload",
-           "stop", "savepoint", "--available-now", "--from-savepoint", "--replay")},
+    {"command line", NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume",
+                           "checkpoint", "reload", "stop", "savepoint", "--available-now", "--from-savepoint")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

@@ -15,6 +15,7 @@ operators_sources = files(
   'alerts/flatten.c',
   'alerts/lifecycle.c',
   'alerts/phases.c',
+  'alerts/sightings.c',
   'alerts/storm.c',
   'alerts/subject.c',
   'delivery/alertmanager.c',

@@ -7,6 +7,7 @@ cli_sources = files(
   'cli/main.c',
   'cli/progress.c',
   'cli/reference.c',
+  'cli/replay.c',
   'cli/run.c',
   'cli/schema.c',
   'cli/sql.c',

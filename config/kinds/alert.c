@@ -172,8 +172,8 @@ static bool read_expect(node_t *node, alert_keys_t *keys, const schema_t *input)
     if (!table)
         return false;
     if (!table->table)
-        return problems_error(problems, "expect", PROBLEM_WHOLE, "'%s' is a stream; 'expect' names a table",
-                              keys->expect);
+        return problems_error(problems, "expect", PROBLEM_WHOLE,
+                              "'%s' is not one of the [tables], which 'expect' names", keys->expect);
     keys->spec.expect = sql_reference(arena, keys->expect, table);
     const schema_t *listed = keys->spec.expect->result->schema;
     int *columns = ARENA_NEW(arena, int, keys->by.count);
@@ -210,9 +210,22 @@ typedef struct {
 } label_place_t;
 
 static void report_at_label(problems_t *problems, bool is_error, const char *key, size_t offset, const char *message) {
-    (void)is_error, (void)key;
+    (void)key;
     const label_place_t *self = (label_place_t *)problems;
-    section_refuse(self->section, self->value, offset, "%s", message);
+    if (is_error)
+        section_refuse(self->section, self->value, self->value->is_expanded ? PROBLEM_WHOLE : offset, "%s", message);
+    else
+        document_warning(self->section->document, self->value->begin, "%s", message);
+}
+
+// A name with dots is a table in a table. NULL if there are too few values, which are counted off.
+static toml_t *find_label(toml_t *value, size_t *index_p) {
+    if (value->kind != TOML_TABLE)
+        return (*index_p)-- == 0 ? value : NULL;
+    toml_t *found = NULL;
+    for (size_t i = 0; i < value->count && !found; i++)
+        found = find_label(&value->items[i], index_p);
+    return found;
 }
 
 static bool read_labels(node_t *node, alert_keys_t *keys, const schema_t *input) {
@@ -223,7 +236,8 @@ static bool read_labels(node_t *node, alert_keys_t *keys, const schema_t *input)
     keys->spec.label_count = keys->labels.count;
     bool ok = true;
     for (size_t i = 0; i < keys->labels.count; i++) {
-        label_place_t place = {{report_at_label}, &node->section, &section_find(&node->section, "labels")->items[i]};
+        label_place_t place = {
+            {report_at_label}, &node->section, find_label(section_find(&node->section, "labels"), &(size_t){i})};
         for (size_t j = 0; j < keys->by.count; j++)
             if (strcasecmp(keys->by.items[j], keys->labels.names[i]) == 0)
                 ok = problems_error(&place.problems, NULL, PROBLEM_WHOLE, "'%s' is in 'by', and so is a label already",
@@ -262,6 +276,7 @@ static void settle_defaults(alert_spec_t *spec, const relation_t *input) {
                              : time_max(DEFAULT_EXPIRE, time_add(input->window_size, input->window_size));
     if (spec->max_firings == OPTION_UNSET)
         spec->max_firings = 0;
+    spec->is_in_order = input->time_is_arrival;
 }
 
 static const relation_t *relation_of(node_t *node, const plan_node_t *alert, const relation_t *input) {

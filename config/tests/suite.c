@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SUFFIX ".test.toml"
@@ -27,10 +28,6 @@ static const char *find_beside(const document_t *document) {
 
 static toml_t *find_tests(const document_t *document) {
     return document->root ? section_find(&(section_t){.table = document->root}, "tests") : NULL;
-}
-
-bool suite_exists(const topology_t *topology) {
-    return find_tests(&topology->document) || find_beside(&topology->document);
 }
 
 static bool define(const topology_hooks_t *hooks, node_t *node) {
@@ -73,11 +70,31 @@ static void read_tests(const topology_hooks_t *hooks, topology_t *topology) {
         read_beside(self);
 }
 
-suite_t *suite_load(const char *path, const char *folder) {
+static suite_t *suite_new(const char *folder) {
     suite_t *self = memory_zalloc(1, sizeof *self);
     self->hooks = (topology_hooks_t){.prepare = stand_in_isolate, .define = define, .amend = read_tests};
     self->folder = folder ? memory_strdup(folder) : NULL;
+    return self;
+}
+
+suite_t *suite_load(const char *path, const char *folder) {
+    suite_t *self = suite_new(folder);
     self->topology = topology_load(path, &self->hooks);
+    return self;
+}
+
+suite_t *suite_find_faults(const topology_t *topology) {
+    const document_t *document = &topology->document;
+    if (!find_tests(document) && !find_beside(document))
+        return NULL;
+    suite_t *self = suite_new(NULL);
+    // A pipe cannot be read again.
+    struct stat status;
+    bool is_file = stat(document->name, &status) == 0 && S_ISREG(status.st_mode);
+    self->topology = is_file ? topology_load(document->name, &self->hooks)
+                             : topology_parse(document->name, document->text, &self->hooks);
+    if (suite_is_sound(self))
+        suite_destroy(&self);
     return self;
 }
 

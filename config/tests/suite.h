@@ -59,8 +59,8 @@ typedef struct {
     size_t test_count;
 } suite_t;
 
-// Whether a topology that has been loaded has tests, in it or beside it.
-bool suite_exists(const topology_t *topology);
+// The suite of a sound topology if its tests have errors, or else NULL.
+suite_t *suite_find_faults(const topology_t *topology);
 // The topology of a NAME.test.toml; any other path as it is.
 const char *suite_topology_path(arena_t *arena, const char *path);
 // Never NULL. Tests can be run only with a `folder`, which is empty and stays the caller's.

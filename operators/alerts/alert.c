@@ -47,7 +47,7 @@ static const char *write_detail(arena_t *arena, const alert_spec_t *spec) {
 
 static const char *describe_bound(const alert_spec_t *spec) {
     if (spec->when)
-        return "a row for each key that is pending, firing or lately resolved";
+        return "a row for each key that is pending, firing or lately resolved, and a time for up to 65,536 others";
     return spec->timing.expire == TIME_NEVER ? "a row for each key ever seen or expected"
                                              : "a row for each key that is expected, or has not expired";
 }

@@ -30,6 +30,7 @@ typedef struct {
     const expr_t *when;  // NULL with `absent`.
     const expr_t *clear; // NULL means NOT when.
     alert_timing_t timing;
+    bool is_in_order; // Time is the arrival, so no row is older than one before it.
 
     const reference_t *expect; // Or NULL.
     const int *expect_columns; // For each of `by`, a column of the same type.

@@ -39,6 +39,12 @@ static void retire_if_unlisted(void *object, const void *entry) {
         return;
     subject_t *subject = state_change(self->subjects, entry);
     subject->awaits_clock = false;
+    // An edit that drops `expect` retires no key that has been heard from: it is watched like any other.
+    if (!self->expected && subject->life.newest != TIME_MIN) {
+        subject->life.is_expected = false;
+        alert_apply(self, subject, CHANGE_NONE, 0);
+        return;
+    }
     alert_apply(self, subject, life_retire(&subject->life, context_watermark(self->ctx)), context_now(self->ctx));
 }
 
@@ -47,8 +53,10 @@ static void enlist(alert_t *self, text_t key, int64_t since) {
     if (known && known->life.is_expected)
         return;
     subject_t *subject = state_touch(self->subjects, state_key(key), NULL);
-    if (!known) {
+    if (!known)
         subject->life = life_new();
+    if (!known || subject->life.is_retired) {
+        subject->life.has_expired = false;
         subject->life.heard_at = since;
         subject->awaits_clock = since == TIME_NEVER;
     }

@@ -21,6 +21,8 @@ typedef struct {
     context_t *ctx;
     state_table_t *subjects;
     state_table_t *storms;
+    state_table_t *sightings;
+    uint32_t sighting_counts[KEY_GROUPS];
     eval_t eval;
     buffer_t key;
     int64_t excused_until; // The end of the last outage.
@@ -61,6 +63,8 @@ extern const operator_t alert_operator, alert_flatten_operator;
 
 // lifecycle.c
 
+// Takes up restored state, once. A source in the same chain is polled first, so every way in calls this.
+void alert_start(alert_t *self);
 // Counts and announces a change, and schedules the next deadline. It removes a subject that is forgotten.
 void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arrival);
 
@@ -74,6 +78,14 @@ void storm_unfold(alert_t *self, int64_t time);
 void storm_flush(alert_t *self);
 // Resolves a digest that was stored under a cap which is gone.
 void storm_disband(alert_t *self);
+
+// sightings.c: the newest times of keys that have no subject.
+
+state_table_t *sightings_table(alert_t *self);
+void sightings_resume(alert_t *self);
+void sightings_note(alert_t *self, text_t key, int64_t time);
+// Forgets the key, and returns its time or TIME_MIN.
+int64_t sightings_take(alert_t *self, text_t key);
 
 // expect.c: the keys that should exist.
 

@@ -12,9 +12,15 @@ static int64_t deadline_of(const alert_t *self, const subject_t *subject) {
     return life_deadline(&subject->life, &self->spec->timing);
 }
 
+static bool keeps_sightings(const alert_t *self) {
+    return self->spec->when && !self->spec->is_in_order;
+}
+
 void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arrival) {
     vitals_t *vitals = context_vitals(self->ctx);
     if (change == CHANGE_FORGOTTEN) {
+        if (keeps_sightings(self))
+            sightings_note(self, state_key_of(self->subjects, subject).bytes, subject->life.newest);
         state_remove(self->subjects, subject);
         return;
     }
@@ -34,12 +40,12 @@ void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arr
 }
 
 static void on_deadline(void *owner, void *entry, int64_t deadline) {
-    (void)deadline;
     alert_t *self = owner;
     subject_t *subject = entry;
+    alert_start(self);
     if (subject->awaits_clock)
         self->clock_has_moved = true;
-    else
+    else if (deadline_of(self, subject) <= deadline) // Or else an edit has put it off.
         alert_apply(self, subject, life_reach(&subject->life, &self->spec->timing), context_now(self->ctx));
 }
 
@@ -67,12 +73,16 @@ static subject_t *subject_of(alert_t *self, const record_t *record, bool may_cre
     state_key_t key = state_key(buffer_text(&self->key));
     if (!may_create) {
         const subject_t *known = state_find(self->subjects, key);
+        if (!known && keeps_sightings(self))
+            sightings_note(self, key.bytes, record->time);
         return known ? state_change(self->subjects, known) : NULL;
     }
     bool is_new = false;
     subject_t *subject = state_touch(self->subjects, key, &is_new);
-    if (is_new)
+    if (is_new) {
         subject->life = life_new();
+        subject->life.newest = subject->life.heard_at = sightings_take(self, key.bytes);
+    }
     return subject;
 }
 
@@ -80,9 +90,11 @@ static void on_record(void *object, size_t port, const record_t *record) {
     (void)port;
     alert_t *self = object;
     const alert_spec_t *spec = self->spec;
+    if (!self->has_started)
+        alert_start(self);
     truth_t when = spec->when ? test(self, spec->when, record) : TRUTH_TRUE;
     // Most rows are healthy and belong to no key that is kept.
-    if (when != TRUTH_TRUE && state_count(self->subjects) == 0)
+    if (when != TRUTH_TRUE && spec->is_in_order && state_count(self->subjects) == 0)
         return;
     subject_t *subject = subject_of(self, record, when == TRUTH_TRUE);
     if (!subject)
@@ -96,7 +108,9 @@ static void on_record(void *object, size_t port, const record_t *record) {
     truth_t clear = spec->when && before == PHASE_FIRING ? test_clear(self, when, record) : TRUTH_UNKNOWN;
     change_t change =
         spec->when ? life_judge(life, &spec->timing, record->time, when, clear) : life_hear(life, record->time);
-    if (record->time == life->newest || life->phase != before)
+    // A row that says nothing would only put gaps in the summary.
+    bool is_telling = when != TRUTH_UNKNOWN || clear != TRUTH_UNKNOWN;
+    if ((record->time == life->newest && is_telling) || life->phase != before)
         subject_keep_row(self, subject, record->values);
     alert_apply(self, subject, change, record->arrival);
 }
@@ -115,6 +129,7 @@ static void postpone(void *object, const void *entry) {
 
 static void on_notice(void *object, const notice_t *notice) {
     alert_t *self = object;
+    alert_start(self);
     if (notice->kind == NOTICE_ORIGIN && self->origin == TIME_MIN) {
         self->origin = notice->time;
         expect_reconcile(self, time_max(self->origin, context_watermark(self->ctx)));
@@ -141,14 +156,19 @@ static void resume(void *object, const void *entry) {
     alert_apply(self, subject, CHANGE_NONE, 0);
 }
 
+void alert_start(alert_t *self) {
+    if (self->has_started)
+        return;
+    self->has_started = true;
+    sightings_resume(self);
+    state_each(self->subjects, resume, self);
+    if (self->spec->max_firings == 0)
+        storm_disband(self);
+}
+
 static void on_poll(void *object) {
     alert_t *self = object;
-    if (!self->has_started) {
-        self->has_started = true;
-        state_each(self->subjects, resume, self);
-        if (self->spec->max_firings == 0)
-            storm_disband(self);
-    }
+    alert_start(self);
     if (self->expected && reference_feed_poll(self->expected) && self->origin != TIME_MIN)
         expect_reconcile(self, TIME_NEVER);
 }
@@ -161,6 +181,7 @@ static void on_flush(void *object) {
 }
 
 static void on_end(void *self) {
+    alert_start(self);
     storm_flush(self);
 }
 
@@ -191,6 +212,7 @@ static void *open_alert(const plan_node_t *node, context_t *ctx, tocsin_error_t 
     }
     self->subjects = context_table(ctx, &kind, sizeof(subject_t), self);
     self->storms = storm_table(self);
+    self->sightings = sightings_table(self);
     return self;
 }
 

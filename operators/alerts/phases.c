@@ -1,8 +1,5 @@
 #include "operators/alerts/phases.h"
 
-// A resolved key is remembered this long, so that a straggler's firing gets an id of its own.
-#define REMEMBERED (10 * MINUTE)
-
 life_t life_new(void) {
     return (life_t){.newest = TIME_MIN,
                     .starts_at = TIME_MIN,
@@ -40,7 +37,7 @@ static int64_t quiet_until(const life_t *self, const alert_timing_t *timing) {
 
 static int64_t quiet_deadline(const life_t *self, const alert_timing_t *timing) {
     if (!watches_silence(timing))
-        return time_max(time_add(self->resolved_at, time_max(timing->cooldown, REMEMBERED)), self->heard_at);
+        return time_max(time_add(self->resolved_at, time_max(timing->cooldown, LIFE_REMEMBERED)), self->heard_at);
     if (self->has_expired && self->is_expected)
         return TIME_NEVER;
     return time_max(time_add(time_add(self->heard_at, timing->absent), timing->hold), quiet_until(self, timing));
@@ -74,17 +71,17 @@ int64_t life_deadline_before(const life_t *self, const alert_timing_t *timing, i
 static bool note_row(life_t *self, int64_t time) {
     if (time < self->newest)
         return false;
+    // A row from before an outage does not take back the time that was excused.
+    bool is_first = self->newest == TIME_MIN && self->phase == PHASE_QUIET;
+    self->heard_at = is_first ? time : time_max(time, self->heard_at);
     self->newest = time;
-    self->heard_at = self->phase == PHASE_FIRING ? time_max(time, self->starts_at) : time;
     return true;
 }
 
-static change_t judge_firing(life_t *self, const alert_timing_t *timing, int64_t time, truth_t clear, bool is_newest) {
-    if (clear == TRUTH_FALSE && is_newest)
+static change_t judge_firing(life_t *self, const alert_timing_t *timing, int64_t time, truth_t clear) {
+    if (clear == TRUTH_FALSE)
         self->held_since = TIME_NEVER;
-    else if (clear == TRUTH_FALSE && time >= self->held_since)
-        self->held_since = time_max(self->held_since, self->newest);
-    if (clear != TRUTH_TRUE || !is_newest)
+    if (clear != TRUTH_TRUE)
         return CHANGE_NONE;
     if (timing->clear_hold == 0)
         return resolve(self, time);
@@ -96,7 +93,7 @@ static change_t judge_firing(life_t *self, const alert_timing_t *timing, int64_t
 change_t life_judge(life_t *self, const alert_timing_t *timing, int64_t time, truth_t when, truth_t clear) {
     bool is_newest = note_row(self, time);
     if (self->phase == PHASE_FIRING)
-        return judge_firing(self, timing, time, clear, is_newest);
+        return is_newest ? judge_firing(self, timing, time, clear) : CHANGE_NONE;
     if (self->phase == PHASE_PENDING && when == TRUTH_FALSE && is_newest) {
         self->phase = PHASE_QUIET;
         self->held_since = TIME_NEVER;

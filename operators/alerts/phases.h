@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+// A quiet key is remembered this long, so that a straggler is known for one, and its firing gets an id of its own.
+#define LIFE_REMEMBERED (10 * MINUTE)
+
 // A duration that does not apply is TIME_NEVER.
 typedef struct {
     int64_t hold; // `for`.

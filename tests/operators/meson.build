@@ -1,5 +1,6 @@
 suite_sources = files(
   'aggregates/test_aggregates.c',
+  'alerts/test_lifecycle.c',
   'delivery/post.c',
   'delivery/test_courier.c',
   'delivery/test_receivers.c',

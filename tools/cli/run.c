@@ -1,5 +1,6 @@
 #include "tools/cli/attend.h"
 #include "tools/cli/command.h"
+#include "tools/cli/replay.h"
 
 // Stored state is under each node's name as the topology spells it.
 static int read_reset_state(const arguments_t *arguments, const topology_t *topology, strings_t *names_p) {
@@ -19,19 +20,25 @@ static int read_reset_state(const arguments_t *arguments, const topology_t *topo
 }
 
 static int run(const arguments_t *arguments) {
+    summary_style_t style = arguments_value(arguments, "json") ? SUMMARY_JSON : SUMMARY_TEXT;
+    if (arguments_value(arguments, "replay"))
+        return replay_run(arguments, style);
     topology_t *topology = command_load(arguments->operands.items[0], NULL);
     if (!topology)
         return STATUS_USAGE;
     job_options_t options = {0};
     int status = read_reset_state(arguments, topology, &options.reset_state);
     if (status == STATUS_OK)
-        status = attend_job(topology, &options, arguments_value(arguments, "json") ? SUMMARY_JSON : SUMMARY_TEXT);
+        status = attend_job(topology, &options, style);
     topology_destroy(&topology);
     return status;
 }
 
 static const flag_t flags[] = {
     {.name = "reset-state", .value = "NODE", .help = "Discard that node's stored state first. May be repeated."},
+    {.name = "replay",
+     .value = "SOURCE=FILE",
+     .help = "Backtest: read history, store and send nothing, print the alerts. May be repeated."},
     {.name = "json", .help = "Print the closing summary as a JSON object."},
     {0},
 };
