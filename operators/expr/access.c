@@ -90,6 +90,8 @@ static value_t apply_key(const expr_t *call, const value_t *args, eval_t *eval) 
 
 static bool bind_key(expr_t *call, arena_t *arena, expr_error_t *err) {
     call->type = call->args[0]->type->element;
+    if (expr_is_call(call, "[]"))
+        return coerce_argument(call, 1, call->args[0]->type->key, arena, err);
     return coerce_member(call, 1, arena, err);
 }
 
@@ -131,6 +133,9 @@ static bool bind_element(expr_t *call, arena_t *arena, expr_error_t *err) {
 static bool bind_subscript(expr_t *call, arena_t *arena, expr_error_t *err) {
     if (call->args[0]->type->element->kind == TYPE_STRUCT && is_name(call->args[1]))
         return become(call, ".", arena, err);
+    const type_t *index = call->args[1]->type;
+    if (coerce_fit(index, &type_bigint) < FIT_WIDENS)
+        return expr_refuse(err, 1, "an array's index must be INT or BIGINT, not %s", type_name(index, arena));
     return coerce_argument(call, 1, &type_int, arena, err) && bind_element(call, arena, err);
 }
 
@@ -144,7 +149,7 @@ static bool bind_subscript_of_struct(expr_t *call, arena_t *arena, expr_error_t 
      "(map MAP, key ANY) ANY",                                                                                         \
      "The value under a key, or NULL.",                                                                                \
      .apply = apply_key,                                                                                               \
-     .bind = bind_key,                                                                                                 \
+     .bind = bind_key, .typed = PARAMETER(0),                                                                                                 \
      .never_fails = true}
 
 const function_t access_functions[] = {
@@ -154,17 +159,17 @@ const function_t access_functions[] = {
      "A struct's field, that field of each struct in an array, or a map's value.", .bind = bind_field,
      .never_fails = true},
     {"[]", NULL, "(array ARRAY, index ANY) ANY", "The element at an index from 0. The row fails if there is none.",
-     .apply = apply_subscript, .bind = bind_subscript},
+     .apply = apply_subscript, .bind = bind_subscript, .typed = PARAMETER(0)},
     BY_KEY("[]"),
     {"[]", NULL, "(struct STRUCT, name STRING) ANY", "The field of that name.", .bind = bind_subscript_of_struct},
     {"get", NULL, "(array ARRAY, index INT) ANY", "The element at an index from 0, or NULL.", .apply = apply_get,
-     .bind = bind_element, .never_fails = true},
+     .bind = bind_element, .never_fails = true, .typed = PARAMETER(0)},
     {"element_at", NULL, "(array ARRAY, position INT) ANY",
      "The element at a position from 1, or from -1 at the end. The row fails if there is none.",
-     .apply = apply_element_at, .bind = bind_element},
+     .apply = apply_element_at, .bind = bind_element, .uncast = PARAMETER(1), .typed = PARAMETER(0) | PARAMETER(1)},
     BY_KEY("element_at"),
     {"try_element_at", NULL, "(array ARRAY, position INT) ANY", "As element_at, but NULL past either end.",
-     .apply = apply_element_at, .bind = bind_element},
+     .apply = apply_element_at, .bind = bind_element, .uncast = PARAMETER(1), .typed = PARAMETER(0) | PARAMETER(1)},
     BY_KEY("try_element_at"),
     {0},
 };

@@ -41,18 +41,21 @@ __attribute__((cold)) static value_t fail(const expr_t *call, value_t left, valu
                      *lenient_name ? " gives NULL instead" : "");
 }
 
-// `succeeds` computes `out` from `a` and `b`.
-#define OPERATOR(name, succeeds)                                                                                       \
-    static value_t name(const expr_t *call, eval_t *eval) {                                                            \
-        value_t a = expr_run(call->args[0], eval);                                                                     \
-        if (a.null)                                                                                                    \
-            return VALUE_NULL;                                                                                         \
-        value_t b = expr_run(call->args[1], eval);                                                                     \
-        if (b.null)                                                                                                    \
-            return VALUE_NULL;                                                                                         \
-        value_t out = {0};                                                                                             \
-        return (succeeds) ? out : fail(call, a, b, eval);                                                              \
+// `succeeds` computes `out` from `a` and `b`. If the operand at `first` is NULL, the other is not evaluated.
+#define OPERATOR_FROM(first, name, succeeds) \
+    static value_t name(const expr_t *call, eval_t *eval) { \
+        value_t one = expr_run(call->args[first], eval); \
+        if (one.null) \
+            return VALUE_NULL; \
+        value_t other = expr_run(call->args[1 - (first)], eval); \
+        if (other.null) \
+            return VALUE_NULL; \
+        value_t a = (first) ? other : one, b = (first) ? one : other, out = {0}; \
+        return (succeeds) ? out : fail(call, a, b, eval); \
     }
+#define OPERATOR(name, succeeds) OPERATOR_FROM(0, name, succeeds)
+// Spark evaluates a divisor first.
+#define DIVISION(name, succeeds) OPERATOR_FROM(1, name, succeeds)
 
 static inline bool put(int64_t integer, value_t *out) {
     out->integer = integer;
@@ -116,12 +119,12 @@ OPERATOR(subtract_reals, put_real(a.real - b.real, &out))
 OPERATOR(multiply_narrow, !__builtin_mul_overflow(a.integer, b.integer, &out.integer) && put_narrow(out.integer, &out))
 OPERATOR(multiply_wide, !__builtin_mul_overflow(a.integer, b.integer, &out.integer))
 OPERATOR(multiply_reals, put_real((a.real) * (b.real), &out))
-OPERATOR(divide_reals, b.real != 0 && put_real(a.real / b.real, &out))
-OPERATOR(quotient, can_divide(a.integer, b.integer) && put(a.integer / b.integer, &out))
-OPERATOR(remainder_integers, b.integer != 0 && put(remainder_of(a.integer, b.integer), &out))
-OPERATOR(remainder_reals, b.real != 0 && put_real(fmod(a.real, b.real), &out))
-OPERATOR(pmod_integers, b.integer != 0 && put(pmod_of(a.integer, b.integer), &out))
-OPERATOR(pmod_reals, b.real != 0 && put_real(real_pmod_of(a.real, b.real), &out))
+DIVISION(divide_reals, b.real != 0 && put_real(a.real / b.real, &out))
+DIVISION(quotient, can_divide(a.integer, b.integer) && put(a.integer / b.integer, &out))
+DIVISION(remainder_integers, b.integer != 0 && put(remainder_of(a.integer, b.integer), &out))
+DIVISION(remainder_reals, b.real != 0 && put_real(fmod(a.real, b.real), &out))
+DIVISION(pmod_integers, b.integer != 0 && put(pmod_of(a.integer, b.integer), &out))
+DIVISION(pmod_reals, b.real != 0 && put_real(real_pmod_of(a.real, b.real), &out))
 
 OPERATOR(time_plus_months, calendar_add_months(a.integer, b.integer, &out.integer))
 OPERATOR(months_plus_time, calendar_add_months(b.integer, a.integer, &out.integer))
@@ -236,6 +239,13 @@ static const rule_t *choose_rule(operation_t operation, const expr_t *call, aren
         return rule;
     const type_t *left = call->args[0]->type;
     const type_t *right = call->args[1]->type;
+    if (operation == ADD && (left->kind == TYPE_DATE || right->kind == TYPE_DATE)) {
+        if (left->kind == TYPE_NULL || right->kind == TYPE_NULL)
+            return left->kind == TYPE_DATE ? find_rule(ADD, left, &type_interval) : find_rule(ADD, &type_interval, right);
+        const expr_t *days = call->args[left->kind == TYPE_DATE];
+        if (days->type->kind == TYPE_STRING && days->kind != EXPR_LITERAL)
+            return NULL;
+    }
     const type_t *common = expr_common_type(arena, left, right);
     if (common && is_untyped(common))
         common = operation == QUOTIENT ? &type_bigint : &type_double;
@@ -250,6 +260,43 @@ static bool cannot_fail(const expr_t *call, const rule_t *rule) {
     const expr_t *divisor = call->args[1];
     return type_is_numeric(rule->result) && divisor->kind == EXPR_LITERAL && !is_zero(rule->right, divisor->literal) &&
            (rule->operation != QUOTIENT || divisor->literal.integer != -1);
+}
+
+// Unless its operands are numbers, a try_ function also forgives their failures.
+static value_t run_forgiving(const expr_t *call, eval_t *eval) {
+    const rule_t *rule = call->data;
+    bool had_failed = eval->failed;
+    value_t result = rule->run(call, eval);
+    if (eval->failed)
+        result = VALUE_NULL;
+    eval->failed = had_failed;
+    return result;
+}
+
+static bool coerce_operand(expr_t *call, size_t position, const type_t *type, bool lenient, arena_t *arena,
+                           expr_error_t *err) {
+    if (!lenient || call->args[position]->type->kind != TYPE_STRING)
+        return coerce_argument(call, position, type, arena, err);
+    const expr_t *args[] = {call->args[position], expr_literal(arena, type, VALUE_NULL)};
+    call->args[position] = expr_call(arena, "try_cast", args, 2, err);
+    return call->args[position];
+}
+
+static bool apply_rule(expr_t *call, const rule_t *rule, arena_t *arena, expr_error_t *err) {
+    bool lenient = expr_is_call(call, operations[rule->operation].lenient_name);
+    bool has_string = call->args[0]->type->kind == TYPE_STRING || call->args[1]->type->kind == TYPE_STRING;
+    if (!coerce_operand(call, 0, rule->left, lenient, arena, err) ||
+        !coerce_operand(call, 1, rule->right, lenient, arena, err))
+        return false;
+    call->type = rule->result;
+    call->run = lenient && !type_is_numeric(rule->result) ? run_forgiving : rule->run;
+    call->data = rule;
+    call->never_fails = cannot_fail(call, rule);
+    // A time in a STRING that moves by an INTERVAL is a STRING again.
+    if (has_string && rule->result->kind == TYPE_TIMESTAMP &&
+        (rule->left->kind == TYPE_INTERVAL || rule->right->kind == TYPE_INTERVAL))
+        *call = *expr_cast(arena, arena_copy(arena, call, sizeof *call), &type_string, err);
+    return true;
 }
 
 static bool bind_operator(expr_t *call, arena_t *arena, expr_error_t *err) {
@@ -272,13 +319,7 @@ static bool bind_operator(expr_t *call, arena_t *arena, expr_error_t *err) {
                            type_name(call->args[0]->type, arena), type_name(call->args[1]->type, arena),
                            accepted[operation]);
     }
-    if (!coerce_argument(call, 0, rule->left, arena, err) || !coerce_argument(call, 1, rule->right, arena, err))
-        return false;
-    call->type = rule->result;
-    call->run = rule->run;
-    call->data = rule;
-    call->never_fails = cannot_fail(call, rule);
-    return true;
+    return apply_rule(call, rule, arena, err);
 }
 
 #define OPERANDS "(a ANY, b ANY) ANY"

@@ -169,31 +169,39 @@ static value_t apply_sequence(const expr_t *call, const value_t *args, eval_t *e
     return (by_months ? sequence_by_months : sequence_by_steps)(start, stop, args[2].integer, unit, eval);
 }
 
-#define SEQUENCE(type, step)                                                                                           \
-    {"sequence", NULL, "(start " type ", stop " type ", step " step ") ARRAY<" type ">",                               \
-     "From start to stop, both included, by default in steps of one, or of a day.", .apply = apply_sequence}
+static bool bind_sequence(expr_t *call, arena_t *arena, expr_error_t *err) {
+    const type_t *step = call->arg_count > 2 ? call->args[2]->type : NULL;
+    bool by_interval = step && (step->kind == TYPE_INTERVAL || step->kind == TYPE_MONTHS);
+    expr_t alike = *call;
+    alike.arg_count -= by_interval;
+    const type_t *element = coerce_arguments(&alike, 0, 1, WIDEN_STRINGS, arena, err);
+    if (!element)
+        return false;
+    call->type = type_array(arena, element);
+    if (element->kind == TYPE_DATE || element->kind == TYPE_TIMESTAMP)
+        return !step || by_interval || expr_refuse(err, 2, "the step of a sequence of times must be an interval");
+    return (!by_interval && (element->kind == TYPE_INT || element->kind == TYPE_BIGINT)) ||
+           expr_refuse(err, -1, "sequence takes integers, or two times and an interval");
+}
 
 const function_t array_building_functions[] = {
     {"array", NULL, "(element ANY...) ANY", "An array of the arguments.", .run = items_of_arguments, .bind = bind_array,
      .never_fails = true},
     {"array_repeat", NULL, "(x ANY, count INT) ANY", "An array of x that many times.", .run = run_repeat,
-     .bind = bind_repeat},
+     .bind = bind_repeat, .uncast = PARAMETER(1)},
     {"array_append", NULL, "(array ARRAY, x ANY) ANY", "The array with x at the end.", .run = run_append,
-     .bind = bind_insert},
+     .bind = bind_insert, .typed = PARAMETER(0)},
     {"array_prepend", NULL, "(array ARRAY, x ANY) ANY", "The array with x at the start.", .run = run_prepend,
-     .bind = bind_insert},
+     .bind = bind_insert, .typed = PARAMETER(0)},
     {"array_insert", NULL, "(array ARRAY, position INT, x ANY) ANY",
      "The array with x at a position from 1, or from -1 at the end; a gap fills with NULLs.", .run = run_insert,
-     .bind = bind_insert},
+     .bind = bind_insert, .uncast = PARAMETER(1), .typed = PARAMETER(0) | PARAMETER(1)},
     {"flatten", NULL, "(arrays ARRAY) ANY", "The elements of an array of arrays, in turn.", .apply = apply_flatten,
      .bind = bind_flatten},
     {"arrays_zip", NULL, "(array ARRAY...) ANY", "Structs of the elements at each position, padded with NULLs.",
      .apply = apply_zip, .bind = bind_zip},
-    SEQUENCE("INT", "INT?"),
-    SEQUENCE("BIGINT", "BIGINT?"),
-    SEQUENCE("DATE", "INTERVAL?"),
-    SEQUENCE("DATE", "INTERVAL YEAR TO MONTH"),
-    SEQUENCE("TIMESTAMP", "INTERVAL?"),
-    SEQUENCE("TIMESTAMP", "INTERVAL YEAR TO MONTH"),
+    {"sequence", NULL, "(start ANY, stop ANY, step ANY?) ANY",
+     "The integers, dates or timestamps from start to stop, both included, by default in steps of one, or of a day.",
+     .apply = apply_sequence, .bind = bind_sequence},
     {0},
 };

@@ -56,13 +56,13 @@ static bool bind_sets(expr_t *call, arena_t *arena, expr_error_t *err) {
 const function_t array_set_functions[] = {
     {"array_distinct", NULL, "(array ARRAY) ANY", "Each element once.", .apply = apply_union, .bind = bind_sets},
     {"array_union", NULL, "(a ARRAY, b ARRAY) ANY", "Each element of either, once.", .apply = apply_union,
-     .bind = bind_sets},
+     .bind = bind_sets, .typed = PARAMETER(0) | PARAMETER(1)},
     {"array_intersect", NULL, "(a ARRAY, b ARRAY) ANY", "Each element of both, once.", .apply = apply_intersect,
-     .bind = bind_sets},
+     .bind = bind_sets, .typed = PARAMETER(0) | PARAMETER(1)},
     {"array_except", NULL, "(a ARRAY, b ARRAY) ANY", "Each element of a that b lacks, once.", .apply = apply_except,
-     .bind = bind_sets},
+     .bind = bind_sets, .typed = PARAMETER(0) | PARAMETER(1)},
     {"arrays_overlap", NULL, "(a ARRAY, b ARRAY) BOOLEAN",
      "TRUE if they share an element, else NULL if neither is empty and one holds a NULL.", .apply = apply_overlap,
-     .bind = bind_sets, .never_fails = true},
+     .bind = bind_sets, .never_fails = true, .typed = PARAMETER(0) | PARAMETER(1)},
     {0},
 };

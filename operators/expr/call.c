@@ -63,27 +63,34 @@ static bool is_overload(const function_t *function, const function_t *first) {
 static fit_t fit_argument(const parameter_t *parameter, const expr_t *arg) {
     if ((arg->kind == EXPR_LAMBDA) != (parameter->accepts == PARAMETER_LAMBDA))
         return FIT_NONE;
-    if (parameter->accepts == PARAMETER_TYPE)
-        return coerce_fit(arg->type, parameter->type);
+    if (parameter->is_typed && arg->type->kind == TYPE_NULL)
+        return FIT_NONE;
+    if (parameter->accepts == PARAMETER_TYPE) {
+        fit_t fit = coerce_fit(arg->type, parameter->type);
+        return fit == FIT_CASTS && parameter->is_uncast ? FIT_NONE : fit;
+    }
     if (parameter->accepts != PARAMETER_KIND || arg->type->kind == parameter->kind)
         return FIT_EXACT;
     return arg->type->kind == TYPE_NULL && parameter->kind != TYPE_STRUCT ? FIT_WIDENS : FIT_NONE;
 }
 
-// Sets `*misfit_p` to the first argument that does not fit, unless their number is wrong.
-static fit_t fit_arguments(const signature_t *signature, const expr_t *call, int *misfit_p) {
+// Zero if they do not fit; else the worst fit counts most, and then how well the others do. Sets `*misfit_p` to the
+// first argument that does not fit, unless their number is wrong.
+static size_t score_arguments(const signature_t *signature, const expr_t *call, int *misfit_p) {
     if (call->arg_count < signature->least || call->arg_count > signature->most)
-        return FIT_NONE;
+        return 0;
     fit_t worst = FIT_EXACT;
+    size_t total = 0;
     for (size_t i = 0; i < call->arg_count; i++) {
         fit_t fit = fit_argument(signature_parameter(signature, i), call->args[i]);
         if (fit == FIT_NONE) {
             *misfit_p = (int)i;
-            return FIT_NONE;
+            return 0;
         }
         worst = fit < worst ? fit : worst;
+        total += fit;
     }
-    return worst;
+    return worst * (FIT_EXACT * call->arg_count + 1) + total;
 }
 
 static bool refuse_arguments(const function_t *first, const expr_t *call, int misfit, expr_error_t *err) {
@@ -120,19 +127,19 @@ static const expr_t *meet_parameter(const parameter_t *parameter, const expr_t *
 }
 
 static bool choose_overload(expr_t *call, const function_t *first, arena_t *arena, expr_error_t *err) {
-    fit_t best = FIT_NONE;
+    size_t best = 0;
     signature_t chosen = {0};
     int misfit = -1;
-    for (const function_t *function = first; best != FIT_EXACT && is_overload(function, first); function++) {
-        signature_t signature = signature_parse(function->signature, arena);
-        fit_t fit = fit_arguments(&signature, call, &misfit);
-        if (fit > best) {
-            best = fit;
+    for (const function_t *function = first; is_overload(function, first); function++) {
+        signature_t signature = signature_parse(function, arena);
+        size_t score = score_arguments(&signature, call, &misfit);
+        if (score > best) {
+            best = score;
             chosen = signature;
             call->function = function;
         }
     }
-    if (best == FIT_NONE)
+    if (!best)
         return refuse_arguments(first, call, misfit, err);
     for (size_t i = 0; i < call->arg_count; i++)
         call->args[i] = meet_parameter(signature_parameter(&chosen, i), call->args[i], arena);
@@ -185,7 +192,7 @@ bool expr_lambda_types(const char *name, const expr_t *const *earlier, size_t po
     if (!function->lambda_types)
         return expr_refuse(err, (int)position, "%s takes no lambda", function->name);
     arena_t arena = {0};
-    signature_t signature = signature_parse(function->signature, &arena);
+    signature_t signature = signature_parse(function, &arena);
     int misfit = -1;
     if (position >= signature.count || signature.parameters[position].accepts != PARAMETER_LAMBDA)
         misfit = (int)position;

@@ -43,7 +43,7 @@ static const type_t *widen_structs(arena_t *arena, const type_t *left, const typ
         return NULL;
     field_t *fields = arena_copy(arena, left->fields, left->field_count * sizeof *fields);
     for (size_t i = 0; i < left->field_count; i++) {
-        if (widening != WIDEN_TO_COMPARE && strcasecmp(fields[i].name, right->fields[i].name) != 0)
+        if (widening != WIDEN_TO_COMPARE && widening != WIDEN_BY_PLACE && strcasecmp(fields[i].name, right->fields[i].name) != 0)
             return NULL;
         fields[i].type = coerce_widen(arena, fields[i].type, right->fields[i].type, widening);
         if (!fields[i].type)
@@ -77,7 +77,7 @@ const type_t *coerce_widen(arena_t *arena, const type_t *left, const type_t *rig
         return left->kind > right->kind ? left : right;
     if (is_datetime(left) && is_datetime(right))
         return &type_timestamp;
-    if (widening == WIDEN_STRICT || (left->kind != TYPE_STRING && right->kind != TYPE_STRING))
+    if (widening == WIDEN_STRICT || widening == WIDEN_BY_PLACE || (left->kind != TYPE_STRING && right->kind != TYPE_STRING))
         return NULL;
     const type_t *other = left->kind == TYPE_STRING ? right : left;
     if (other->kind == TYPE_INTERVAL || other->kind == TYPE_MONTHS)
@@ -120,8 +120,6 @@ bool coerce_member(expr_t *call, size_t position, arena_t *arena, expr_error_t *
     const type_t *whole = call->args[0]->type;
     const type_t *given = call->args[position]->type;
     const type_t *member = coerce_widen(arena, type_of_item(whole, 0), given, WIDEN_STRICT);
-    if (!member && whole->kind == TYPE_MAP && coerce_fit(given, whole->key) != FIT_NONE)
-        member = whole->key;
     if (!member)
         return expr_refuse(err, (int)position, "'%s' cannot mix %s and %s; cast one of them", call->function->name,
                            type_name(whole, arena), type_name(given, arena));

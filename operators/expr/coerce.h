@@ -14,6 +14,7 @@ typedef enum {
     WIDEN_STRICT,     // Numbers widen, and a DATE becomes a TIMESTAMP.
     WIDEN_STRINGS,    // A STRING is also read as the other type.
     WIDEN_TO_COMPARE, // Structs also match by position, whatever their fields are called.
+    WIDEN_BY_PLACE,   // As WIDEN_STRICT, but structs match by position.
 } widening_t;
 
 // NULL if there is no such type.

@@ -51,7 +51,8 @@ static inline int texts_order(value_t left, value_t right) {
 }
 
 static bool bind_operands(expr_t *call, arena_t *arena, expr_error_t *err) {
-    const type_t *type = coerce_arguments(call, 0, 1, WIDEN_TO_COMPARE, arena, err);
+    widening_t widening = type_is_nested(call->args[0]->type) ? WIDEN_BY_PLACE : WIDEN_STRINGS;
+    const type_t *type = coerce_arguments(call, 0, 1, widening, arena, err);
     return type && coerce_check_ordered(call, type, arena, err);
 }
 

@@ -17,7 +17,7 @@ static bool bind_case(expr_t *call, arena_t *arena, expr_error_t *err) {
     for (size_t i = 0; i < call->arg_count; i++) {
         const type_t *type = call->args[i]->type;
         if (i % 2 == 0 && i + 1 < call->arg_count) {
-            if (type->kind != TYPE_BOOLEAN && type->kind != TYPE_NULL)
+            if (type->kind != TYPE_BOOLEAN && (type->kind != TYPE_NULL || !expr_is_call(call, "if")))
                 return expr_refuse(err, (int)i, "a condition must be BOOLEAN, not %s", type_name(type, arena));
             continue;
         }

@@ -6,7 +6,8 @@
 enum { FUNCTION_MAX_STRICT_ARGS = 8 };
 
 // A group of functions ends with a zeroed entry. Entries that follow each other with one name are overloads: one
-// that fits without a cast is preferred, then one that only widens numbers or dates, and otherwise the first that fits.
+// that fits without a cast is preferred, then one that only widens numbers or dates, then the one with fewest casts,
+// and then the first.
 struct function {
     const char *name;
     const char *aliases; // Separated by spaces, or NULL.
@@ -27,9 +28,15 @@ struct function {
     bool (*lambda_types)(const expr_t *const *earlier, size_t position, const type_t **types, size_t count,
                          expr_error_t *err);
 
+    // Where Spark is stricter than usual. Each is a set of PARAMETER(position).
+    unsigned uncast; // These take another type only if it widens.
+    unsigned typed;  // These take no bare NULL.
+
     bool never_fails;
     bool is_volatile;
 };
+
+#define PARAMETER(position) (1U << (position))
 
 typedef struct {
     const char *title;

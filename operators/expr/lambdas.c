@@ -139,7 +139,8 @@ static value_t run_aggregate(const expr_t *call, eval_t *eval) {
 static bool bind_aggregate(expr_t *call, arena_t *arena, expr_error_t *err) {
     const type_t *total = call->args[1]->type;
     call->type = call->arg_count > 3 ? call->args[3]->type : total;
-    return require_result(call, 2, total, arena, err) ||
+    bool may_fit = type_is_nested(total) || type_equal(total, call->args[2]->type);
+    return (may_fit && require_result(call, 2, total, arena, err)) ||
            expr_refuse(err, 1, "aggregate starts with %s but its lambda gives %s; cast the start to that",
                        type_name(total, arena), type_name(call->args[2]->type, arena));
 }
@@ -268,31 +269,31 @@ static bool bind_map_zip_with(expr_t *call, arena_t *arena, expr_error_t *err) {
 const function_t lambda_functions[] = {
     {"transform", NULL, "(array ARRAY, f LAMBDA) ANY",
      "The results of x -> result, or of (x, index) -> result, for each element.", .run = run_transform,
-     .bind = bind_array_of_results, .lambda_types = element_and_index},
+     .bind = bind_array_of_results, .lambda_types = element_and_index, .typed = PARAMETER(0)},
     {"filter", NULL, "(array ARRAY, f LAMBDA) ANY",
      "The elements for which x -> result, or (x, index) -> result, is true.", .run = run_filter, .bind = bind_test,
-     .lambda_types = element_and_index},
+     .lambda_types = element_and_index, .typed = PARAMETER(0)},
     {"exists", NULL, "(array ARRAY, f LAMBDA) BOOLEAN", "The OR of x -> result over the elements.", .run = run_exists,
-     .bind = bind_test, .lambda_types = element_alone, .never_fails = true},
+     .bind = bind_test, .lambda_types = element_alone, .never_fails = true, .typed = PARAMETER(0)},
     {"forall", NULL, "(array ARRAY, f LAMBDA) BOOLEAN", "The AND of x -> result over the elements.", .run = run_forall,
-     .bind = bind_test, .lambda_types = element_alone, .never_fails = true},
+     .bind = bind_test, .lambda_types = element_alone, .never_fails = true, .typed = PARAMETER(0)},
     {"aggregate", "reduce", "(array ARRAY, start ANY, merge LAMBDA, finish LAMBDA?) ANY",
      "Folds the elements with (total, x) -> result, then applies total -> result.", .run = run_aggregate,
-     .bind = bind_aggregate, .lambda_types = total_and_element, .never_fails = true},
+     .bind = bind_aggregate, .lambda_types = total_and_element, .never_fails = true, .typed = PARAMETER(0)},
     {"zip_with", NULL, "(a ARRAY, b ARRAY, f LAMBDA) ANY",
      "The results of (x, y) -> result at each position, the shorter array padded with NULLs.", .run = run_zip_with,
-     .bind = bind_array_of_results, .lambda_types = element_of_each},
+     .bind = bind_array_of_results, .lambda_types = element_of_each, .typed = PARAMETER(0) | PARAMETER(1)},
     {"array_sort", NULL, "(array ARRAY, compare LAMBDA?) ANY",
      "The elements in order with NULLs last, or by the sign of (x, y) -> result.", .run = run_sort, .bind = bind_sort,
-     .lambda_types = two_elements},
+     .lambda_types = two_elements, .typed = PARAMETER(0)},
     {"map_filter", NULL, "(map MAP, f LAMBDA) ANY", "The entries for which (key, value) -> result is true.",
-     .run = run_map_filter, .bind = bind_test, .lambda_types = key_and_value},
+     .run = run_map_filter, .bind = bind_test, .lambda_types = key_and_value, .typed = PARAMETER(0)},
     {"transform_keys", NULL, "(map MAP, f LAMBDA) ANY", "The map with keys from (key, value) -> result.",
-     .run = run_transform_half, .bind = bind_transform_half, .lambda_types = key_and_value},
+     .run = run_transform_half, .bind = bind_transform_half, .lambda_types = key_and_value, .typed = PARAMETER(0)},
     {"transform_values", NULL, "(map MAP, f LAMBDA) ANY", "The map with values from (key, value) -> result.",
-     .run = run_transform_half, .bind = bind_transform_half, .lambda_types = key_and_value},
+     .run = run_transform_half, .bind = bind_transform_half, .lambda_types = key_and_value, .typed = PARAMETER(0)},
     {"map_zip_with", NULL, "(a MAP, b MAP, f LAMBDA) ANY",
      "Each key of either map, with the value (key, x, y) -> result.", .run = run_map_zip_with,
-     .bind = bind_map_zip_with, .lambda_types = key_and_values},
+     .bind = bind_map_zip_with, .lambda_types = key_and_values, .typed = PARAMETER(0) | PARAMETER(1)},
     {0},
 };

@@ -20,10 +20,19 @@ value_t array_flatten(value_t arrays, eval_t *eval) {
 }
 
 static value_t run_concat(const expr_t *call, eval_t *eval) {
-    return array_flatten(items_of_arguments(call, eval), eval);
+    value_t *arrays = arena_alloc(&eval->scratch, call->arg_count * sizeof *arrays);
+    for (size_t i = 0; i < call->arg_count; i++) {
+        arrays[i] = expr_run(call->args[i], eval);
+        if (arrays[i].null)
+            return VALUE_NULL;
+    }
+    return array_flatten(value_items(arrays, call->arg_count), eval);
 }
 
 bool array_concat_bind(expr_t *call, arena_t *arena, expr_error_t *err) {
+    for (size_t i = 0; i < call->arg_count; i++)
+        if (call->args[i]->type->kind == TYPE_NULL)
+            return expr_refuse(err, (int)i, "concat cannot mix arrays and a bare NULL; cast it");
     call->type = coerce_arguments(call, 0, 1, WIDEN_STRINGS, arena, err);
     call->run = run_concat;
     call->never_fails = false;

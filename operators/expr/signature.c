@@ -28,14 +28,17 @@ static const char *end_of_type(const char *at) {
     return at;
 }
 
-signature_t signature_parse(const char *text, arena_t *arena) {
+signature_t signature_parse(const function_t *function, arena_t *arena) {
     signature_t self = {0};
-    const char *at = text + 1;
+    const char *at = function->signature + 1;
     while (*at != ')') {
         assert(*at && self.count < SIGNATURE_MAX_PARAMETERS);
         const char *type = at + strcspn(at, " ");
         at = end_of_type(type);
-        self.parameters[self.count++] = parse_type(text_trim((text_t){type, (size_t)(at - type)}), arena);
+        parameter_t parameter = parse_type(text_trim((text_t){type, (size_t)(at - type)}), arena);
+        parameter.is_uncast = function->uncast & PARAMETER(self.count);
+        parameter.is_typed = function->typed & PARAMETER(self.count);
+        self.parameters[self.count++] = parameter;
         self.least += *at != '?' && *at != '.';
         self.most = *at == '.' ? SIZE_MAX : self.count;
         at += strspn(at, "?., ");

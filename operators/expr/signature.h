@@ -9,6 +9,7 @@ typedef struct {
     enum { PARAMETER_ANY, PARAMETER_KIND, PARAMETER_TYPE, PARAMETER_LAMBDA } accepts;
     type_kind_t kind;
     const type_t *type;
+    bool is_uncast, is_typed; // See function_t.
 } parameter_t;
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
 } signature_t;
 
 // A malformed signature is a bug, and asserts.
-signature_t signature_parse(const char *text, arena_t *arena);
+signature_t signature_parse(const function_t *function, arena_t *arena);
 
 static inline const parameter_t *signature_parameter(const signature_t *self, size_t position) {
     return &self->parameters[position < self->count ? position : self->count - 1];

@@ -28,7 +28,7 @@ Test(expr_logic, a_branch_that_is_not_taken_cannot_fail) {
         {"and(false, >(/(1, 0), 1))", "BOOLEAN false"},
         {"or(true, >(/(1, 0), 1))", "BOOLEAN true"},
         {"if(false, /(1, 0), 2)", "DOUBLE 2.0"},
-        {"case(null, /(1, 0), true, 2, /(1, 0))", "DOUBLE 2.0"},
+        {"case([BOOLEAN], /(1, 0), true, 2, /(1, 0))", "DOUBLE 2.0"},
         {"coalesce(null, 3, div(1, 0))", "BIGINT 3"},
         {"nvl2(null, div(1, 0), 1)", "BIGINT 1"},
         {"nanvl(1.0, /(1, 0))", "DOUBLE 1.0"},

@@ -131,7 +131,7 @@ Test(expr_nested, lambdas_see_their_parameters_and_outer_ones) {
         {"transform(array(5, 6), {xi +(x, i)})", "ARRAY<INT> array(5, 7)"},
         {"transform(array(1, 2), {x transform(array(10), {y +(x, y)})})",
          "ARRAY<ARRAY<INT>> array(array(11), array(12))"},
-        {"transform(null, {x 1})", "ARRAY<INT> NULL"},
+        {"transform([ARRAY<INT>], {x 1})", "ARRAY<INT> NULL"},
         {"filter(array(1, null, 3), {x >(x, 1)})", "ARRAY<INT> array(3)"},
         {"exists(array(1, null), {x >(x, 1)})", "BOOLEAN NULL"},
         {"exists(array(null, 2), {x >(x, 1)})", "BOOLEAN true"},

@@ -1,0 +1,105 @@
+"""The differences from Spark that docs/sql.md documents. Nothing else is excused.
+
+The generator also writes none of these, which that page lists too: DECIMAL, FLOAT, SMALLINT and TINYINT values (so its
+1.5 is 1.5D); columns with no alias; rand(), uuid() and the current time; equal times under OVER; sketches, whose
+answers are approximate; anything built on the last digit of sin, exp and the like; and SQL named there as unsupported.
+"""
+import json
+import re
+from typing import Callable, Optional
+
+from tables import Json
+from trial import Difference
+
+Row = Optional[Json]  # None if it failed.
+FAR_YEAR = re.compile(r'[+-]\d{6,}-\d\d-\d\d')
+# These must skip a failing argument exactly when Spark does.
+LAZY = re.compile(r"(if|coalesce|nvl2?|ifnull|nanvl)\(|CASE ")
+
+
+def each_row(found: Difference, test: Callable[[int, Row, Row], object]) -> bool:
+    if not found.expression or "expect" not in found.case or "expect" not in found.ours:
+        return False
+    return bool(found.rows()) and all(test(*row) for row in found.rows())
+
+
+def we_refuse(found: Difference, message: str) -> bool:
+    return bool(re.search(message, found.ours.get("reject", "")))
+
+
+def spark_refuses(found: Difference, error: str) -> bool:
+    return error in found.case.get("reject", "")
+
+
+def bad_constant(found: Difference) -> bool:
+    # Spark looks at these only once a row matches, or not at all if an earlier pattern decides.
+    if we_refuse(found, "there is no group|in the replacement|the escape character"):
+        return True
+    return (we_refuse(found, "bad regular expression|bad datetime pattern|unknown time zone|does not suit|format_string")
+            and all(row["v"] is None for row in found.case["expect"]))
+
+
+def null_beside_failure(found: Difference) -> bool:
+    def applies(n: int, spark: Row, ours: Row) -> bool:
+        values = [{row["id"]: row["v"] for row in argument.get("expect", [])} for argument in found.arguments]
+        return ((spark is None or ours is None) and (spark or ours or {})["v"] is None
+                and any(n not in each for each in values) and any(each.get(n, 0) is None for each in values))
+
+    return not LAZY.match(found.expression) and each_row(found, applies)
+
+
+def time_out_of_range(found: Difference) -> bool:
+    def applies(n: int, spark: Row, ours: Row) -> object:
+        huge = found.expression.startswith("from_unixtime(") and any(
+            row["id"] == n and isinstance(row["v"], (int, float)) and abs(row["v"]) > 2**63 / 1e6
+            for argument in found.arguments for row in argument["expect"])
+        return spark and (ours is None or ours["v"] is None) and (huge or FAR_YEAR.search(json.dumps(spark["v"])))
+
+    return each_row(found, applies)
+
+
+def interval_has_no_unit(found: Difference) -> bool:
+    def applies(_: int, spark: Row, ours: Row) -> object:
+        return spark and ours and ((spark["type"], ours["type"]) == ("timestamp", "date")
+                                   and "INTERVAL" in found.expression
+                                   or spark["type"].startswith("interval") and ours["type"].startswith("interval"))
+
+    shows_unit = re.match(r"(CAST|string|to_json|get_json_object|typeof|concat|\(.* \|\|)", found.expression)
+    return (spark_refuses(found, "INVALID_EXTRACT_FIELD") or each_row(found, applies) or bool(shows_unit) and any(
+        re.match("interval (?!day to second)", argument.get("type", "")) for argument in found.arguments))
+
+
+def negative_zero(found: Difference) -> bool:
+    def applies(n: int, *_: Row) -> bool:
+        return any(row["id"] == n and re.search(r"-0\.0\b", json.dumps(row["v"]))
+                   for argument in found.arguments for row in argument["expect"])
+
+    return bool(re.match(r"array_(distinct|union|intersect|except)\(|arrays_overlap\(|sort_array\(", found.expression)
+                ) and each_row(found, applies)
+
+
+def map_keys_in_json(found: Difference) -> bool:
+    return each_row(found, lambda _, spark, ours: spark and ours and spark["type"] == ours["type"]
+                    and re.search("map<(timestamp|date|array|struct)", spark["type"]))
+
+
+def least_index(found: Difference) -> bool:
+    return found.expression.startswith("try_element_at(") and each_row(
+        found, lambda n, spark, _: spark is None and {"id": n, "v": -2**31} in found.arguments[-1]["expect"])
+
+
+KNOWN: dict[str, Callable[[Difference], bool]] = {
+    "a bad constant pattern, format or zone is refused before any row": bad_constant,
+    "one argument is NULL and another fails": null_beside_failure,
+    "a time out of range fails, where Spark wraps or clamps it": time_out_of_range,
+    "an interval has no unit": interval_has_no_unit,
+    "-0.0 equals 0.0 in array functions too": negative_zero,
+    "map keys are written to JSON as values are": map_keys_in_json,
+    "try_element_at gives NULL for the least INT": least_index,
+}
+
+
+def excuse(found: Difference) -> Optional[str]:
+    if "crash" in found.ours:
+        return None
+    return next((name for name, applies in KNOWN.items() if applies(found)), None)
