@@ -75,6 +75,7 @@ operators_sources = files(
   'expr/strings/digests.c',
   'expr/strings/encodings.c',
   'expr/strings/json.c',
+  'expr/strings/json_loose.c',
   'expr/strings/json_path.c',
   'expr/strings/kit.c',
   'expr/strings/letter_case.c',

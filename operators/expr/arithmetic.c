@@ -42,16 +42,16 @@ __attribute__((cold)) static value_t fail(const expr_t *call, value_t left, valu
 }
 
 // `succeeds` computes `out` from `a` and `b`. If the operand at `first` is NULL, the other is not evaluated.
-#define OPERATOR_FROM(first, name, succeeds) \
-    static value_t name(const expr_t *call, eval_t *eval) { \
-        value_t one = expr_run(call->args[first], eval); \
-        if (one.null) \
-            return VALUE_NULL; \
-        value_t other = expr_run(call->args[1 - (first)], eval); \
-        if (other.null) \
-            return VALUE_NULL; \
-        value_t a = (first) ? other : one, b = (first) ? one : other, out = {0}; \
-        return (succeeds) ? out : fail(call, a, b, eval); \
+#define OPERATOR_FROM(first, name, succeeds)                                                                           \
+    static value_t name(const expr_t *call, eval_t *eval) {                                                            \
+        value_t one = expr_run(call->args[first], eval);                                                               \
+        if (one.null)                                                                                                  \
+            return VALUE_NULL;                                                                                         \
+        value_t other = expr_run(call->args[1 - (first)], eval);                                                       \
+        if (other.null)                                                                                                \
+            return VALUE_NULL;                                                                                         \
+        value_t a = (first) ? other : one, b = (first) ? one : other, out = {0};                                       \
+        return (succeeds) ? out : fail(call, a, b, eval);                                                              \
     }
 #define OPERATOR(name, succeeds) OPERATOR_FROM(0, name, succeeds)
 // Spark evaluates a divisor first.
@@ -241,11 +241,15 @@ static const rule_t *choose_rule(operation_t operation, const expr_t *call, aren
     const type_t *right = call->args[1]->type;
     if (operation == ADD && (left->kind == TYPE_DATE || right->kind == TYPE_DATE)) {
         if (left->kind == TYPE_NULL || right->kind == TYPE_NULL)
-            return left->kind == TYPE_DATE ? find_rule(ADD, left, &type_interval) : find_rule(ADD, &type_interval, right);
+            return left->kind == TYPE_DATE ? find_rule(ADD, left, &type_interval)
+                                           : find_rule(ADD, &type_interval, right);
         const expr_t *days = call->args[left->kind == TYPE_DATE];
         if (days->type->kind == TYPE_STRING && days->kind != EXPR_LITERAL)
             return NULL;
     }
+    if (operation <= SUBTRACT && ((left->kind == TYPE_STRING && right->kind == TYPE_MONTHS) ||
+                                  (left->kind == TYPE_MONTHS && right->kind == TYPE_STRING)))
+        return NULL;
     const type_t *common = expr_common_type(arena, left, right);
     if (common && is_untyped(common))
         common = operation == QUOTIENT ? &type_bigint : &type_double;

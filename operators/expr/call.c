@@ -67,7 +67,8 @@ static fit_t fit_argument(const parameter_t *parameter, const expr_t *arg) {
         return FIT_NONE;
     if (parameter->accepts == PARAMETER_TYPE) {
         fit_t fit = coerce_fit(arg->type, parameter->type);
-        return fit == FIT_CASTS && parameter->is_uncast ? FIT_NONE : fit;
+        bool is_cast = fit == FIT_CASTS || (fit == FIT_WIDENS && arg->type->kind == TYPE_DATE);
+        return is_cast && parameter->is_uncast ? FIT_NONE : fit;
     }
     if (parameter->accepts != PARAMETER_KIND || arg->type->kind == parameter->kind)
         return FIT_EXACT;

@@ -29,7 +29,7 @@ struct function {
                          expr_error_t *err);
 
     // Where Spark is stricter than usual. Each is a set of PARAMETER(position).
-    unsigned uncast; // These take another type only if it widens.
+    unsigned uncast; // These take no other type, but for a narrower number.
     unsigned typed;  // These take no bare NULL.
 
     bool never_fails;

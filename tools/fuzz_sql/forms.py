@@ -2,8 +2,8 @@
 
 A line is `RESULT: form; form; ...`. In a form, {int} is an expression of that type, {bool|x=int} is one that may use
 the lambda variable x, and {@zone} is a constant from literals.py. [int] is an array, <str,int> a map and rec a struct.
-$ stands for each type of the group named before the colon. `small` is an INT near zero, for sizes. `last` is a DOUBLE
-whose last digit depends on the maths library, so nothing is built on it.
+$ stands for each type of the group named before the colon. `small` is an INT near zero, for sizes. Nothing is built on
+a `last`: its last digit depends on the maths library, or Spark cannot parse it everywhere.
 """
 
 GROUPS = {
@@ -69,7 +69,8 @@ small: ({int} % 5)
 """,
     "bits": """
 $ integer: ({$} & {$}); ({$} | {$}); ({$} ^ {$}); (~ {$}); shiftleft({$}, {int}); shiftright({$}, {int})
-$ integer: shiftrightunsigned({$}, {int}); ({$} << {small}); ({$} >> {small}); ({$} >>> {small})
+$ integer: shiftrightunsigned({$}, {int}); ({$} << {small})
+last: (i1 >> i2); (l1 >> i1); (i1 >>> i2); (l1 >>> i1)
 int integer: bit_count({$}); int(bit_get({$}, {small}))
 """,
     "maths": """
@@ -92,11 +93,11 @@ str: translate({str}, {str}, {str}); substring_index({str}, {@piece}, {small}); 
 str: chr({long}); char({int}); overlay({str} PLACING {str} FROM {small} FOR {small}); overlay({str}, {str}, {small})
 str: elt({small}, {str}, {str}); format_number({double}, {small}); format_number({long}, {small})
 str: format_string({@text_format}, {str}); format_string({@integer_format}, {long}); printf({@integer_format}, {int})
-str: format_string({@real_format}, {double}); soundex({str}); mask({str})
+str: format_string({@real_format}, {double}); soundex({str}); mask({str}); quote({str})
 int: length({str}); char_length({str}); octet_length({str}); bit_length({str}); ascii({str}); instr({str}, {@piece})
 int: locate({@piece}, {str}); locate({str}, {str}, {small}); position({@piece} IN {str}); levenshtein({str}, {str})
-int: levenshtein({str}, {str}, {small}); find_in_set({@piece}, {str})
-bool: contains({str}, {@piece}); startswith({str}, {str}); endswith({str}, {@piece})
+int: levenshtein({str}, {str}, {@position}); find_in_set({@piece}, {str})
+bool: contains({str}, {@piece}); startswith({str}, {str}); endswith({str}, {@piece}); luhn_check({str})
 """,
     "patterns": """
 bool: ({str} LIKE {@like}); ({str} NOT LIKE {str}); ({str} ILIKE {@like}); ({str} LIKE {@like} ESCAPE '!')
@@ -116,7 +117,12 @@ str: bin({long}); conv({str}, {@base}, {@base}); conv({@numeral}, {@base}, {@bas
 str: url_decode({str}); try_url_decode({str}); decode({bytes}, {@charset}); parse_url({@url}, {@url_part})
 str: parse_url({@url}, 'QUERY', {@piece}); try_parse_url({str}, {@url_part}); string(unbase64(base64({str})))
 bytes: unhex({str}); unbase64({str}); encode({str}, {@charset})
+bytes: to_binary({str}); to_binary({str}, {@binary_form}); try_to_binary({str}, {@binary_form})
+str: make_valid_utf8(string({bytes})); validate_utf8({str}); try_validate_utf8({str})
+bool: is_valid_utf8({str})
 long: crc32({bytes})
+int scalar: hash({$}); hash({$}, {[int]}, {rec})
+long scalar: xxhash64({$}); xxhash64({[str]}, {$})
 """,
     "json": """
 str: get_json_object({@json}, {@json_path}); get_json_object({str}, {@json_path}); to_json({rec}); to_json({<str,int>})
@@ -144,11 +150,15 @@ ts: try_to_timestamp({str}); try_to_timestamp({@stamp}, {@pattern}); timestamp_s
 ts: timestamp_seconds({double}); timestamp_micros({long}); timestampadd({@unit}, {int}, {ts})
 ts: from_utc_timestamp({ts}, {@zone}); to_utc_timestamp({ts}, {@zone})
 ts: make_timestamp({int}, {small}, {small}, {small}, {int}, {small})
+ts: try_make_timestamp({int}, {small}, {small}, {int}, {small}, {small}, {@zone})
+date: try_to_date({str}); try_to_date({@stamp}, {@pattern})
+str: string(convert_timezone({@zone}, {@zone}, {ts}))
 ts: try_to_timestamp(date_format({ts}, 'yyyy-MM-dd HH:mm'), 'yyyy-MM-dd HH:mm')
 """,
     "intervals": """
 ts span: ({ts} + {$}); ({ts} - {$}); ({$} + {ts}); try_add({ts}, {$})
-ts: ({date} + {interval})
+ts: ({date} + {interval}); ({ts} + make_interval(0, 0, {small}, {small}, {int}))
+str: ({@stamp} + {interval})
 interval: ({ts} - {ts}); ({date} - {date}); make_dt_interval({small}, {int}, {int}, {small})
 months: make_ym_interval({small}, {int})
 $ span: ({$} + {$}); ({$} - {$}); ({$} * {small}); ({double} * {$}); ({$} / {int}); ({$} / {double}); (- {$}); abs({$})

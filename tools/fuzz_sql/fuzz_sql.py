@@ -73,7 +73,7 @@ class Campaign:
                 self.outcomes["differed"] += 1
                 show(seed, family, found, trial)
                 if self.args.record:
-                    record(self.args.record, seed, found, tables)
+                    record(self.args.record, f"seed {seed}", found, tables)
 
     def run(self) -> int:
         seeds = range(self.args.seed, self.args.seed + self.args.count)

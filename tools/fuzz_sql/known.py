@@ -2,7 +2,8 @@
 
 The generator also writes none of these, which that page lists too: DECIMAL, FLOAT, SMALLINT and TINYINT values (so its
 1.5 is 1.5D); columns with no alias; rand(), uuid() and the current time; equal times under OVER; sketches, whose
-answers are approximate; anything built on the last digit of sin, exp and the like; and SQL named there as unsupported.
+answers are approximate; anything built on the last digit of sin, exp and the like; SQL named there as unsupported; and
+what only Tocsin runs, such as median, FILTER and DISTINCT under OVER, or >> after the word `array`.
 """
 import json
 import re
@@ -28,14 +29,17 @@ def we_refuse(found: Difference, message: str) -> bool:
 
 
 def spark_refuses(found: Difference, error: str) -> bool:
-    return error in found.case.get("reject", "")
+    return bool(re.search(error, found.case.get("reject", "")))
 
 
 def bad_constant(found: Difference) -> bool:
     # Spark looks at these only once a row matches, or not at all if an earlier pattern decides.
     if we_refuse(found, "there is no group|in the replacement|the escape character"):
         return True
-    return (we_refuse(found, "bad regular expression|bad datetime pattern|unknown time zone|does not suit|format_string")
+    if we_refuse(found, "does not suit"):
+        nulls = [row["id"] for argument in found.arguments for row in argument["expect"] if row["v"] is None]
+        return all(row["id"] in nulls for row in found.case["expect"])
+    return (we_refuse(found, "bad regular expression|bad datetime pattern|unknown time zone|format_string: ")
             and all(row["v"] is None for row in found.case["expect"]))
 
 
@@ -88,6 +92,26 @@ def least_index(found: Difference) -> bool:
         found, lambda n, spark, _: spark is None and {"id": n, "v": -2**31} in found.arguments[-1]["expect"])
 
 
+def unsupported_regex(found: Difference) -> bool:
+    return we_refuse(found, "a class within a class")
+
+
+def literal_brace(found: Difference) -> bool:
+    return found.expression.startswith("regexp(") and each_row(found, lambda n, spark, _: spark is None and any(
+        row["id"] == n and "{" in str(row["v"]) for row in found.arguments[-1]["expect"]))
+
+
+def number_as_written(found: Difference) -> bool:
+    return "from_json(" in found.expression and each_row(
+        found, lambda _, spark, ours: json.loads(json.dumps(ours).replace("2.50", "2.5")) == spark)
+
+
+def formatted_as_shown(found: Difference) -> bool:
+    return bool(re.match(r"(format_string|printf)\(", found.expression)) and "reject" not in found.case and (
+        any(re.match("timestamp|date|array", argument.get("type", "")) for argument in found.arguments)
+        or each_row(found, lambda _, spark, ours: spark and ours and max(ours["v"]) > "\uffff"))
+
+
 KNOWN: dict[str, Callable[[Difference], bool]] = {
     "a bad constant pattern, format or zone is refused before any row": bad_constant,
     "one argument is NULL and another fails": null_beside_failure,
@@ -96,6 +120,10 @@ KNOWN: dict[str, Callable[[Difference], bool]] = {
     "-0.0 equals 0.0 in array functions too": negative_zero,
     "map keys are written to JSON as values are": map_keys_in_json,
     "try_element_at gives NULL for the least INT": least_index,
+    "a regular expression has no class within a class": unsupported_regex,
+    "in a regular expression, a { that starts no count is itself": literal_brace,
+    "from_json keeps the spelling of a number that it reads as a STRING": number_as_written,
+    "format_string sees times and arrays as CAST shows them, and counts characters": formatted_as_shown,
 }
 
 

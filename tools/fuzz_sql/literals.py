@@ -76,6 +76,7 @@ CONSTANTS = {
     "integer_format": quoted("%d", "%5d", "%-5d|", "%05d", "%,d", "%+d", "%x", "%08X", "%o", "%s", "%(d", "%f"),
     "real_format": quoted("%f", "%.2f", "%.0f", "%10.3f", "%,.1f", "%e", "%.3E", "%g", "%s", "%+08.2f", "%d"),
     "digest": "0 224 256 384 512 1".split(),
+    "binary_form": quoted("hex", "base64", "utf-8"),
     "base": "2 10 16 36 -10 1".split(),
     "charset": quoted("UTF-8", "utf-8", "US-ASCII", "ISO-8859-1", "UTF-16BE", "UTF-16"),
     "url": quoted("https://u:p@example.com:8443/a/b.html?a=1&b=x%20y#top", "http://example.com", "/a?b=2", "a b",

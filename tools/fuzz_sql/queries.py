@@ -8,7 +8,8 @@ from expressions import HOLE
 # As in forms.py, {name} is one of that list. ~ is where a table's alias goes.
 CHOICES = {name: text.replace("\n", "; ").split("; ") for name, text in {
     "stream": "sorted; mixed",
-    "int": "~n; ~n; ~id; (~n + ~id); (~id % 3); length(~k); size(~tags); ~attrs['p']; coalesce(~n, 0); if({test}, 1, 0)",
+    "int": """~n; ~n; ~id; (~n + ~id); (~id % 3); length(~k); size(~tags); ~attrs['p']; coalesce(~n, 0)
+if({test}, 1, 0)""",
     "real": "~v; ~v; (~v * 2); (~n / 4); (~v - {int})",
     "number": "{int}; {real}; ~big; ~odd",
     "text": "~k; ~k; upper(~k); concat(~k, ~n); get(~tags, 0); CASE WHEN {test} THEN 'yes' ELSE ~k END",
@@ -21,12 +22,13 @@ named_struct('o', ~odd, 'b', ~ok); array(~odd)""",
 min({value}); max({value}); count_if({test}); bool_and({test}); bool_or({test}); every(~ok); any(~ok)
 {spread}({real}); {spread}({int}); {spread}(~odd); max_by({value}, ~id); min_by({value}, ~ts); bit_or({int})
 bit_and(~big); bit_xor({int}); try_sum({int}); try_avg({real}); covar_pop(~v, ~n); covar_samp(~v, ~id)
-median({real}); percentile({int}, 0.25D); sum(string(~n)); count(~k, ~n)""",
+percentile({int}, 0.25D); std({real}); some({test}); sum(string(~n)); count(~k, ~n)""",
     "spread": "stddev; stddev_pop; stddev_samp; variance; var_pop; var_samp",
     "distinct": """count(DISTINCT {key}); count(DISTINCT ~k, ~n); sum(DISTINCT {number}); avg(DISTINCT {int})
 max(DISTINCT {text})""",
     "filter": "FILTER (WHERE {test})",
-    "aggregate": """{plain}; {plain}; {plain}; {plain} {filter}; {distinct}; {distinct} {filter}
+    "aggregate": """{plain}; {plain}; {plain}; {plain}; {plain} {filter}; median({real})
+{distinct}; {distinct} {filter}
 sort_array(collect_list({int})); sort_array(collect_set({text})); sort_array(array_agg({text}) {filter})
 max({int}) - min({int}); coalesce(sum({real}), 0) / count(*); if(count(*) > 2, max({text}), 'few')""",
     "having": "count(*) > 1; sum(~n) > 1; max(~v) IS NULL; avg(~v) < 2; count(DISTINCT ~n) = 1; NOT bool_or(~ok)",
@@ -42,7 +44,7 @@ window(ts, '45 seconds', '{slide}'); window(ts, '1 minute', '{slide}', '{offset}
     "frame": """; ROWS {count} PRECEDING; ROWS BETWEEN {count} PRECEDING AND CURRENT ROW; ROWS UNBOUNDED PRECEDING
 ROWS BETWEEN 4 PRECEDING AND {count} PRECEDING; ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
 RANGE {span} PRECEDING; RANGE BETWEEN {span} PRECEDING AND CURRENT ROW; ROWS CURRENT ROW
-RANGE BETWEEN INTERVAL 2 MINUTES PRECEDING AND {span} PRECEDING""",
+RANGE BETWEEN INTERVAL 120 SECONDS PRECEDING AND INTERVAL {count}0 SECONDS PRECEDING""",
     "count": "1; 2; 3",
     "span": "INTERVAL 5 SECONDS; INTERVAL 10 SECONDS; INTERVAL 30 SECONDS; INTERVAL 1 MINUTE",
     "framed": """{plain}; {plain}; {plain}; first({value}); last({value}); first_value({value}) IGNORE NULLS
@@ -53,7 +55,8 @@ lag({value}) IGNORE NULLS; lag({real}, 1, ~v); lag({text}, 0)""",
 {unframed} OVER ({partition} ORDER BY ts); {framed} OVER w; {int} - lag({int}) OVER w""",
     "generator": """explode(tags); explode_outer(tags); explode(array(n, id)); explode(sequence(0, id % 3))
 explode(split(k, '')); explode_outer(map_values(attrs)); inline(array(struct(k), struct('z' AS k)))""",
-    "pairs": "posexplode(tags); posexplode_outer(tags); explode(attrs); explode_outer(attrs); inline(map_entries(attrs))",
+    "pairs": """posexplode(tags); posexplode_outer(tags); explode(attrs); explode_outer(attrs)
+inline(map_entries(attrs))""",
     "equal": """a.k = b.k; a.k = b.k; b.n = a.n; a.k <=> b.k; a.odd = b.odd; lower(a.k) = lower(b.k); a.n = b.odd
 a.k = b.k AND a.n = b.n; a.n + 1 = b.n; string(a.n) = b.n""",
     "also": "; ;  AND a.n <= b.n;  AND b.n > 0;  AND a.ok;  AND (a.ok OR b.odd > 0)",
@@ -144,7 +147,8 @@ class Writer:
     def explode(self) -> Query:
         view = self.one_of("LATERAL VIEW", "LATERAL VIEW OUTER")
         source = self.one_of(f"{{stream}} {view} {{generator}} g AS x", f"{{stream}} {view} {{pairs}} g AS y, x",
-                             "(SELECT *, {generator} AS x FROM {stream})", "(SELECT {pairs} AS (y, x), * FROM {stream})",
+                             "(SELECT *, {generator} AS x FROM {stream})",
+                             "(SELECT {pairs} AS (y, x), * FROM {stream})",
                              f"{{stream}} {view} {{generator}} g AS y {view} {{generator}} h AS x")
         if self.random.random() < 0.3:
             return self.grouped(source, ["x"], ["x"], self.one_of("update", "complete"))

@@ -2,6 +2,7 @@
 #include "operators/formats/json.h"
 #include "operators/expr/groups.h"
 #include "operators/expr/items.h"
+#include "operators/expr/strings/json_loose.h"
 #include "operators/expr/strings/json_path.h"
 #include "runtime/text/ddl.h"
 #include "runtime/text/render.h"
@@ -10,9 +11,9 @@
 #include <assert.h>
 
 static value_t apply_array_length(const expr_t *call, const value_t *args, eval_t *eval) {
-    (void)call, (void)eval;
+    (void)call;
     json_t json;
-    if (!json_parse(value_as_text(args[0]), &json) || json.kind != JSON_ARRAY)
+    if (!json_read_loosely(value_as_text(args[0]), &json, eval) || json.kind != JSON_ARRAY)
         return VALUE_NULL;
     int64_t count = 0;
     for (json_cursor_t cursor = json_enter(json); json_next_element(&cursor, &json);)
@@ -23,7 +24,7 @@ static value_t apply_array_length(const expr_t *call, const value_t *args, eval_
 static value_t apply_object_keys(const expr_t *call, const value_t *args, eval_t *eval) {
     (void)call;
     json_t json, key;
-    if (!json_parse(value_as_text(args[0]), &json) || json.kind != JSON_OBJECT)
+    if (!json_read_loosely(value_as_text(args[0]), &json, eval) || json.kind != JSON_OBJECT)
         return VALUE_NULL;
     buffer_t *out = eval_buffer(eval);
     for (json_cursor_t cursor = json_enter(json); result_fits(out) && json_next_member(&cursor, &key, &json);)
@@ -35,7 +36,8 @@ static bool has_text_keys(const type_t *type) {
     for (size_t i = 0; i < type->field_count; i++)
         if (!has_text_keys(type->fields[i].type))
             return false;
-    return (type->kind != TYPE_MAP || type->key->kind == TYPE_STRING) && (!type->element || has_text_keys(type->element));
+    return (type->kind != TYPE_MAP || type->key->kind == TYPE_STRING) &&
+           (!type->element || has_text_keys(type->element));
 }
 
 static bool bind_from_json(expr_t *call, arena_t *arena, expr_error_t *err) {
@@ -80,7 +82,7 @@ static value_t convert(json_t json, const type_t *type, eval_t *eval) {
 static value_t apply_from_json(const expr_t *call, const value_t *args, eval_t *eval) {
     const type_t *type = call->type;
     json_t json;
-    if (!json_parse(value_as_text(args[0]), &json))
+    if (!json_read_loosely(value_as_text(args[0]), &json, eval))
         json = (json_t){.kind = JSON_ABSENT};
     if (json.kind == (type->kind == TYPE_ARRAY ? JSON_ARRAY : JSON_OBJECT))
         return convert(json, type, eval);
@@ -139,8 +141,9 @@ static void write_json(const writer_t *self, const type_t *type, value_t value) 
 }
 
 static bool bind_to_json(expr_t *call, arena_t *arena, expr_error_t *err) {
-    if (!type_is_nested(call->args[0]->type))
-        return expr_refuse(err, 0, "to_json takes a struct, an array or a map, not %s", type_name(call->args[0]->type, arena));
+    if (!type_is_nested(call->args[0]->type) && call->args[0]->type->kind != TYPE_NULL)
+        return expr_refuse(err, 0, "to_json takes a struct, an array or a map, not %s",
+                           type_name(call->args[0]->type, arena));
     tocsin_error_t unused;
     call->data = time_pattern_compile(TEXT("yyyy-MM-dd'T'HH:mm:ss.SSSXXX"), false, arena, &unused);
     assert(call->data);
@@ -154,10 +157,17 @@ static value_t apply_to_json(const expr_t *call, const value_t *args, eval_t *ev
 }
 
 const function_t json_functions[] = {
-    {"get_json_object", NULL, "(json STRING, path STRING) STRING", "What is at a path such as '$.user.roles[0]' or '$.items[*].id', or NULL.", .apply = json_path_apply, .bind = json_path_bind},
-    {"from_json", NULL, "(json STRING, schema STRING) ANY", "Reads JSON by a schema such as 'a INT, b STRING' or 'ARRAY<INT>'. What does not fit is NULL.", .apply = apply_from_json, .bind = bind_from_json},
-    {"to_json", NULL, "(value ANY) STRING", "A struct, an array or a map as JSON. NULL fields are left out.", .apply = apply_to_json, .bind = bind_to_json},
-    {"json_array_length", NULL, "(json STRING) INT", "The length of a JSON array, or NULL for any other text.", .apply = apply_array_length, .never_fails = true},
-    {"json_object_keys", NULL, "(json STRING) ARRAY<STRING>", "The keys of a JSON object, or NULL for any other text.", .apply = apply_object_keys},
+    {"get_json_object", NULL, "(json STRING, path STRING) STRING",
+     "What is at a path such as '$.user.roles[0]' or '$.items[*].id', or NULL.", .apply = json_path_apply,
+     .bind = json_path_bind, .uncast = PARAMETER(0)},
+    {"from_json", NULL, "(json STRING, schema STRING) ANY",
+     "Reads JSON by a schema such as 'a INT, b STRING' or 'ARRAY<INT>'. What does not fit is NULL.",
+     .apply = apply_from_json, .bind = bind_from_json, .uncast = PARAMETER(0)},
+    {"to_json", NULL, "(value ANY) STRING", "A struct, an array or a map as JSON. NULL fields are left out.",
+     .apply = apply_to_json, .bind = bind_to_json},
+    {"json_array_length", NULL, "(json STRING) INT", "The length of a JSON array, or NULL for any other text.",
+     .apply = apply_array_length, .uncast = PARAMETER(0)},
+    {"json_object_keys", NULL, "(json STRING) ARRAY<STRING>", "The keys of a JSON object, or NULL for any other text.",
+     .apply = apply_object_keys, .uncast = PARAMETER(0)},
     {0},
 };

@@ -1,6 +1,7 @@
 // A path is $ and then steps: .name, ['name'], [index] or [*].
 #include "operators/expr/strings/json_path.h"
 
+#include "operators/expr/strings/json_loose.h"
 #include "operators/expr/strings/prepared.h"
 #include "operators/formats/json.h"
 #include "runtime/text/number.h"
@@ -44,7 +45,8 @@ static path_step_t read_step(text_t *rest) {
         step.kind = scan_prefix(rest, TEXT("']")) ? STEP_NAME : STEP_BAD;
         return step;
     }
-    step.kind = scan_char(rest, '[') && scan_digits(rest, 1, 9, &step.index) && scan_char(rest, ']') ? STEP_INDEX : STEP_BAD;
+    step.kind =
+        scan_char(rest, '[') && scan_digits(rest, 1, 9, &step.index) && scan_char(rest, ']') ? STEP_INDEX : STEP_BAD;
     return step;
 }
 
@@ -115,7 +117,8 @@ static bool find_all(const finder_t *self, json_t array, const path_step_t *step
     buffer_t *out = self->out;
     size_t start = out->size;
     buffer_append_char(out, '[');
-    size_t count = find_in_each(self, array, step + 1 + flattens, flattens || style == STYLE_FLAT ? STYLE_FLAT : STYLE_QUOTED);
+    size_t count =
+        find_in_each(self, array, step + 1 + flattens, flattens || style == STYLE_FLAT ? STYLE_FLAT : STYLE_QUOTED);
     if (count > 1 || flattens || style == STYLE_QUOTED)
         buffer_append_char(out, ']');
     else if (count)
@@ -173,7 +176,7 @@ value_t json_path_apply(const expr_t *call, const value_t *args, eval_t *eval) {
     const path_step_t *steps = prepared_get(call, args[1], prepare_path, eval);
     finder_t finder = {eval_buffer(eval), &eval->scratch};
     json_t json;
-    if (!json_parse(value_as_text(args[0]), &json) || !find(&finder, json, steps, STYLE_BARE))
+    if (!json_read_loosely(value_as_text(args[0]), &json, eval) || !find(&finder, json, steps, STYLE_BARE))
         return VALUE_NULL;
     return result_text(finder.out, eval);
 }

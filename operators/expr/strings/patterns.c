@@ -255,6 +255,6 @@ const function_t pattern_functions[] = {
      .apply = apply_split, .bind = bind_regex},
     {"str_to_map", NULL, "(str STRING, between_pairs STRING?, within_pair STRING?) MAP<STRING, STRING>",
      "Splits 'a:1,b:2' into a map. The separators are regular expressions. A repeated key fails the row.",
-     .apply = apply_to_map, .bind = bind_to_map},
+     .apply = apply_to_map, .bind = bind_to_map, .uncast = PARAMETER(0)},
     {0},
 };
