@@ -2,10 +2,12 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from support import ROOT
+from support import PATIENCE_S, PROGRAM, ROOT, shared_data
 
 JOBS = ROOT / "examples" / "jobs"
 BACKTEST = ROOT / "examples" / "backtest"
@@ -114,3 +116,36 @@ def test_new_term_remembers_across_a_real_restart_and_an_edit_only_with_a_checkp
     assert fired({}, [(1, "GB"), (9, "US")]) == ["US"]
     edits = {"INTERVAL 30 DAYS": "INTERVAL 45 DAYS", 'ttl = "90d"': 'ttl = "120d"'}
     assert fired(edits, [(10, "GB"), (10, "FR"), (20, "JP")]) == new
+
+
+def score(folder):
+    """The script's two tables."""
+    done = subprocess.run([sys.executable, BACKTEST / "score.py", "--tocsin", PROGRAM, folder],
+                          capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip().split("\n\n")
+
+
+def test_the_score_tells_hits_from_misses_and_false_alarms(tocsin):
+    spikes = {(2, 0): 20, (4, 0): 20}
+    tocsin.write("series.csv", "timestamp,value\n" + "".join(
+        f"2025-01-0{day} {hour:02}:{minute:02}:00,{spikes.get((day, hour + minute), 10 + minute / 30)}\n"
+        for day in range(1, 6) for hour in range(24) for minute in (0, 30)))
+    windows = [["2025-01-01 23:00:00", "2025-01-02 00:00:00"], ["2025-01-04 00:30:00", "2025-01-04 12:00:00"]]
+    tocsin.write("combined_windows.json", json.dumps({"series.csv": windows}))
+    totals, outcomes = score(tocsin.folder)
+    assert totals.endswith("| All | 2 | 1 | 1 | 2 | 1 | 5 | 2.5% |")
+    assert [line.split(" | ")[-1] for line in outcomes.split("\n")[2:]] == ["2025-01-02 00:00 |", "missed |"]
+
+
+def test_the_backtest_in_the_docs_shows_the_rule_that_is_run():
+    shown = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "backtest.md").read_text(), re.DOTALL)
+    assert shown[1] in (BACKTEST / "zscore.toml").read_text()
+
+
+def test_the_figures_of_the_backtest_are_those_in_the_docs():
+    totals, outcomes = score(shared_data("nab"))
+    page = (ROOT / "docs" / "backtest.md").read_text()
+    assert f"\n\n{totals}\n\n{outcomes}\n\n" in page
+    _, windows, hits, _, alerts, false_alarms, *_ = totals.split("\n")[-1].split(" | ")
+    assert f"hits {hits} of their {windows} windows, and {false_alarms} of its {alerts} alerts are false" in page
