@@ -148,7 +148,8 @@ def test_dropping_expect_still_watches_the_hosts_that_were_seen(tocsin):
 @pytest.mark.parametrize("parallelism", [1, 3])
 def test_an_expected_key_counts_from_the_first_event(tocsin, parallelism):
     tocsin.write("hosts.csv", "host\na\nb\nc\nb\n")
-    job = run(tocsin, EXPECT, (5, "a", 1), (80, "a", 1), (100, "c", 1), job=f"parallelism = {parallelism}\n{FILE}{HOSTS}")
+    job = run(tocsin, EXPECT, (5, "a", 1), (80, "a", 1), (100, "c", 1),
+              job=f"parallelism = {parallelism}\n{FILE}{HOSTS}")
     assert sorted(brief(job)) == [("+b", 95), ("+c", 95), ("-c", 100)]
 
 

@@ -30,7 +30,8 @@ type = "file"
 path = "archive.jsonl"
 from = "hot"
 """
-HISTORY = [{"ts": f"2020-01-01T00:0{minute}:00Z", "host": "a", "cpu": cpu} for minute, cpu in [(0, 95), (3, 5), (4, 99)]]
+HISTORY = [{"ts": f"2020-01-01T00:0{minute}:00Z", "host": "a", "cpu": cpu}
+           for minute, cpu in [(0, 95), (3, 5), (4, 99)]]
 FIRED = [("hot", "firing", "2020-01-01T00:01:00Z"), ("hot", "resolved", "2020-01-01T00:01:00Z")]
 
 

@@ -79,7 +79,8 @@ def test_the_end_flushes_windows(tocsin):
 
 
 def test_rounds_are_numbered_and_nested_values_are_compared(tocsin):
-    run(tocsin, '{ send = "metrics", rows = [{ host = "h{i}", cpu = "{i}.5", ports = ["8{i}"], tags.x = 1 }], repeat = 2 }',
+    run(tocsin,
+        '{ send = "metrics", rows = [{ host = "h{i}", cpu = "{i}.5", ports = ["8{i}"], tags.x = 1 }], repeat = 2 }',
         '{ expect = "metrics", rows = [{ tags = { x = 1, y = "<null>" } }, { host = "h1", cpu = 1.5, ports = [81] }] }')
 
 
