@@ -103,14 +103,16 @@ static bool replace_table(performance_t *self, const step_t *step) {
     self->bytes.size = 0;
     for (size_t row = 0; step->rows && row < step->rows->count; row++)
         write_row(self->test->document, step->feed, &step->rows->items[row], stage->moment, &self->bytes);
+    // No rows is a table emptied on purpose, which a file of no bytes is not.
+    buffer_append_char(&self->bytes, '\n');
     if (!feed_replace(step->feed, step->rows ? buffer_text(&self->bytes) : step->bytes, step->rows, &self->err))
         return false;
     if (!stage->solo)
         return true;
-    int64_t refusals = stage_refusals(stage);
+    int64_t refusals = stage->refusals;
     if (!stage_settle(stage, &self->err))
         return false;
-    return (stage_refusals(stage) > refusals) == step->is_bad ||
+    return (stage->refusals > refusals) == step->is_bad ||
            tocsin_error_set(&self->err, TOCSIN_ERROR_RUN, "this version of %s was %s", step->feed->node->name,
                             step->is_bad ? "not refused" : "refused; say bad = true if it should be");
 }

@@ -26,15 +26,14 @@ void stage_free(stage_t *self) {
         feed_reset(self->suite->feeds[i]);
 }
 
-static void count_letter(void *object, const record_t *letter) {
-    enum { REASON = 2 };
-    ((stage_t *)object)->letters += !text_is(value_as_text(letter->values[REASON]), "late");
-}
-
-static void hear_letters(const stage_t *self, receiver_t receiver) {
-    const plan_t *plan = self->solo->host.plan;
-    for (size_t i = 0; i < plan->node_count; i++)
-        chain_outlet(self->solo->chain, plan->nodes[i], true, receiver);
+// A refused version of a table is the one `decode` letter with no position. Its step judges it, not an expectation.
+static void hear_letter(void *object, const record_t *letter) {
+    enum { REASON = 2, POSITION = 4 };
+    stage_t *self = object;
+    if (text_is(value_as_text(letter->values[REASON]), "decode") && letter->values[POSITION].null)
+        self->refusals++;
+    else if (self->letters.record)
+        self->letters.record(self->letters.self, letter);
 }
 
 bool stage_start(stage_t *self, tocsin_error_t *err) {
@@ -45,13 +44,13 @@ bool stage_start(stage_t *self, tocsin_error_t *err) {
     self->solo->host.store = self->store;
     self->solo->host.virtual_time = &self->moment.now;
     self->solo->host.is_quiet = true;
-    self->letters = 0;
-    hear_letters(self, (receiver_t){.self = self, .record = count_letter});
+    for (size_t i = 0; i < plan->node_count; i++)
+        chain_outlet(self->solo->chain, plan->nodes[i], true, (receiver_t){.self = self, .record = hear_letter});
     for (catch_t *caught = self->catches; caught < self->catches + self->catch_count; caught++) {
         if (caught->outlet.node)
             chain_outlet(self->solo->chain, caught->outlet.node, false, catch_receiver(caught));
         else
-            hear_letters(self, catch_receiver(caught));
+            self->letters = catch_receiver(caught);
     }
     return solo_open(self->solo, err) && stage_settle(self, err);
 }
@@ -98,8 +97,4 @@ bool stage_drain(stage_t *self, const feed_t *feed, tocsin_error_t *err) {
     while (ok && feed_is_busy(feed))
         ok = jump(self, TIME_NEVER, err);
     return ok;
-}
-
-int64_t stage_refusals(const stage_t *self) {
-    return board_total(self->solo->host.board, 0, VITAL_ERRORS) - self->letters;
 }

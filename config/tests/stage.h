@@ -13,7 +13,8 @@ typedef struct {
     int64_t turns;
     catch_t *catches;
     size_t catch_count;
-    int64_t letters; // Dead letters that count as errors.
+    receiver_t letters;
+    int64_t refusals; // Of versions of tables.
 } stage_t;
 
 void stage_init(stage_t *self, suite_t *suite, const test_case_t *test, int64_t start);
@@ -28,6 +29,3 @@ bool stage_settle(stage_t *self, tocsin_error_t *err);
 bool stage_wait_until(stage_t *self, int64_t time, tocsin_error_t *err);
 // Lets time pass until the source has taken what it was offered.
 bool stage_drain(stage_t *self, const feed_t *feed, tocsin_error_t *err);
-
-// The versions of tables that have been refused since the job started.
-int64_t stage_refusals(const stage_t *self);

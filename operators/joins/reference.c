@@ -67,6 +67,11 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
     }
     if (self->next_is_bad)
         return tocsin_error_set(err, TOCSIN_ERROR_RUN, "%s: %s", self->reference->name, self->first_fault);
+    // A failed download leaves an empty file, and an empty threat list would miss everything in silence.
+    if (self->current.count && board_total(self->loader->host.board, OPERATOR_SOURCE, VITAL_BYTES_READ) == 0)
+        return tocsin_error_set(err, TOCSIN_ERROR_RUN,
+                                "%s: the file is empty (to empty a table, leave its header or a blank line)",
+                                self->reference->name);
     version_t old = self->current;
     self->current = self->next;
     self->next = old;
@@ -109,8 +114,10 @@ reference_rows_t reference_feed_rows(const reference_feed_t *self) {
 static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) {
     drop_next(self);
     if (context_lane(self->ctx).index == 0) {
-        vitals_add(context_vitals(self->ctx), VITAL_ERRORS, 1);
-        log_write(LOG_LEVEL_WARNING, NULL, "%s; keeping the old version of the table", err->message);
+        buffer_t message = {0};
+        buffer_printf(&message, "%s; keeping the old version of the table", err->message);
+        context_reject(self->ctx, REJECT_DECODE, buffer_string(&message), NULL, TEXT(""));
+        buffer_free(&message);
     }
     return false;
 }

@@ -67,6 +67,12 @@ def test_a_new_version_is_swapped_in_whole_and_a_bad_one_is_not(tocsin, replace)
     job.wait_for_log("keeping the old version")
     assert "listed.csv:3" in job.stderr
     assert rank_now() == 1
+    replace(tocsin, "")
+    job.wait_for_log("the file is empty")
+    assert rank_now() == 1
     replace(tocsin, "net,rank\n10.0.0.0/8,3\n")
     job.wait_for_log("reloaded, 1 row")
     assert rank_now() == 3
+    replace(tocsin, "net,rank\n")
+    job.wait_for_log("reloaded, 0 rows")
+    assert rank_now() is None
