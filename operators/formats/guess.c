@@ -127,11 +127,9 @@ void guess_cell(guess_t *self, text_t cell, converter_t *converter) {
 }
 
 const type_t *guess_type(const guess_t *self, arena_t *arena) {
-    static const type_t *const scalars[TYPE_STRUCT + 1] = {[TYPE_BOOLEAN] = &type_boolean,
-                                                           [TYPE_BIGINT] = &type_bigint,
-                                                           [TYPE_DOUBLE] = &type_double,
-                                                           [TYPE_TIMESTAMP] = &type_timestamp,
-                                                           [TYPE_DATE] = &type_date};
+    static const type_t *const scalars[TYPE_STRUCT + 1] = {
+        [TYPE_BOOLEAN] = &type_boolean,     [TYPE_BIGINT] = &type_bigint, [TYPE_DOUBLE] = &type_double,
+        [TYPE_TIMESTAMP] = &type_timestamp, [TYPE_DATE] = &type_date,     [TYPE_BINARY] = &type_binary};
     if (self->kind == TYPE_ARRAY)
         return type_array(arena, guess_type(self->children, arena));
     if (self->kind == TYPE_MAP || (self->kind == TYPE_STRUCT && !self->child_count))

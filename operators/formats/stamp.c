@@ -25,7 +25,7 @@ const stamp_rules_t *stamp_rules_new(const format_keys_t *keys, const zone_t *zo
                             "unknown time zone '%s': use a name such as Europe/Paris, or an offset such as +05:30",
                             keys->timezone);
     tocsin_error_t err;
-    if (keys->time_format && !(self->pattern = time_pattern_compile(text_of(keys->time_format), true, arena, &err)))
+    if (keys->time_format && !(self->pattern = time_pattern_compile_for_input(text_of(keys->time_format), arena, &err)))
         ok = problems_error(problems, "time_format", PROBLEM_WHOLE, "%s", err.message);
     return ok ? self : NULL;
 }

@@ -1,5 +1,9 @@
 #include "operators/sinks/claim.h"
 
+#include "operators/formats/msgpack/wire.h"
+#include "runtime/text/scan.h"
+#include "runtime/time/clock.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -72,4 +76,50 @@ int64_t claim_find_torn_row(int descriptor, int64_t from, int64_t size, row_shap
     // whole rows after it.
     bool is_ours = size % SECTOR_SIZE == 0 || (tail.has_comma && tail.row_start == tail.line_start);
     return is_ours ? tail.row_start : size;
+}
+
+// The end of the last whole map or array. A file that cannot be read is taken to be whole.
+static int64_t find_whole_end(int descriptor, int64_t from, int64_t size) {
+    char block[BLOCK_SIZE];
+    wire_walk_t walk = {0};
+    int64_t whole_end = from;
+    for (int64_t offset = from; offset < size;) {
+        ssize_t got = pread(descriptor, block, (size_t)time_min(BLOCK_SIZE, size - offset), offset);
+        if (got <= 0)
+            return size;
+        for (text_t rest = {block, (size_t)got}; rest.size;) {
+            wire_item_t first;
+            if (offset == whole_end && wire_read_head(rest, &first) && first.kind != WIRE_MAP &&
+                first.kind != WIRE_ARRAY)
+                return whole_end;
+            size_t taken = 0;
+            wire_end_t end = wire_walk(&walk, rest, &taken);
+            if (end == WIRE_DAMAGED)
+                return whole_end;
+            offset += (int64_t)scan_take(&rest, taken).size;
+            whole_end = end == WIRE_WHOLE ? offset : whole_end;
+        }
+    }
+    return whole_end;
+}
+
+// Damage further back also leaves the walk unfinished, but then there are good rows to lose.
+static bool has_later_row(int descriptor, int64_t from, int64_t size, text_t lead) {
+    char block[BLOCK_SIZE];
+    lead.size = lead.size < LONGEST_LEAD ? lead.size : LONGEST_LEAD;
+    for (int64_t offset = from + 1; offset < size; offset += BLOCK_SIZE - LONGEST_LEAD) {
+        ssize_t got = pread(descriptor, block, sizeof block, offset);
+        if (got <= 0 || memmem(block, (size_t)got, lead.data, lead.size))
+            return true;
+    }
+    return false;
+}
+
+int64_t claim_find_torn_map(int descriptor, int64_t from, int64_t size, text_t lead, bool *is_ours_p) {
+    int64_t end = find_whole_end(descriptor, from, size);
+    // A power cut can leave zeros where the rows were.
+    *is_ours_p = end == size ||
+                 ((starts_with(descriptor, end, lead) || (from && starts_with(descriptor, end, TEXT("\0\0\0\0")))) &&
+                  !has_later_row(descriptor, end, size, lead));
+    return end;
 }

@@ -18,3 +18,5 @@ typedef struct {
 // Where the file would end without its last row, if that is unfinished and could be the sink's; otherwise `size`. A
 // row is known to start at `from`.
 int64_t claim_find_torn_row(int descriptor, int64_t from, int64_t size, row_shape_t shape);
+// Likewise for MessagePack, after whose torn row nothing can be read. `*is_ours_p` says whether the rest may go.
+int64_t claim_find_torn_map(int descriptor, int64_t from, int64_t size, text_t lead, bool *is_ours_p);

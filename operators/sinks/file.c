@@ -1,4 +1,5 @@
 // Appends rows to a file. Each write is of whole rows, so several writers can share one.
+#include "operators/formats/msgpack/msgpack.h"
 #include "operators/registry.h"
 #include "operators/sinks/claim.h"
 #include "operators/sinks/outbox.h"
@@ -76,16 +77,52 @@ static bool open_descriptor(appender_t *self, tocsin_error_t *err) {
            tocsin_error_system(err, "cannot write to %s", path);
 }
 
-static bool remove_torn_row(appender_t *self, tocsin_error_t *err) {
+// Where a row is known to start, if a crash may have torn one after it; otherwise -1.
+static int64_t find_claimed_start(const appender_t *self) {
     bookmark_t start;
     uint64_t inode = self->status.st_ino;
     if (!self->claim || !claim_read(self->claim, &start) || !bookmark_matches(&start, self->descriptor, inode))
-        return true;
+        return -1;
     if (self->bookmark.inode == inode && self->bookmark.offset > start.offset) {
         if (!bookmark_matches(&self->bookmark, self->descriptor, inode))
-            return true;
+            return -1;
         start = self->bookmark;
     }
+    return start.offset;
+}
+
+static bool cut_torn_row(appender_t *self, int64_t end, tocsin_error_t *err) {
+    if (end == self->status.st_size)
+        return true;
+    log_write(LOG_LEVEL_INFO, self->outbox.name, "removing a row that a crash left unfinished in %s (%s)",
+              self->to->path, size_label(self->status.st_size - end).text);
+    self->status.st_size = end;
+    return ftruncate(self->descriptor, end) == 0 || tocsin_error_system(err, "cannot repair %s", self->to->path);
+}
+
+// No newline can fence off a torn map, so the file is checked even with no claim, from the last place known.
+static bool remove_torn_map(appender_t *self, int64_t start, tocsin_error_t *err) {
+    if (start < 0)
+        start = bookmark_matches(&self->bookmark, self->descriptor, self->status.st_ino) ? self->bookmark.offset : 0;
+    buffer_t lead = {0};
+    msgpack_write_lead(self->outbox.schema, &lead);
+    bool is_ours = false;
+    int64_t end = claim_find_torn_map(self->descriptor, start, self->status.st_size, buffer_text(&lead), &is_ours);
+    buffer_free(&lead);
+    if (is_ours)
+        return cut_torn_row(self, end, err);
+    return tocsin_error_set(err, TOCSIN_ERROR_RUN,
+                            "%s is damaged or is not MessagePack from byte %" PRId64
+                            " on, so rows added to it could not be read; move it away, or cut it there",
+                            self->to->path, end);
+}
+
+static bool remove_torn_row(appender_t *self, tocsin_error_t *err) {
+    int64_t start = find_claimed_start(self);
+    if (self->outbox.is_packed && is_regular(self))
+        return remove_torn_map(self, start, err);
+    if (start < 0)
+        return true;
     buffer_t lead = {0};
     const schema_t *schema = self->outbox.schema;
     if (!self->header.size && schema->field_count && !schema->fields[0].hidden) {
@@ -94,14 +131,9 @@ static bool remove_torn_row(appender_t *self, tocsin_error_t *err) {
         buffer_append_char(&lead, ':');
     }
     row_shape_t shape = {buffer_text(&lead), .is_quoted = self->header.size > 0};
-    int64_t end = claim_find_torn_row(self->descriptor, start.offset, self->status.st_size, shape);
+    int64_t end = claim_find_torn_row(self->descriptor, start, self->status.st_size, shape);
     buffer_free(&lead);
-    if (end == self->status.st_size)
-        return true;
-    log_write(LOG_LEVEL_INFO, self->outbox.name, "removing a row that a crash left unfinished in %s (%s)",
-              self->to->path, size_label(self->status.st_size - end).text);
-    self->status.st_size = end;
-    return ftruncate(self->descriptor, end) == 0 || tocsin_error_system(err, "cannot repair %s", self->to->path);
+    return cut_torn_row(self, end, err);
 }
 
 static bool append(appender_t *self, text_t bytes, tocsin_error_t *err) {
@@ -125,8 +157,8 @@ static void check_header(appender_t *self) {
 static bool begin_appending(appender_t *self, tocsin_error_t *err) {
     bool is_empty = self->status.st_size == 0;
     char last = '\n';
-    if (!is_empty && pread(self->descriptor, &last, 1, self->status.st_size - 1) == 1 && last != '\n' &&
-        !append(self, TEXT("\n"), err))
+    if (!is_empty && !self->outbox.is_packed && pread(self->descriptor, &last, 1, self->status.st_size - 1) == 1 &&
+        last != '\n' && !append(self, TEXT("\n"), err))
         return false;
     if (is_regular(self)) {
         self->bookmark = bookmark_at(self->descriptor, self->status.st_ino, self->status.st_size);
@@ -247,7 +279,7 @@ static void *open_file(const plan_node_t *node, context_t *ctx, tocsin_error_t *
     appender_t *self = memory_zalloc(1, sizeof *self);
     *self = (appender_t){.to = node->config, .descriptor = -1, .rotated = -1, .checked_at = context_now(ctx)};
     outbox_init(&self->outbox, node, ctx);
-    self->outbox.encode = self->to->format->encode;
+    outbox_set_format(&self->outbox, self->to->format);
     self->outbox.write = write_file;
     if (self->to->format->encode_header)
         self->to->format->encode_header(self->outbox.schema, &self->header);
@@ -315,7 +347,7 @@ static const option_t options[] = {
     {.name = "format",
      .type = OPTION_STRING,
      .offset = offsetof(file_sink_keys_t, format),
-     .help = "json or csv. By default the path's extension says, else json."},
+     .help = "json, csv or msgpack. By default the path's extension says, else json."},
     OUTBOX_DELIVERY_OPTION(file_sink_keys_t),
     {0},
 };

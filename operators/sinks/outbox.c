@@ -1,5 +1,6 @@
 #include "operators/sinks/outbox.h"
 
+#include "operators/formats/msgpack/msgpack.h"
 #include "operators/net/lines.h"
 #include "runtime/log.h"
 #include "runtime/text/units.h"
@@ -14,6 +15,11 @@ const char *const outbox_delivery_choices[] = {"at-least-once", "exactly-once", 
 void outbox_init(outbox_t *self, const plan_node_t *node, context_t *ctx) {
     *self = (outbox_t){.ctx = ctx, .name = node->owner, .vitals = context_vitals(ctx)};
     self->schema = plan_input_schema(&node->inputs[0]);
+}
+
+void outbox_set_format(outbox_t *self, const format_t *format) {
+    self->encode = format->encode;
+    self->is_packed = format == &msgpack_format;
 }
 
 void outbox_free(outbox_t *self) {
@@ -35,10 +41,19 @@ static void publish(outbox_t *self) {
         context_set_draining(self->ctx, waiting > 0);
 }
 
+static size_t measure_packed_rows(text_t bytes, int64_t *rows_p) {
+    size_t whole = 0, size = 0;
+    for (*rows_p = 0; wire_walk(&(wire_walk_t){0}, text_after(bytes, whole), &size) == WIRE_WHOLE; ++*rows_p)
+        whole += size;
+    return whole;
+}
+
 static void forget_sent_lines(outbox_t *self) {
     size_t size = self->sent;
     int64_t rows = self->rows;
-    if (self->is_stalled) {
+    if (self->is_stalled && self->is_packed) {
+        size = measure_packed_rows((text_t){self->bytes.data, self->sent}, &rows);
+    } else if (self->is_stalled) {
         size = lines_whole_size((text_t){self->bytes.data, self->sent});
         // A CSV cell may hold newlines, but the last row is certainly not out.
         rows = time_min((int64_t)lines_count((text_t){self->bytes.data, size}), self->rows - 1);

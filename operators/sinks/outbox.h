@@ -4,6 +4,7 @@
 // A sink's state starts with its outbox, so the functions that take `void *` serve as its operator's.
 #pragma once
 
+#include "operators/formats/format.h"
 #include "operators/sinks/sink.h"
 #include "runtime/context.h"
 
@@ -14,6 +15,7 @@ struct outbox {
     const char *name;
     const schema_t *schema;
     void (*encode)(const schema_t *schema, const value_t *row, buffer_t *out);
+    bool is_packed; // Rows are MessagePack, not lines.
     // Writes what it can at once, and returns how much. If that is not all, it has arranged a poll or failed the job.
     size_t (*write)(outbox_t *self, text_t bytes);
 
@@ -27,8 +29,9 @@ struct outbox {
     bool has_ended;
 };
 
-// The caller then sets `encode` and `write`.
+// The caller then sets `write`, and `encode` or a format.
 void outbox_init(outbox_t *self, const plan_node_t *node, context_t *ctx);
+void outbox_set_format(outbox_t *self, const format_t *format);
 // Counts and reports what was never written.
 void outbox_free(outbox_t *self);
 // Writes now, even if it is stalled.

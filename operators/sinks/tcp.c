@@ -1,4 +1,4 @@
-// JSON lines to a TCP peer. A row counts as delivered once the kernel has taken it.
+// JSON lines or MessagePack to a TCP peer. A row counts as delivered once the kernel has taken it.
 #include "operators/net/dialer.h"
 #include "operators/registry.h"
 #include "operators/sinks/outbox.h"
@@ -10,8 +10,11 @@
 
 enum { REPLY_SIZE = 16 << 10, REPLIES_AT_CLOSE = 1024 };
 
+static const char *const format_choices[] = {"json", "msgpack", NULL};
+
 typedef struct {
     const char *connect;
+    int format;
     int delivery;
 } tcp_sink_keys_t;
 
@@ -79,12 +82,13 @@ static void close_sender(void *state) {
 }
 
 static void *open_sender(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    const tcp_sink_keys_t *keys = node->config;
     sender_t *self = memory_zalloc(1, sizeof *self);
     outbox_init(&self->outbox, node, ctx);
-    self->outbox.encode = format_find("json")->encode;
+    outbox_set_format(&self->outbox, format_find(format_choices[keys->format]));
     self->outbox.write = write_socket;
     vitals_set(self->outbox.vitals, VITAL_DISCONNECTED, 1);
-    if (dialer_open(&self->dialer, ctx, node->owner, node->config, err))
+    if (dialer_open(&self->dialer, ctx, node->owner, keys->connect, err))
         return self;
     close_sender(self);
     return NULL;
@@ -106,7 +110,8 @@ static plan_node_t *plan_sender(plan_t *plan, const sink_request_t *request, pro
     const tcp_sink_keys_t *keys = request->config;
     if (!address_check(keys->connect, "connect", problems))
         return NULL;
-    plan_node_t *node = outbox_plan(plan, request, &sender_operator, keys->connect, keys->delivery, problems);
+    const void *kept = arena_copy(plan->arena, keys, sizeof *keys);
+    plan_node_t *node = outbox_plan(plan, request, &sender_operator, kept, keys->delivery, problems);
     if (node)
         node->detail = arena_printf(plan->arena, "tcp connect %s", keys->connect);
     return node;
@@ -118,13 +123,19 @@ static const option_t options[] = {
      .offset = offsetof(tcp_sink_keys_t, connect),
      .required = true,
      .help = "The \"host:port\" to send to. A lost connection is retried."},
+    {.name = "format",
+     .type = OPTION_CHOICE,
+     .offset = offsetof(tcp_sink_keys_t, format),
+     .fallback = "json",
+     .choices = format_choices,
+     .help = "How rows are written: JSON lines, or MessagePack maps end to end."},
     OUTBOX_DELIVERY_OPTION(tcp_sink_keys_t),
     {0},
 };
 
 const sink_type_t tcp_sink = {
     .name = "tcp",
-    .help = "Sends JSON lines over a TCP connection.",
+    .help = "Sends JSON lines or MessagePack over a TCP connection.",
     .options = options,
     .config_size = sizeof(tcp_sink_keys_t),
     .plan = plan_sender,

@@ -18,7 +18,7 @@ static const struct {
 
 typedef struct {
     text_t rest;
-    bool to_parse;
+    const char *refused; // The letters that this use cannot have.
     time_pattern_t *pattern;
     tocsin_error_t *err;
 } compiler_t;
@@ -52,7 +52,7 @@ static bool compile_field(compiler_t *self) {
         return refuse_letter(self, letter);
     if (count > 9 || !strchr(letters[index].counts, '0' + (int)count))
         return tocsin_error_set(self->err, TOCSIN_ERROR_USAGE, "a run of %zu '%c' has no meaning", count, letter);
-    if (self->to_parse && strchr("EFQq", letter))
+    if (strchr(self->refused, letter))
         return tocsin_error_set(self->err, TOCSIN_ERROR_USAGE, "'%c' can format a time but not parse one", letter);
     self->pattern->has_year |= letter == 'y';
     self->pattern->has_era |= letter == 'G';
@@ -124,20 +124,28 @@ static bool compile_steps(compiler_t *self, size_t depth) {
     return ok;
 }
 
-const time_pattern_t *time_pattern_compile(text_t pattern, bool to_parse, arena_t *arena, tocsin_error_t *err) {
+static const time_pattern_t *compile(text_t pattern, const char *refused, arena_t *arena, tocsin_error_t *err) {
     if (pattern.size > MAX_PATTERN_BYTES) {
         tocsin_error_set(err, TOCSIN_ERROR_USAGE, "a datetime pattern has at most %d bytes", MAX_PATTERN_BYTES);
         return NULL;
     }
     text_t kept = {arena_string(arena, pattern), pattern.size};
     compiler_t compiler = {
-        .rest = kept, .to_parse = to_parse, .pattern = ARENA_NEW(arena, time_pattern_t, 1), .err = err};
+        .rest = kept, .refused = refused, .pattern = ARENA_NEW(arena, time_pattern_t, 1), .err = err};
     // Every step takes at least one byte.
     compiler.pattern->steps = ARENA_NEW(arena, pattern_step_t, pattern.size);
     if (compile_steps(&compiler, 0))
         return compiler.pattern;
     tocsin_error_wrap(err, "bad datetime pattern \"%s\"", kept.data);
     return NULL;
+}
+
+const time_pattern_t *time_pattern_compile(text_t pattern, bool to_parse, arena_t *arena, tocsin_error_t *err) {
+    return compile(pattern, to_parse ? "EFQq" : "", arena, err);
+}
+
+const time_pattern_t *time_pattern_compile_for_input(text_t pattern, arena_t *arena, tocsin_error_t *err) {
+    return compile(pattern, "FQq", arena, err);
 }
 
 bool time_pattern_has_year(const time_pattern_t *self) {

@@ -134,6 +134,13 @@ static bool read_name(reading_t *self, const pattern_step_t *step, time_field_t 
     return false;
 }
 
+static bool pass_weekday(reading_t *self, const pattern_step_t *step) {
+    for (int value = 0; value < 7; value++)
+        if (scan_prefix(&self->rest, pattern_step_name(step, value)))
+            return true;
+    return false;
+}
+
 static bool read_fraction(reading_t *self, size_t most) {
     text_t digits = {self->rest.data, self->rest.size < most ? self->rest.size : most};
     digits = scan_while(&digits, scan_is_digit);
@@ -201,6 +208,8 @@ static bool read_step(reading_t *self, const pattern_step_t *step, const pattern
         return read_name(self, step, FIELD_ERA);
     case 'a':
         return read_name(self, step, FIELD_AFTERNOON);
+    case 'E':
+        return pass_weekday(self, step);
     case 'y':
         return read_year(self, step, end);
     case 'M':
