@@ -41,7 +41,7 @@ typedef struct {
 } access_decoder_t;
 
 static bool is_word_byte(char byte) {
-    return byte != ' ';
+    return !scan_is_space(byte);
 }
 
 static bool is_address_byte(char byte) {
@@ -136,7 +136,7 @@ static const char *split_response(text_t rest, text_t *parts) {
         scan_while(&rest, scan_is_space);
     }
     if (rest.size)
-        parts[EXTRA] = rest;
+        parts[EXTRA] = text_trim(rest);
     return NULL;
 }
 
@@ -148,6 +148,8 @@ static const char *split_line(text_t line, text_t *parts) {
     const char *open = close ? memrchr(line.data, '[', (size_t)(close - line.data)) : NULL;
     if (!open)
         return "it has no [time] with a quoted request after it";
+    if (memchr(line.data, '\x1b', (size_t)(open - line.data)))
+        return "it has a terminal's colour codes";
     if (!split_client(text_trim((text_t){line.data, (size_t)(open - line.data)}), parts))
         return "what precedes the time is not an address, an identity and a user";
     parts[TS] = (text_t){open + 1, (size_t)(close - open - 1)};
@@ -195,7 +197,7 @@ static bool read_part(access_decoder_t *self, const wanted_part_t *column, text_
 static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
     access_decoder_t *self = decoder;
     text_t parts[PART_COUNT] = {0};
-    const char *fault = split_line(text_trim(line), parts);
+    const char *fault = split_line(line, parts);
     if (fault)
         return decoding_fail(decoding, DECODE_BAD, "not a common or combined access log: %s", fault);
     for (const wanted_part_t *column = self->columns; column < self->columns + self->column_count; column++)

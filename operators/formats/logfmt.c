@@ -34,7 +34,13 @@ static bool is_value_byte(char byte) {
 }
 
 static bool is_key_byte(char byte) {
-    return is_value_byte(byte) && byte != '=' && byte != '"';
+    return !scan_is_space(byte) && byte != '=' && byte != '"';
+}
+
+static text_t trim_end(text_t line) {
+    while (line.size && scan_is_space(line.data[line.size - 1]))
+        line.size--;
+    return line;
 }
 
 static bool is_quoted(text_t token) {
@@ -58,6 +64,13 @@ static bool take_quoted(pair_walk_t *self, text_t *token_p) {
     return true;
 }
 
+static const char *describe_stray(char byte) {
+    if (byte == '\r')
+        return LINE_READER_CR_FAULT;
+    return scan_is_space(byte) ? "a key has a control character, such as a colour code"
+                               : "a quote is in the middle of a word";
+}
+
 // False at the end of the line, or with `fault` set.
 static bool next_pair(pair_walk_t *self) {
     text_t *rest = &self->rest;
@@ -74,7 +87,7 @@ static bool next_pair(pair_walk_t *self) {
     else if (!self->is_bare && !take_quoted(self, &self->value))
         return false;
     if (rest->size && !is_gap(rest->data[0]))
-        return refuse(self, rest->data[0] == '\r' ? LINE_READER_CR_FAULT : "a quote is in the middle of a word");
+        return refuse(self, describe_stray(rest->data[0]));
     if (!self->key.size)
         return refuse(self, "a '=' has no key before it");
     self->key = unquote(self->key, self->scratch);
@@ -85,7 +98,7 @@ static bool next_pair(pair_walk_t *self) {
 static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
     logfmt_decoder_t *self = decoder;
     converter_t *converter = &self->reader.converter;
-    pair_walk_t pairs = {.rest = text_trim(line), .scratch = decoding->scratch};
+    pair_walk_t pairs = {.rest = trim_end(line), .scratch = decoding->scratch};
     members_clear(&self->members);
     while (next_pair(&pairs))
         members_offer(&self->members, pairs.key, pairs.value, pairs.is_bare);
@@ -120,7 +133,7 @@ static void decoder_destroy(void *decoder) {
 
 // False if there are too many keys. A line that would be a dead letter says nothing.
 static bool guess_line(guess_t *row, text_t line, converter_t *converter) {
-    const pair_walk_t start = {.rest = text_trim(input_as_utf8(line, converter->scratch)),
+    const pair_walk_t start = {.rest = trim_end(input_as_utf8(line, converter->scratch)),
                                .scratch = converter->scratch};
     pair_walk_t pairs = start;
     while (next_pair(&pairs))

@@ -92,9 +92,26 @@ static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_
     return ok;
 }
 
+static bool matches(regex_decoder_t *self, text_t text) {
+    regex_search_t search = regex_search(self->config->regex, text, &self->eval);
+    return regex_next(&search);
+}
+
+// A carriage return with a match on each side of it is a line's end, not a stray one.
+static bool is_several_lines(regex_decoder_t *self, text_t line) {
+    const char *carriage = memchr(line.data, '\r', line.size);
+    if (!carriage)
+        return false;
+    size_t size = (size_t)(carriage - line.data);
+    text_t rest = text_trim(text_after(line, size));
+    return rest.size && matches(self, (text_t){line.data, size}) && matches(self, rest);
+}
+
 static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
     regex_decoder_t *self = decoder;
     eval_begin(&self->eval, NULL, decoding->now);
+    if (is_several_lines(self, line))
+        return decoding_fail(decoding, DECODE_BAD, "not one line: " LINE_READER_CR_FAULT);
     regex_search_t search = regex_search(self->config->regex, line, &self->eval);
     if (!regex_next(&search))
         return decoding_fail(decoding, DECODE_BAD, "%s",

@@ -94,7 +94,7 @@ def expectation(case):
 
 
 def test_every_encoding_of_the_messagepack_suite_reads_right(tocsin):
-    columns = {kind: chr(ord("a") + i) for i, kind in enumerate("BOOLEAN BIGINT DOUBLE STRING BINARY TIMESTAMP".split())}
+    columns = dict(zip("BOOLEAN BIGINT DOUBLE STRING BINARY TIMESTAMP".split(), "abcdef"))
     stream, expected = b"", []
     for group in json.loads(shared_data("msgpack/msgpack-test-suite.json").read_text()).values():
         for case in group:

@@ -64,6 +64,7 @@ Test(format_access_log, another_layout_is_a_dead_letter) {
                                                          " \"-\" 200 1\r" REQUEST("-"),
           "bad: *no [time]*\nbad: *precedes*\nbad: *quote*\nbad: *status*\nbad: *size*\nbad: *quote*\n"
           "bad: *carriage return*\n");
+    CHECK(logged("ip STRING"), "\x1b[32m" REQUEST("-"), "bad: *colour codes\n");
     const char *problem = NULL;
     cr_expect_null(transcript_try(logged("referrer STRING"), &problem));
     cr_expect(strstr(problem, "no column 'referrer'"), "%s", problem);

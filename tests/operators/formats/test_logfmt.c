@@ -31,6 +31,10 @@ Test(format_logfmt, what_is_not_logfmt_is_a_dead_letter) {
           "bad: *carriage return*\n*\"n\":3,*\n");
 }
 
+Test(format_logfmt, a_coloured_key_is_not_taken_for_another) {
+    CHECK(pairs, "\x1b[32mn\x1b[0m=1\n", "bad: *colour code\n");
+}
+
 Test(format_logfmt, a_schema_is_inferred_from_the_whole_lines) {
     cr_expect_str_eq(transcript_infer(&logfmt_format,
                                       TEXT("ts=2025-01-01T00:00:01Z n=1 ok\nsome words\nn=1.5 id=007\ncut=1"), false),

@@ -16,6 +16,10 @@ Test(format_regex, with_no_schema_each_named_group_is_a_string) {
           "{\"z\":\"3\",\"b\":null,\"a\":\"\"}\n");
 }
 
+Test(format_regex, lines_that_end_with_a_carriage_return_do_not_pass_for_one) {
+    CHECK(matching("^(?<n>\\d) (?<s>.*)", NULL), "1 a\r2 b\r", "bad: *carriage return*\n");
+}
+
 Test(format_regex, a_schema_picks_and_converts_groups) {
     CHECK(matching("(?<a>\\w+) (?<N>\\w+)", "n INT"), "x 1\nx y\n",
           "{\"n\":1}\nbad: column 'n': cannot read 'y' as INT\n");
@@ -54,7 +58,7 @@ Test(format_regex, a_search_that_runs_away_costs_only_its_line) {
 Test(format_regex, a_group_of_everything_reads_as_the_text_format_does) {
     buffer_t input = {0};
     for (int round = 0; round < 2000; round++)
-        buffer_printf(&input, "x%.*s\n", 8, transcript_mutate(TEXT("é€ ab\r cdefg"), "\r\xff\xc3\x85\xe2\t").data);
+        buffer_printf(&input, "x%.*s\n", 8, transcript_mutate(TEXT("é€ ab cdefghi"), "\v\xff\xc3\x85\xe2\t").data);
     text_t lines = text_of(arena_take_string(transcript_arena(), &input));
     cr_expect_str_eq(transcript_of(matching("(?<value>.*)", NULL), lines),
                      transcript_of((setup_t){.format = &text_format}, lines));
