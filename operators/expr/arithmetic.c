@@ -229,8 +229,15 @@ static const rule_t *find_rule(operation_t operation, const type_t *left, const 
     return best;
 }
 
-static bool is_untyped(const type_t *type) {
-    return type->kind == TYPE_STRING || type->kind == TYPE_NULL;
+static bool are_kinds(const type_t *left, const type_t *right, type_kind_t one, type_kind_t other) {
+    return (left->kind == one && right->kind == other) || (left->kind == other && right->kind == one);
+}
+
+// A STRING is read as a number or a time only where the other operand says which.
+static bool is_ambiguous(operation_t operation, const type_t *left, const type_t *right) {
+    return are_kinds(left, right, TYPE_STRING, TYPE_STRING) || are_kinds(left, right, TYPE_STRING, TYPE_NULL) ||
+           (operation == ADD && are_kinds(left, right, TYPE_STRING, TYPE_DATE)) ||
+           (operation <= SUBTRACT && are_kinds(left, right, TYPE_STRING, TYPE_MONTHS));
 }
 
 static const rule_t *choose_rule(operation_t operation, const expr_t *call, arena_t *arena) {
@@ -239,19 +246,12 @@ static const rule_t *choose_rule(operation_t operation, const expr_t *call, aren
         return rule;
     const type_t *left = call->args[0]->type;
     const type_t *right = call->args[1]->type;
-    if (operation == ADD && (left->kind == TYPE_DATE || right->kind == TYPE_DATE)) {
-        if (left->kind == TYPE_NULL || right->kind == TYPE_NULL)
-            return left->kind == TYPE_DATE ? find_rule(ADD, left, &type_interval)
-                                           : find_rule(ADD, &type_interval, right);
-        const expr_t *days = call->args[left->kind == TYPE_DATE];
-        if (days->type->kind == TYPE_STRING && days->kind != EXPR_LITERAL)
-            return NULL;
-    }
-    if (operation <= SUBTRACT && ((left->kind == TYPE_STRING && right->kind == TYPE_MONTHS) ||
-                                  (left->kind == TYPE_MONTHS && right->kind == TYPE_STRING)))
+    if (is_ambiguous(operation, left, right))
         return NULL;
+    if (operation == ADD && are_kinds(left, right, TYPE_DATE, TYPE_NULL))
+        return left->kind == TYPE_DATE ? find_rule(ADD, left, &type_interval) : find_rule(ADD, &type_interval, right);
     const type_t *common = expr_common_type(arena, left, right);
-    if (common && is_untyped(common))
+    if (common && common->kind == TYPE_NULL)
         common = operation == QUOTIENT ? &type_bigint : &type_double;
     return common && type_is_numeric(common) ? find_rule(operation, common, common) : find_rule(operation, left, right);
 }
@@ -266,34 +266,34 @@ static bool cannot_fail(const expr_t *call, const rule_t *rule) {
            (rule->operation != QUOTIENT || divisor->literal.integer != -1);
 }
 
-// Unless its operands are numbers, a try_ function also forgives their failures.
 static value_t run_forgiving(const expr_t *call, eval_t *eval) {
-    const rule_t *rule = call->data;
-    bool had_failed = eval->failed;
-    value_t result = rule->run(call, eval);
+    if (eval->failed)
+        return VALUE_NULL;
+    value_t result = expr_run(call->data, eval);
     if (eval->failed)
         result = VALUE_NULL;
-    eval->failed = had_failed;
+    eval->failed = false;
     return result;
 }
 
-static bool coerce_operand(expr_t *call, size_t position, const type_t *type, bool lenient, arena_t *arena,
-                           expr_error_t *err) {
-    if (!lenient || call->args[position]->type->kind != TYPE_STRING)
-        return coerce_argument(call, position, type, arena, err);
-    const expr_t *args[] = {call->args[position], expr_literal(arena, type, VALUE_NULL)};
-    call->args[position] = expr_call(arena, "try_cast", args, 2, err);
-    return call->args[position];
+// Unless both are numbers, a try_ function also forgives its operands' failures.
+static bool bind_forgiving(expr_t *call, operation_t operation, arena_t *arena, expr_error_t *err) {
+    const expr_t *strict = expr_call(arena, operations[operation].name, call->args, 2, err);
+    if (!strict)
+        return false;
+    call->type = strict->type;
+    call->run = run_forgiving;
+    call->data = strict;
+    call->never_fails = true;
+    return true;
 }
 
 static bool apply_rule(expr_t *call, const rule_t *rule, arena_t *arena, expr_error_t *err) {
-    bool lenient = expr_is_call(call, operations[rule->operation].lenient_name);
     bool has_string = call->args[0]->type->kind == TYPE_STRING || call->args[1]->type->kind == TYPE_STRING;
-    if (!coerce_operand(call, 0, rule->left, lenient, arena, err) ||
-        !coerce_operand(call, 1, rule->right, lenient, arena, err))
+    if (!coerce_argument(call, 0, rule->left, arena, err) || !coerce_argument(call, 1, rule->right, arena, err))
         return false;
     call->type = rule->result;
-    call->run = lenient && !type_is_numeric(rule->result) ? run_forgiving : rule->run;
+    call->run = rule->run;
     call->data = rule;
     call->never_fails = cannot_fail(call, rule);
     // A time in a STRING that moves by an INTERVAL is a STRING again.
@@ -308,6 +308,9 @@ static bool bind_operator(expr_t *call, arena_t *arena, expr_error_t *err) {
     while (operation < PMOD && !expr_is_call(call, operations[operation].name) &&
            !expr_is_call(call, operations[operation].lenient_name))
         operation++;
+    if (expr_is_call(call, operations[operation].lenient_name) &&
+        !(type_is_numeric(call->args[0]->type) && type_is_numeric(call->args[1]->type)))
+        return bind_forgiving(call, operation, arena, err);
     const rule_t *rule = choose_rule(operation, call, arena);
     if (!rule) {
         static const char *const accepted[] = {

@@ -77,7 +77,8 @@ static value_t width_bucket(double x, double low, double high, int64_t buckets) 
     if (low < high ? x >= high : x <= high)
         return value_integer(buckets + 1);
     double before = (double)buckets * (x - low) / (high - low);
-    return value_integer(before < (double)buckets ? (int64_t)before + 1 : buckets);
+    // As in Spark, rounding may carry x just past the last bucket.
+    return value_integer(before < 0x1p63 ? (int64_t)before + 1 : buckets);
 }
 
 OF_ARGS(pi, value_real(M_PI))

@@ -7,7 +7,7 @@ what only Tocsin runs, such as median, FILTER and DISTINCT under OVER, or >> aft
 """
 import json
 import re
-from typing import Callable, Optional
+from typing import Any, Callable, Optional
 
 from tables import Json
 from trial import Difference
@@ -87,18 +87,14 @@ def map_keys_in_json(found: Difference) -> bool:
                     and re.search("map<(timestamp|date|array|struct)", spark["type"]))
 
 
-def least_index(found: Difference) -> bool:
-    return found.expression.startswith("try_element_at(") and each_row(
-        found, lambda n, spark, _: spark is None and {"id": n, "v": -2**31} in found.arguments[-1]["expect"])
+def last_argument(function: str, test: Callable[[Any], object]) -> Callable[[Difference], bool]:
+    """Excuses a function on the rows where its last argument passes the test."""
+    return lambda found: bool(re.match(rf"({function})\(", found.expression)) and each_row(found, lambda n, *_: any(
+        row["id"] == n and test(row["v"]) for argument in found.arguments[-1:] for row in argument["expect"]))
 
 
 def unsupported_regex(found: Difference) -> bool:
     return we_refuse(found, "a class within a class")
-
-
-def literal_brace(found: Difference) -> bool:
-    return found.expression.startswith("regexp(") and each_row(found, lambda n, spark, _: spark is None and any(
-        row["id"] == n and "{" in str(row["v"]) for row in found.arguments[-1]["expect"]))
 
 
 def number_as_written(found: Difference) -> bool:
@@ -119,9 +115,15 @@ KNOWN: dict[str, Callable[[Difference], bool]] = {
     "an interval has no unit": interval_has_no_unit,
     "-0.0 equals 0.0 in array functions too": negative_zero,
     "map keys are written to JSON as values are": map_keys_in_json,
-    "try_element_at gives NULL for the least INT": least_index,
+    "try_element_at gives NULL for the least INT": last_argument("try_element_at", lambda v: v == -2**31),
+    "pmod does not overflow": last_argument("pmod", lambda v: v in (-2**31, -2**63)),
+    "asinh and acosh stay accurate": last_argument("asinh|acosh", lambda v: v and abs(float(v)) >= 1000),
+    "url_encode and url_decode of NULL are always NULL": last_argument("url_encode|url_decode", lambda v: v is None),
+    "parse_url's key is no pattern": lambda found: bool(re.match(r"parse_url\(.*'QUERY', '\.'\)$", found.expression)),
+    "TRY_CAST has one set of rules at any depth": lambda found: found.expression.startswith("TRY_CAST(named_struct")
+    and we_refuse(found, "cannot cast STRUCT<x: DATE"),
     "a regular expression has no class within a class": unsupported_regex,
-    "in a regular expression, a { that starts no count is itself": literal_brace,
+    "in a regular expression, a { that starts no count is itself": last_argument("regexp", lambda v: "{" in str(v)),
     "from_json keeps the spelling of a number that it reads as a STRING": number_as_written,
     "format_string sees times and arrays as CAST shows them, and counts characters": formatted_as_shown,
 }
