@@ -10,7 +10,7 @@
 #include "runtime/record.h"
 
 // A frame is sent when it reaches this size, if the input has not run dry before.
-enum { FRAME_FULL = 32 * 1024 };
+enum { FRAME_FULL = 64 * 1024 };
 
 typedef enum { FRAME_RECORD, FRAME_WATERMARK, FRAME_NOTICE, FRAME_MARKER, FRAME_KINDS } frame_kind_t;
 

@@ -142,7 +142,21 @@ static void on_notice(void *self, const notice_t *notice) {
     }
 }
 
-static outlet_t *add_outlet(outboxes_t *self, const route_t *route) {
+// A watermark that nothing would look at must not wake another actor.
+static bool is_time_wanted(const plan_t *plan, const route_t *route) {
+    bool *reached = memory_zalloc(plan->node_count, sizeof(*reached));
+    for (size_t i = 0; i < route->target_count; i++) {
+        plan_mark_downstream(plan, route->targets[i].node, reached);
+        reached[route->targets[i].node->index] = true;
+    }
+    bool is_wanted = false;
+    for (size_t i = 0; i < plan->node_count; i++)
+        is_wanted |= reached[i] && plan_node_keeps_time(plan->nodes[i]);
+    free(reached);
+    return is_wanted;
+}
+
+static outlet_t *add_outlet(outboxes_t *self, const plan_t *plan, const route_t *route) {
     bool is_keyed = route->kind == ROUTE_HASH;
     size_t count = is_keyed ? route->to.count : 1;
     outlet_t *outlet = ARENA_NEW(&self->arena, outlet_t, 1);
@@ -154,7 +168,9 @@ static outlet_t *add_outlet(outboxes_t *self, const route_t *route) {
         .watermark = TIME_MIN,
         .key = &self->key,
     };
-    receiver_t receiver = {outlet, is_keyed ? on_keyed_record : on_record, on_watermark, on_notice};
+    receiver_t receiver = {outlet, is_keyed ? on_keyed_record : on_record, NULL, on_notice};
+    if (is_time_wanted(plan, route))
+        receiver.watermark = on_watermark;
     chain_outlet(self->chain, route->from, route->rejects, receiver);
     return outlet;
 }
@@ -176,7 +192,7 @@ outboxes_t *outboxes_new(const layout_t *layout, const layout_task_t *task, chai
             channel_t channel = pipe->channels[c];
             const route_t *route = &layout->routes[channel.route];
             if (!outlets[channel.route])
-                outlets[channel.route] = add_outlet(self, route);
+                outlets[channel.route] = add_outlet(self, layout->plan, route);
             outbox->spouts[c] = (spout_t){outlets[channel.route], outbox, c, TIME_MIN, route->races};
             outlets[channel.route]->spouts[route->kind == ROUTE_HASH ? channel.to_lane : 0] = &outbox->spouts[c];
         }

@@ -110,6 +110,7 @@ operators_sources = files(
   'formats/json/kernel_neon.c',
   'formats/json/kernel_scalar.c',
   'formats/json/kernel_sse2.c',
+  'formats/json/layout.c',
   'formats/json/scan.c',
   'formats/json/split.c',
   'formats/json/text.c',

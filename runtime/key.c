@@ -3,6 +3,8 @@
 #include "runtime/pack.h"
 
 #include <math.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static double canonical_real(double real) {
@@ -11,7 +13,7 @@ static double canonical_real(double real) {
     return real == 0 ? 0.0 : real;
 }
 
-static void append_other(buffer_t *key, const type_t *type, value_t value) {
+__attribute__((noinline)) static void append_other(buffer_t *key, const type_t *type, value_t value) {
     if (!value.null && type_is_nested(type)) {
         pack_container(key, type, value);
         for (size_t i = 0; i < value.size; i++)
@@ -23,9 +25,21 @@ static void append_other(buffer_t *key, const type_t *type, value_t value) {
     }
 }
 
+// As pack_string does it, for a size that fits a byte.
+static inline void append_short_string(buffer_t *key, value_t value) {
+    enum { FIXSTR = 0xa0, FIXSTR_LIMIT = 32, STR8 = 0xd9 };
+    unsigned char *at = (unsigned char *)buffer_reserve(key, 2 + value.size);
+    size_t header = value.size < FIXSTR_LIMIT ? 1 : 2;
+    at[0] = (unsigned char)(value.size < FIXSTR_LIMIT ? FIXSTR | value.size : STR8);
+    at[1] = (unsigned char)value.size;
+    key->size += header + value.size;
+    if (value.size)
+        memcpy(at + header, value.text, value.size);
+}
+
 static inline void append(buffer_t *key, const type_t *type, value_t value) {
-    if (!value.null && type->kind == TYPE_STRING)
-        pack_string(key, value_as_text(value));
+    if (!value.null && type->kind == TYPE_STRING && value.size <= UINT8_MAX)
+        append_short_string(key, value);
     else if (!value.null && type_is_integral(type) && type->kind != TYPE_BOOLEAN)
         pack_integer(key, value.integer);
     else
@@ -42,7 +56,7 @@ void key_of_row(buffer_t *key, const schema_t *schema, const value_t *row, colum
         append(key, schema->fields[columns.indexes[i]].type, row[columns.indexes[i]]);
 }
 
-unsigned key_group(text_t key) {
+__attribute__((flatten)) unsigned key_group(text_t key) {
     return (unsigned)(XXH3_64bits(key.data, key.size) % KEY_GROUPS);
 }
 

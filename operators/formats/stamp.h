@@ -53,6 +53,12 @@ static inline int64_t stamp_unit_ns(const stamp_rules_t *rules, int64_t number) 
 
 // False outside the years 1 to 9999.
 static inline bool stamp_from_epoch(const stamp_rules_t *rules, int64_t number, int64_t *time_p) {
+    // The commonest case, milliseconds, in which any number is in range.
+    if (number >= INT64_C(100000000000) && number < INT64_C(100000000000000) &&
+        (!rules->unit_ns || rules->unit_ns == 1000000)) {
+        *time_p = number * 1000;
+        return true;
+    }
     int64_t unit_ns = stamp_unit_ns(rules, number);
     if (unit_ns == 1)
         *time_p = floor_divide(number, 1000);

@@ -50,7 +50,7 @@ void row_index_add(row_index_t *self, text_t key, const struct value *row) {
     slot->group->first = (row_link_t){row, next};
 }
 
-const row_link_t *row_index_find(const row_index_t *self, text_t key) {
+__attribute__((flatten)) const row_link_t *row_index_find(const row_index_t *self, text_t key) {
     const row_group_t *group = slot_of(self, key, XXH3_64bits(key.data, key.size))->group;
     return group ? &group->first : NULL;
 }

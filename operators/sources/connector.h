@@ -82,8 +82,9 @@ typedef struct {
 bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal);
 // The same for a row whose event time, if the source has any, is known to be sound.
 void source_emit(source_t *self, track_t *track, value_t *row, int64_t time, int64_t arrival);
-// Counts rows that arrived in this poll and were sifted out (runtime/chain/sifting.h). They still move time.
-void source_pass(source_t *self, track_t *track, int64_t newest, int64_t count);
+// Rows that arrived in this poll and were sifted out (runtime/chain/sifting.h) still move time, and are counted.
+void source_pass_time(source_t *self, track_t *track, int64_t time);
+void source_count_sifted(source_t *self, int64_t count);
 // Makes a dead letter, or fails the job, as `on_error` says.
 void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw);
 // Every input has ended.

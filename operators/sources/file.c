@@ -16,6 +16,7 @@ enum {
     READ_STEPS = 64, // What a read counts as, so that passing over a huge record is bounded work too.
     // When more files overlap in time than can be open, each gives this many rows for the cost of opening it.
     ROWS_PER_REOPENING = 512,
+    AHEAD_ROWS_PER_STEP = 4,
     AHEAD_LIMIT = 4,          // Files that are decoded ahead at once.
     AHEAD_WARM_UP = 32 << 10, // Read in turn after each opening, since many files are opened only for a look.
     AHEAD_REST = 8 << 20,     // Read in turn after a part that did not suit.
@@ -188,13 +189,13 @@ static void try_ahead(const files_t *self, reader_t *reader) {
 
 // Returns the steps that it took, or zero if the stream has to take the next.
 static int step_ahead(reader_t *reader) {
-    int count = STEPS_PER_POLL;
+    int count = 0;
     ahead_status_t status = ahead_admit(reader->ahead, &count);
     if (status == AHEAD_USELESS)
         reader->ahead_from = stream_offset(reader->stream) + AHEAD_REST;
     if (status == AHEAD_USELESS || status == AHEAD_STALE)
         ahead_destroy(&reader->ahead);
-    return status == AHEAD_MOVED ? count + 1 : 0;
+    return status == AHEAD_MOVED ? count / AHEAD_ROWS_PER_STEP + 1 : 0;
 }
 
 // Returns the steps that it took, or zero if the poll is over.

@@ -33,26 +33,33 @@ static bool refuse_time(const source_t *self, value_t time, int64_t arrival, ref
     return false;
 }
 
-static inline record_t count_rows(source_t *self, int64_t time, int64_t arrival, int64_t count) {
+static inline void count_rows(source_t *self, int64_t count, int64_t arrival) {
     vitals_add(self->vitals, VITAL_IN, count);
     vitals_set(self->vitals, VITAL_LAST_ROW_AT, arrival);
+}
+
+static inline record_t make_record(const source_t *self, const value_t *row, int64_t time, int64_t arrival) {
     // The row may have waited in a buffer while the watermark went on.
     if (self->spec->event_time < 0)
         time = arrival = time_max(arrival, self->timeline.watermark);
-    return (record_t){.time = time, .arrival = arrival};
+    return (record_t){row, time, arrival};
 }
 
 void source_emit(source_t *self, track_t *track, value_t *row, int64_t time, int64_t arrival) {
-    record_t record = count_rows(self, time, arrival, 1);
-    record.values = row;
+    record_t record = make_record(self, row, time, arrival);
+    count_rows(self, 1, arrival);
     source_set_hidden(self, row, HIDDEN_ARRIVAL, value_integer(record.arrival));
     timeline_emit(&self->timeline, track, &record);
 }
 
-void source_pass(source_t *self, track_t *track, int64_t newest, int64_t count) {
-    record_t record = count_rows(self, newest, self->now, count);
-    context_count_sifted(self->ctx, count);
+void source_pass_time(source_t *self, track_t *track, int64_t time) {
+    record_t record = make_record(self, NULL, time, self->now);
     timeline_pass(&self->timeline, track, &record);
+}
+
+void source_count_sifted(source_t *self, int64_t count) {
+    count_rows(self, count, self->now);
+    context_count_sifted(self->ctx, count);
 }
 
 bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival, refusal_t *refusal) {

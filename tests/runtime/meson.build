@@ -5,6 +5,7 @@ suite_sources = files(
   'test_arena.c',
   'test_chain.c',
   'test_crew.c',
+  'test_key.c',
   'test_log.c',
   'test_pack.c',
   'text/test_ddl.c',

@@ -1,5 +1,6 @@
 // The splitter's two paths, compiled once for each instruction set. The including file defines KERNEL_TARGET, the
-// attributes that enable its instructions, and these, each of which returns a bit per byte:
+// attributes that enable its instructions; KERNEL_LANES, the bytes in a vector; and these, each of which returns a bit
+// per byte:
 //
 //   uint64_t mark_specials(const char *at)                 64 bytes: see json_is_special
 //   uint32_t mark_non_digits(const char *at)               32 bytes
@@ -60,33 +61,50 @@ KERNEL_INLINE const char *read_value(const char *at, const char *end, json_t *sl
     return json_scan(&scanner, at, 1, slot);
 }
 
-// Where the size is the usual one, the next position comes from the step and not from the vector test, so the
-// processor need not wait for the test before it reads on.
-KERNEL_INLINE const char *pass_value(json_step_t *step, const char *at, const char *after) {
-    size_t usual = step->steady_size;
-    if (!usual)
-        return after;
-    if (!LIKELY((uintptr_t)after - (uintptr_t)at == usual)) {
-        step->steady_size = 0;
-        return after;
+typedef int8_t lanes_t __attribute__((vector_size(KERNEL_LANES), aligned(1), may_alias));
+typedef uint64_t words_t __attribute__((vector_size(KERNEL_LANES)));
+
+KERNEL_INLINE words_t mark_misfits(const char *at, const json_mould_t *mould) {
+    words_t misfits = {0};
+    for (size_t i = 0; i < JSON_MOULD_SIZE; i += KERNEL_LANES) {
+        lanes_t bytes = *(const lanes_t *)(at + i);
+        misfits |= (words_t)(*(const lanes_t *)(mould->floor + i) > (bytes ^ *(const lanes_t *)(mould->flip + i)));
+        misfits |= (words_t)(bytes == *(const lanes_t *)(mould->barred + i));
     }
-    return at + *(volatile uint32_t *)&step->steady_size;
+    return misfits;
 }
 
+KERNEL_INLINE bool has_marks(words_t marks) {
+    uint64_t any = 0;
+    for (size_t i = 0; i < KERNEL_LANES / sizeof any; i++)
+        any |= marks[i];
+    return any;
+}
+
+// Misfits are gathered, and tested once at the end. Until then it may be reading nonsense, but always within bounds.
 KERNEL_TARGET static const char *follow_layout(json_splitter_t *self, const char *at, const char *end) {
-    for (json_step_t *step = self->steps;; step++) {
-        if (!LIKELY(!(mark_differences(at, step->literal) & step->literal_mask)))
+    const json_mould_t *mould = (const json_mould_t *)self->layout.moulds.data;
+    const json_capture_t *capture = (const json_capture_t *)self->layout.captures.data;
+    words_t misfits = {0};
+    for (const json_step_t *step = (const json_step_t *)self->layout.steps.data;; step++) {
+        if (!LIKELY(end - at >= (ptrdiff_t)step->size))
             return NULL;
-        at += step->literal_size;
-        if (!LIKELY(at <= end))
-            return NULL;
-        if (LIKELY(step->kind == JSON_STEP_STRING))
-            at = pass_value(step, at, read_string(at, end, mark_string(at), step->slot));
+        const char *piece = at, *after = at + step->size;
+        do {
+            misfits |= mark_misfits(piece, mould++);
+            __asm__("" : "+r"(mould)); // Or gcc works it out again after the loop, in eight instructions.
+        } while ((piece += JSON_MOULD_SIZE) < after);
+        for (uint32_t left = step->capture_count; left; left--, capture++)
+            *capture->slot = (json_t){at + capture->offset, capture->size, capture->kind};
+        if (LIKELY(step->kind == JSON_STEP_SHORT_STRING))
+            at = read_string(after, end, (uint32_t)mark_specials(after) | UINT32_C(1) << 31, step->slot);
+        else if (step->kind == JSON_STEP_STRING)
+            at = read_string(after, end, mark_string(after), step->slot);
         else if (step->kind == JSON_STEP_VALUE)
-            at = pass_value(step, at, read_value(at, end, step->slot));
-        else if (step->kind == JSON_STEP_LAST)
-            return at;
-        if (!LIKELY(at && at < end))
+            at = read_value(after, end, step->slot);
+        else
+            return has_marks(misfits) ? NULL : after;
+        if (!LIKELY(at))
             return NULL;
     }
 }

@@ -3,6 +3,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+#define KERNEL_LANES 32
 #define KERNEL_TARGET __attribute__((target("avx2,bmi,bmi2")))
 
 KERNEL_TARGET static inline __m256i load(const char *at) {

@@ -3,6 +3,7 @@
 #if defined(__AARCH64EL__)
 #include <arm_neon.h>
 
+#define KERNEL_LANES 16
 #define KERNEL_TARGET
 
 static inline uint8x16_t load(const char *at) {

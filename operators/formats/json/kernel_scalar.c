@@ -1,6 +1,7 @@
 // For any processor, and the yardstick of the others.
 #include "operators/formats/json/split.h"
 
+#define KERNEL_LANES 8
 #define KERNEL_TARGET
 
 static uint64_t mark_specials(const char *at) {

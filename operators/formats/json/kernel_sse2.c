@@ -3,6 +3,7 @@
 #if defined(__x86_64__)
 #include <emmintrin.h>
 
+#define KERNEL_LANES 16
 #define KERNEL_TARGET
 
 static inline __m128i load(const char *at) {

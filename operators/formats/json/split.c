@@ -33,7 +33,7 @@ void json_splitter_init(json_splitter_t *self, const json_kernel_t *kernel, cons
 }
 
 void json_splitter_free(json_splitter_t *self) {
-    buffer_free(&self->layout);
+    json_layout_free(&self->layout);
     free(self->first_slots);
     free(self->slots);
     arena_free(&self->scratch);
@@ -70,41 +70,31 @@ uint32_t json_splitter_admit(json_splitter_t *self, json_t key) {
     return slot;
 }
 
-// Adds the steps that match a literal of any size, and returns the last. NULL if there are too many.
-static json_step_t *add_literal(json_splitter_t *self, const char *at, const char *end) {
-    json_step_t *step = NULL;
-    do {
-        if (self->layout.size == JSON_MAX_STEPS * sizeof *step)
-            return NULL;
-        size_t size = end - at < JSON_LITERAL_SIZE ? (size_t)(end - at) : JSON_LITERAL_SIZE;
-        step = (json_step_t *)buffer_reserve(&self->layout, sizeof *step);
-        self->layout.size += sizeof *step;
-        *step = (json_step_t){.literal_mask = (uint32_t)((UINT64_C(1) << size) - 1),
-                              .literal_size = (uint32_t)size,
-                              .kind = JSON_STEP_LITERAL};
-        memcpy(step->literal, at, size);
-        at += size;
-    } while (at < end);
-    return step;
+static bool place_value(void *owner, json_t key, json_t **slot_p) {
+    json_splitter_t *self = owner;
+    uint32_t slot = find_slot(self, key);
+    *slot_p = &self->slots[slot];
+    return slot != JSON_UNWANTED;
 }
 
-static bool learn_layout(json_splitter_t *self, json_t object) {
-    self->layout.size = 0;
-    const char *literal = object.data;
-    json_t key, value;
-    for (json_cursor_t cursor = json_enter(object); json_next_member(&cursor, &key, &value);) {
-        json_step_t *step = add_literal(self, literal, value.data);
-        if (!step)
-            return false;
-        step->kind = json_is_string(value) ? JSON_STEP_STRING : JSON_STEP_VALUE;
-        step->steady_size = value.size;
-        step->slot = &self->slots[find_slot(self, key)];
-        literal = value.data + value.size;
+// Whether the layout was tried, and missed only because of a value that it took to be steady.
+static bool is_stray(json_splitter_t *self, json_t object) {
+    if (self->misses % JSON_RETRY_PERIOD > JSON_MISSES_BEFORE_LEARNING)
+        return false;
+    self->studies++;
+    return (self->studies <= JSON_FREE_STUDIES || self->studies % JSON_RETRY_PERIOD == 0) &&
+           json_layout_has_outline(&self->layout, object);
+}
+
+static bool should_learn(json_splitter_t *self, json_t object) {
+    if (is_stray(self, object)) {
+        self->misses = 0;
+        return true;
     }
-    json_step_t *last = add_literal(self, literal, object.data + object.size);
-    if (last)
-        last->kind = JSON_STEP_LAST;
-    return last;
+    if (++self->misses % JSON_RETRY_PERIOD != JSON_MISSES_BEFORE_LEARNING)
+        return false;
+    self->studies = 0;
+    return true;
 }
 
 const char *json_split_unexpected(json_splitter_t *self, const char *at, const char *end) {
@@ -113,10 +103,9 @@ const char *json_split_unexpected(json_splitter_t *self, const char *at, const c
         json_splitter_clear(self);
         return NULL;
     }
-    if (++self->misses % JSON_RETRY_PERIOD == JSON_MISSES_BEFORE_LEARNING) {
-        bool is_learnt = learn_layout(self, (json_t){at, (uint32_t)(after - at), JSON_OBJECT});
-        self->steps = is_learnt ? (json_step_t *)self->layout.data : NULL;
-    }
+    json_t object = {at, (uint32_t)(after - at), JSON_OBJECT};
+    if (should_learn(self, object))
+        json_layout_learn(&self->layout, object, place_value, self);
     return after;
 }
 

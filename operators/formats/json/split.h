@@ -1,32 +1,18 @@
 // Splits a JSON object into the values of wanted columns, validating all of it and converting nothing.
 //
-// Most producers write every record alike, so the splitter learns one's layout: the literal bytes between its values.
-// A record that fits costs one vector comparison per literal and one vector test per value. Any other is read member
-// by member, with a cache from keys to columns. Neither path explains a refusal: the scanner does that.
+// Most producers write every record alike, so the splitter learns one's layout (layout.h). A record that does not fit
+// is read member by member, with a cache from keys to columns. Neither path explains a refusal: the scanner does that.
 #pragma once
 
-#include "operators/formats/json/scan.h"
+#include "operators/formats/json/layout.h"
 #include "operators/formats/words.h"
 
 enum {
     JSON_LITERAL_SIZE = 32,
-    JSON_MAX_STEPS = 512,
     JSON_MAX_KEYS = 255,
     JSON_KEY_BITS = 10,
     JSON_UNWANTED = 0, // The slot that takes what no column wants, which spares a branch.
 };
-
-typedef enum { JSON_STEP_STRING, JSON_STEP_VALUE, JSON_STEP_LITERAL, JSON_STEP_LAST } json_step_kind_t;
-
-// A literal, and the value that follows it.
-typedef struct {
-    char literal[JSON_LITERAL_SIZE];
-    uint32_t literal_mask; // A bit for each of its bytes.
-    uint32_t literal_size;
-    json_step_kind_t kind;
-    uint32_t steady_size; // The value's size while it has never changed, else 0.
-    json_t *slot;
-} json_step_t;
 
 typedef struct {
     char name[JSON_LITERAL_SIZE];
@@ -45,9 +31,9 @@ typedef struct {
 
 struct json_splitter {
     const json_kernel_t *kernel;
-    json_step_t *steps; // In `layout`, or NULL.
-    buffer_t layout;
-    uint32_t misses; // Records since one fitted the layout.
+    json_layout_t layout;
+    uint32_t misses;  // Records since one fitted the layout.
+    uint32_t studies; // Misses that were due a study, since it was learnt afresh.
     const schema_t *schema;
     uint32_t *first_slots; // By column: the slot for its exact name, or JSON_UNWANTED. The next is for any other case.
     json_t *slots;         // The unwanted slot, then two for each wanted column. All are absent between records.
@@ -75,10 +61,12 @@ uint32_t json_splitter_admit(json_splitter_t *self, json_t key);
 
 // While records keep missing, the layout is learnt afresh and tried only now and then.
 enum { JSON_RETRY_PERIOD = 256, JSON_MISSES_BEFORE_LEARNING = 4 };
+// A miss may show that a value's size is not steady. After this many, only one in each period is studied for that.
+enum { JSON_FREE_STUDIES = 64 };
 
 // Splits an object that is on one line. Returns its end, or NULL with every slot absent.
 static inline const char *json_split(json_splitter_t *self, const char *at, const char *end) {
-    if (self->steps && self->misses % JSON_RETRY_PERIOD <= JSON_MISSES_BEFORE_LEARNING) {
+    if (self->layout.steps.size && self->misses % JSON_RETRY_PERIOD <= JSON_MISSES_BEFORE_LEARNING) {
         const char *after = self->kernel->follow_layout(self, at, end);
         if (after) {
             self->misses = 0;

@@ -9,6 +9,7 @@
 
 enum {
     LEAST_BLOCKS = 2,
+    RUN_LIMIT = 256,
     POOR_BLOCK_LIMIT = 4, // In a row, each with under half its bytes in plain lines.
 };
 
@@ -17,12 +18,6 @@ typedef struct {
     const block_line_t *line, *end;
     const value_t *values; // Of the next line that is kept.
 } cursor_t;
-
-// Rows that the sieve caught, and that have yet to be counted.
-typedef struct {
-    int64_t count;
-    int64_t newest;
-} sifted_t;
 
 struct ahead {
     stream_t *stream;
@@ -124,12 +119,6 @@ static bool seek(ahead_t *self, int64_t offset) {
     return cursor->line != cursor->end && cursor->line->start == start;
 }
 
-static inline void count_sifted(const stream_t *stream, sifted_t *sifted) {
-    if (sifted->count)
-        source_pass(stream->source, stream->track, sifted->newest, sifted->count);
-    *sifted = (sifted_t){0, TIME_MIN};
-}
-
 static inline void admit_kept(ahead_t *self, const block_line_t *line) {
     stream_t *stream = self->stream;
     value_t *row = stream->decoding.row;
@@ -142,39 +131,75 @@ static inline void admit_kept(ahead_t *self, const block_line_t *line) {
     source_emit(stream->source, stream->track, row, line->time, stream->source->now);
 }
 
-// Up to the next line that is not plain. Returns how many.
-static int admit_lines(ahead_t *self, int limit) {
-    stream_t *stream = self->stream;
-    source_t *source = stream->source;
-    const bool is_merging = source->timeline.count > 1 && source->spec->event_time >= 0;
-    const block_line_t *first = self->cursor.line, *line = first;
-    const block_line_t *end = self->cursor.end - first > limit ? first + limit : self->cursor.end;
-    uint32_t at = first->start;
-    sifted_t sifted = {0, TIME_MIN};
-    for (; line < end && line->start == at; at += line->size, line++) {
-        if (is_merging) {
-            count_sifted(stream, &sifted);
-            if (!timeline_comes_first(&source->timeline, stream->track, line->time))
-                break;
+// Each of the next two takes lines from the cursor's on, while they follow one another, and returns the first left.
+
+static const block_line_t *admit_merging(ahead_t *self) {
+    source_t *source = self->stream->source;
+    track_t *track = self->stream->track;
+    const block_line_t *line = self->cursor.line;
+    for (uint32_t at = line->start; line < self->cursor.end && line->start == at; at += line->size, line++) {
+        if (context_must_yield(source->ctx) || !timeline_comes_first(&source->timeline, track, line->time))
+            break;
+        if (line->is_kept) {
+            admit_kept(self, line);
+        } else {
+            source_pass_time(source, track, line->time);
+            source_count_sifted(source, 1);
         }
-        if (!line->is_kept) {
-            sifted = (sifted_t){sifted.count + 1, time_max(sifted.newest, line->time)};
-            continue;
-        }
-        count_sifted(stream, &sifted);
-        admit_kept(self, line);
-        if (context_must_yield(source->ctx))
-            end = line + 1;
     }
-    count_sifted(stream, &sifted);
-    self->cursor.line = line;
-    stream_jump(stream, at - first->start, line - first);
-    return (int)(line - first);
+    return line;
+}
+
+// A first pass with no branch on what is kept finds those rows, and the newest time before each.
+static const block_line_t *admit_alone(ahead_t *self) {
+    source_t *source = self->stream->source;
+    track_t *track = self->stream->track;
+    const block_line_t *const first = self->cursor.line, *end = first;
+    const block_line_t *const limit = self->cursor.end - first > RUN_LIMIT ? first + RUN_LIMIT : self->cursor.end;
+    struct {
+        const block_line_t *line;
+        int64_t newest_before;
+    } kept[RUN_LIMIT];
+    size_t count = 0;
+    int64_t newest = TIME_MIN;
+    for (uint32_t at = first->start; end < limit && end->start == at; at += end->size, end++) {
+        kept[count].line = end;
+        kept[count].newest_before = newest;
+        count += end->is_kept;
+        newest = time_max(newest, end->time);
+    }
+    int64_t told = TIME_MIN;
+    for (size_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `count` grows only past a set item.
+        if (kept[i].newest_before > told)
+            source_pass_time(source, track, kept[i].newest_before);
+        admit_kept(self, kept[i].line);
+        told = time_max(kept[i].newest_before, kept[i].line->time);
+        if (context_must_yield(source->ctx)) {
+            end = kept[i].line + 1;
+            count = i + 1;
+            newest = told;
+        }
+    }
+    if (newest > told)
+        source_pass_time(source, track, newest);
+    if (end - first > (int64_t)count)
+        source_count_sifted(source, end - first - (int64_t)count);
+    return end;
+}
+
+static int admit_lines(ahead_t *self) {
+    const source_t *source = self->stream->source;
+    const block_line_t *first = self->cursor.line;
+    bool is_merging = source->timeline.count > 1 && source->spec->event_time >= 0;
+    const block_line_t *end = self->cursor.line = is_merging ? admit_merging(self) : admit_alone(self);
+    if (end > first)
+        stream_jump(self->stream, end[-1].start + end[-1].size - first->start, end - first);
+    return (int)(end - first);
 }
 
 ahead_status_t ahead_admit(ahead_t *self, int *count_p) {
     stream_t *stream = self->stream;
-    int limit = *count_p;
     *count_p = 0;
     if (self->rules.sieve && !context_sole_reader(stream->source->ctx))
         return AHEAD_STALE;
@@ -182,6 +207,6 @@ ahead_status_t ahead_admit(ahead_t *self, int *count_p) {
         return AHEAD_USELESS;
     if (!stream_can_jump(stream) || !seek(self, stream_offset(stream)))
         return AHEAD_MISSED;
-    *count_p = admit_lines(self, limit);
+    *count_p = admit_lines(self);
     return AHEAD_MOVED;
 }

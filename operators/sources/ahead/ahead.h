@@ -18,5 +18,5 @@ typedef enum {
     AHEAD_STALE,   // Its rows were sifted, and someone now wants them all.
 } ahead_status_t;
 
-// Admits up to `*count_p` rows, and replaces that with how many. The stream's track is the slowest.
+// Takes some lines of one block, and sets how many. The stream's track is the slowest.
 ahead_status_t ahead_admit(ahead_t *self, int *count_p);

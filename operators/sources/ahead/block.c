@@ -9,8 +9,9 @@ enum {
     OVERHANG = 2 << 10, // Read past the block, for the rest of its last line.
     INPUT_SIZE = 1 + BLOCK_SIZE + OVERHANG,
     OUTPUT_LIMIT = 8 * BLOCK_SIZE, // Short lines of a wide schema take far more room decoded.
-    // The reader tests kept rows again, so a sieve that has caught under an eighth of this many rests for the block.
-    SIEVE_TRIAL = 64,
+    // Lines are decoded, sifted and copied this many at a time. Whether a row is kept cannot be predicted, and each
+    // wrong guess would otherwise discard the work that the processor had begun on the next line.
+    BATCH_SIZE = 32,
 };
 
 // A block while it is being filled.
@@ -18,9 +19,10 @@ typedef struct {
     block_t *block;
     const block_rules_t *rules;
     block_decoder_t *decoder;
-    const format_t *format;
     const expr_t *sieve;
-    size_t line_count, kept_count;
+    size_t width; // Of a row.
+    const char *start, *at, *end;
+    const char *limit; // Lines that start before it are the block's.
     size_t output_size;
 } filling_t;
 
@@ -37,7 +39,7 @@ static void forget(block_decoder_t *self, const block_rules_t *rules) {
 static bool make_ready(block_decoder_t *self, const block_rules_t *rules) {
     if (!self->input) {
         self->input = memory_alloc(INPUT_SIZE + FORMAT_PADDING);
-        self->decoding.row = memory_zalloc(rules->spec->schema->field_count, sizeof(value_t));
+        self->rows = memory_zalloc(BATCH_SIZE * rules->spec->schema->field_count, sizeof *self->rows);
         self->decoding.scratch = &self->scratch;
         self->decoding.now = rules->now;
     }
@@ -48,17 +50,6 @@ static bool make_ready(block_decoder_t *self, const block_rules_t *rules) {
     if (format->decoder_load && !format->decoder_load(self->decoder, rules->learnt))
         forget(self, rules);
     return self->decoder;
-}
-
-static inline bool passes_sieve(filling_t *self, const value_t *row) {
-    if (!self->sieve)
-        return true;
-    eval_t *eval = &self->decoder->eval;
-    eval_begin(eval, row, self->rules->now);
-    bool passes = value_is_true(expr_run(self->sieve, eval)) || eval->failed;
-    if (self->line_count == SIEVE_TRIAL && self->kept_count > SIEVE_TRIAL - SIEVE_TRIAL / 8)
-        self->sieve = NULL;
-    return passes;
 }
 
 static inline value_t copy_value(filling_t *self, const type_t *type, value_t value) {
@@ -81,24 +72,30 @@ static inline void keep_row(filling_t *self, const value_t *row) {
     value_t *values = (value_t *)buffer_reserve(&self->block->values, size);
     self->block->values.size += size;
     self->output_size += size;
-    self->kept_count++;
     for (size_t i = 0; i < columns.count; i++)
         values[i] = copy_value(self, fields[columns.indexes[i]].type, row[columns.indexes[i]]);
 }
 
-static inline void add_line(filling_t *self, size_t start, const decoding_t *decoding) {
-    int column = self->rules->spec->event_time;
-    if (column >= 0 && decoding->row[column].null)
-        return;
-    bool is_kept = passes_sieve(self, decoding->row);
-    block_t *block = self->block;
-    block_line_t *line = (block_line_t *)buffer_reserve(&block->lines, sizeof *line);
-    *line = (block_line_t){column < 0 ? 0 : decoding->row[column].integer, (uint32_t)start, decoding->taken, is_kept};
-    block->lines.size += sizeof *line;
-    block->plain_bytes += decoding->taken;
-    self->line_count++;
-    if (is_kept)
-        keep_row(self, decoding->row);
+static size_t sift(filling_t *self, block_line_t *lines, size_t count, const value_t **kept) {
+    const expr_t *sieve = self->sieve;
+    eval_t *eval = &self->decoder->eval;
+    const value_t *row = self->decoder->rows;
+    size_t kept_count = 0;
+    for (size_t i = 0; i < count; i++, row += self->width) {
+        bool is_kept = true;
+        if (sieve) {
+            eval_begin(eval, row, self->rules->now);
+            value_t verdict = expr_run(sieve, eval);
+            is_kept = ((unsigned)!verdict.null & (verdict.integer != 0)) | eval->failed;
+        }
+        lines[i].is_kept = is_kept;
+        kept[kept_count] = row;
+        kept_count += is_kept;
+    }
+    // The reader tests kept rows again, so a sieve that catches almost nothing rests until the next block.
+    if (kept_count >= BATCH_SIZE - 1)
+        self->sieve = NULL;
+    return kept_count;
 }
 
 // The start of the first line at or after `at`, whose byte before is readable.
@@ -107,26 +104,53 @@ static const char *line_from(const char *at, const char *end) {
     return newline ? newline + 1 : end;
 }
 
-// False if the decoder has learnt something, and so is no longer like the stream's.
-static bool decode_lines(filling_t *self, text_t input) {
-    const format_t *format = self->format;
+// Decodes plain lines into the rows, and returns how many. It moves `at` to the limit if no more can be decoded.
+static size_t decode_batch(filling_t *self, block_line_t *lines) {
+    const format_t *format = format_of(self->rules);
     void *decoder = self->decoder->decoder;
-    decoding_t *decoding = &self->decoder->decoding;
     const size_t max_record = (size_t)self->rules->spec->config->keys.max_record;
-    const char *end = input.data + input.size, *limit = input.size < BLOCK_SIZE ? end : input.data + BLOCK_SIZE;
-    for (const char *at = line_from(input.data, end); at < limit && self->output_size < OUTPUT_LIMIT;) {
-        arena_reset(decoding->scratch);
+    const int time_column = self->rules->spec->event_time;
+    decoding_t *decoding = &self->decoder->decoding;
+    decoding->row = self->decoder->rows;
+    arena_reset(decoding->scratch);
+    const char *at = self->at, *const end = self->end;
+    size_t count = 0;
+    while (at < self->limit && count < BATCH_SIZE) {
         decode_status_t status = format->take(decoder, (text_t){at, (size_t)(end - at)}, false, decoding);
-        if (format->lines_are_independent && !format->lines_are_independent(decoder))
-            return false;
-        if (status == DECODE_MORE || status == DECODE_UNUSABLE)
+        if (status == DECODE_MORE || status == DECODE_UNUSABLE) {
+            at = self->limit;
             break;
-        const char *after = at + decoding->taken;
-        if (after[-1] != '\n')
-            after = line_from(after, end);
-        else if (status == DECODE_ROW && decoding->record.data == at && decoding->record.size <= max_record)
-            add_line(self, (size_t)(at - input.data), decoding);
-        at = after;
+        }
+        const char *start = at;
+        at += decoding->taken;
+        if (at[-1] != '\n') {
+            at = line_from(at, end);
+        } else if (status == DECODE_ROW && decoding->record.data == start && decoding->record.size <= max_record &&
+                   (time_column < 0 || !decoding->row[time_column].null)) {
+            lines[count++] = (block_line_t){.time = time_column < 0 ? 0 : decoding->row[time_column].integer,
+                                            .start = (uint32_t)(start - self->start),
+                                            .size = (uint32_t)decoding->taken};
+            self->block->plain_bytes += decoding->taken;
+            decoding->row += self->width;
+        }
+    }
+    self->at = at;
+    return count;
+}
+
+// False if the decoder has learnt something, and so is no longer like the stream's.
+static bool fill(filling_t *self) {
+    const format_t *format = format_of(self->rules);
+    buffer_t *all_lines = &self->block->lines;
+    while (self->at < self->limit && self->output_size < OUTPUT_LIMIT) {
+        block_line_t *lines = (block_line_t *)buffer_reserve(all_lines, BATCH_SIZE * sizeof *lines);
+        size_t count = decode_batch(self, lines);
+        if (format->lines_are_independent && !format->lines_are_independent(self->decoder->decoder))
+            return false;
+        all_lines->size += count * sizeof *lines;
+        const value_t *kept[BATCH_SIZE];
+        for (size_t i = 0, kept_count = sift(self, lines, count, kept); i < kept_count; i++)
+            keep_row(self, kept[i]);
     }
     return true;
 }
@@ -140,9 +164,13 @@ void block_decode(block_t *self, int64_t offset, const block_rules_t *rules, blo
     if (got <= 0)
         return;
     memset(decoder->input + got, 0, FORMAT_PADDING);
-    filling_t filling = {
-        .block = self, .rules = rules, .decoder = decoder, .format = format_of(rules), .sieve = rules->sieve};
-    if (!decode_lines(&filling, (text_t){decoder->input + 1, (size_t)got - 1}))
+    filling_t filling = {.block = self, .rules = rules, .decoder = decoder, .sieve = rules->sieve};
+    filling.width = rules->spec->schema->field_count;
+    filling.start = decoder->input + 1;
+    filling.end = decoder->input + got;
+    filling.limit = got > BLOCK_SIZE ? filling.start + BLOCK_SIZE : filling.end;
+    filling.at = line_from(filling.start, filling.end);
+    if (!fill(&filling))
         forget(decoder, rules);
 }
 
@@ -155,7 +183,7 @@ void block_free(block_t *self) {
 void block_decoder_free(block_decoder_t *self, const block_rules_t *rules) {
     forget(self, rules);
     free(self->input);
-    free(self->decoding.row);
+    free(self->rows);
     arena_free(&self->scratch);
     eval_free(&self->eval);
 }

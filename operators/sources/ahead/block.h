@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     void *decoder;
     char *input;
+    value_t *rows;
     decoding_t decoding;
     arena_t scratch;
     eval_t eval;

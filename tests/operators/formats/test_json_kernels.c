@@ -76,6 +76,45 @@ Test(format_json_kernels, every_kernel_agrees_with_the_scanner_on_sound_and_dama
     }
 }
 
+// Values whose size never changes become part of the layout, and must be checked as strictly as any.
+Test(format_json_kernels, a_changed_byte_in_a_steady_record_is_read_as_the_scanner_reads_it) {
+    static const json_kernel_t scanner_only = {"scanner", give_up, give_up};
+    static const char steady[] = "{\"a\":\"0123456789-0123456789-0123456789\",\"x\":\"abc\",\"n\":1767,\"z\":7}\n";
+    static const char changes[] = "\"\\09/:-.e ,}\t\n\x01\x1f\x7f\x80\xc3";
+    for (size_t at = 0; at < sizeof steady - 2; at++) {
+        for (size_t change = 0; change < sizeof changes; change++) {
+            buffer_t one = {0};
+            for (int i = 0; i < 6; i++)
+                buffer_append_string(&one, steady);
+            one.data[5 * (sizeof steady - 1) + at] = changes[change];
+            const char *expected = read_with(&scanner_only, buffer_text(&one), one.size);
+            for (const json_kernel_t *const *kernel = json_kernels(); *kernel; kernel++)
+                cr_assert(strcmp(read_with(*kernel, buffer_text(&one), one.size), expected) == 0, "%s, byte %zu as %d",
+                          (*kernel)->name, at, changes[change]);
+            buffer_free(&one);
+        }
+    }
+}
+
+Test(format_json_kernels, a_value_whose_size_changes_once_in_a_while_stops_missing_the_layout) {
+    json_splitter_t splitter;
+    json_splitter_init(&splitter, json_kernels()[0], transcript_reading(setup)->schema,
+                       (bool[]){true, true, true, true});
+    buffer_t line = {0};
+    int missed = 0;
+    for (int i = 1; i <= 100; i++) {
+        line.size = 0;
+        buffer_printf(&line, "{\"a\":\"%s\",\"n\":%d}", i % 10 ? "GET" : "POST", i % 13 ? 200 : 5);
+        memset(buffer_reserve(&line, FORMAT_PADDING), 0, FORMAT_PADDING);
+        const char *end = line.data + line.size;
+        missed += !splitter.layout.steps.size || !splitter.kernel->follow_layout(&splitter, line.data, end);
+        cr_assert_eq(json_split(&splitter, line.data, end), end);
+    }
+    cr_assert_eq(missed, JSON_MISSES_BEFORE_LEARNING + 2);
+    json_splitter_free(&splitter);
+    buffer_free(&line);
+}
+
 // A kernel that refused everything would agree too.
 Test(format_json_kernels, every_kernel_learns_a_layout_and_reads_sound_lines_itself) {
     for (const json_kernel_t *const *kernel = json_kernels(); *kernel; kernel++) {
@@ -90,7 +129,8 @@ Test(format_json_kernels, every_kernel_learns_a_layout_and_reads_sound_lines_its
                 memset(buffer_reserve(&line, FORMAT_PADDING), 0, FORMAT_PADDING);
                 cr_assert_eq(json_split(&splitter, line.data, line.data + line.size), line.data + line.size);
             }
-            cr_assert_eq(splitter.misses, 0, "%s, style %zu", (*kernel)->name, style);
+            cr_assert_eq((*kernel)->follow_layout(&splitter, line.data, line.data + line.size), line.data + line.size,
+                         "%s, style %zu", (*kernel)->name, style);
             json_splitter_free(&splitter);
             buffer_free(&line);
         }
