@@ -4,5 +4,6 @@ subdir('runtime')
 subdir('operators')
 subdir('config')
 subdir('actors')
+subdir('fuzz')
 
 executable('stutter', 'stutter.c', dependencies: config_dep)

@@ -29,6 +29,7 @@ void line_reader_save(const void *decoder, buffer_t *out) {
 
 bool line_reader_load(void *decoder, text_t saved) {
     line_reader_t *self = decoder;
+    self->is_open = true;
     return stamp_reader_load(&self->converter.stamps, &saved) && !saved.size;
 }
 

@@ -47,6 +47,18 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
     return input_take_line(input, at_end, decoding) ? read_line(self, decoding->record, decoding) : DECODE_MORE;
 }
 
+// There is nothing to remember, but that the input's start has been passed.
+static void decoder_save(const void *decoder, buffer_t *out) {
+    const text_decoder_t *self = decoder;
+    buffer_append_char(out, (char)self->is_open);
+}
+
+static bool decoder_load(void *decoder, text_t saved) {
+    text_decoder_t *self = decoder;
+    self->is_open = true;
+    return saved.size == 1;
+}
+
 const format_t text_format = {
     .name = "text",
     .help = "Each line is a row with one column, `value`.",
@@ -58,4 +70,6 @@ const format_t text_format = {
     .take = take,
     .decode = decode,
     .skip = input_skip_line,
+    .decoder_save = decoder_save,
+    .decoder_load = decoder_load,
 };

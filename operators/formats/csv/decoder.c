@@ -204,6 +204,7 @@ static void decoder_save(const void *decoder, buffer_t *out) {
 // The header is matched again, since the schema may have changed.
 static bool decoder_load(void *decoder, text_t saved) {
     csv_decoder_t *self = decoder;
+    self->is_open = true;
     if (!stamp_reader_load(&self->converter.stamps, &saved) || !saved.size)
         return false;
     if (saved.size == 1)

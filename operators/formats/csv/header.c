@@ -43,15 +43,19 @@ static bool is_better(candidate_t left, candidate_t right) {
 static candidate_t read_candidate(csv_row_t *row, const char *delimiters, const schema_t *schema, size_t *places,
                                   text_t input, bool at_end) {
     candidate_t best = {0};
+    bool is_whole = true;
     for (; *delimiters; delimiters++) {
         row->delimiter = *delimiters;
-        if (!csv_row_cut(row, input, at_end))
+        if (!csv_row_cut(row, input, at_end)) {
+            is_whole = false;
             continue;
+        }
         candidate_t candidate = {input,      *delimiters,         place_columns(row, schema, places),
                                  row->count, csv_row_filled(row), row->taken};
         best = !best.taken || is_better(candidate, best) ? candidate : best;
     }
-    return best;
+    // A reading that still has a quote open may yet be the best.
+    return is_whole || best.named == schema->field_count ? best : (candidate_t){0};
 }
 
 static decode_status_t refuse(const csv_row_t *row, const schema_t *schema, const size_t *places,

@@ -3,9 +3,11 @@
 #include "operators/formats/convert.h"
 #include "operators/formats/input.h"
 #include "operators/formats/json/frame.h"
+#include "operators/formats/words.h"
 #include "runtime/memory.h"
 #include "runtime/text/render.h"
 
+#include <endian.h>
 #include <stdlib.h>
 
 // A wanted column.
@@ -198,14 +200,19 @@ static void decoder_save(const void *decoder, buffer_t *out) {
     const json_framer_t *framer = &self->framer;
     stamp_reader_save(&self->converter.stamps, out);
     buffer_append(out, (char[]){framer->in_array, framer->has_lines, framer->has_longer_form}, 3);
+    uint64_t indent = htole64(framer->indent);
+    buffer_append(out, &indent, sizeof indent);
 }
 
 static bool decoder_load(void *decoder, text_t saved) {
     json_decoder_t *self = decoder;
-    if (!stamp_reader_load(&self->converter.stamps, &saved) || saved.size != 3)
+    self->is_open = true;
+    if (!stamp_reader_load(&self->converter.stamps, &saved) || saved.size != 3 + sizeof(uint64_t))
         return false;
-    self->framer =
-        (json_framer_t){.in_array = saved.data[0], .has_lines = saved.data[1], .has_longer_form = saved.data[2]};
+    self->framer = (json_framer_t){.in_array = saved.data[0],
+                                   .has_lines = saved.data[1],
+                                   .has_longer_form = saved.data[2],
+                                   .indent = word_load(saved.data + 3)};
     return true;
 }
 

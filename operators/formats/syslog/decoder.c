@@ -238,6 +238,7 @@ static void decoder_save(const void *decoder, buffer_t *out) {
 
 static bool decoder_load(void *decoder, text_t saved) {
     syslog_decoder_t *self = decoder;
+    self->is_open = true;
     self->parser.hour_text[0] = '\0';
     return stamp_reader_load(&self->parser.stamps, &saved) && !saved.size;
 }
