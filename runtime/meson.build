@@ -11,6 +11,7 @@ runtime_sources = files(
   'crew/crew.c',
   'error.c',
   'key.c',
+  'latency.c',
   'log.c',
   'memory.c',
   'option.c',

@@ -8,6 +8,7 @@ cli_sources = files(
   'cli/progress.c',
   'cli/reference.c',
   'cli/replay.c',
+  'cli/requests.c',
   'cli/run.c',
   'cli/schema.c',
   'cli/sql.c',
