@@ -12,12 +12,14 @@ typedef enum {
     MESSAGE_WRITE_EPOCH,
     MESSAGE_PAUSE,
     MESSAGE_END_ATTENDANTS,
+    MESSAGE_ROLL_CALL,
     MESSAGE_QUIT,
     // From the writer, and then to the workers.
     MESSAGE_COMMITTED,
     // From an actor.
     MESSAGE_STATUS,   // `status` has changed.
     MESSAGE_SNAPSHOT, // Its snapshot is the supervisor's until the epoch is committed.
+    MESSAGE_PRESENT,  // It has polled its operators and taken a whole turn since the roll call.
     MESSAGE_FAILED,   // Its `failure` is set, and it will do no more.
 } message_kind_t;
 

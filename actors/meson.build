@@ -7,6 +7,7 @@ actors_sources = files(
   'explain.c',
   'frame.c',
   'hands.c',
+  'holdups.c',
   'inboxes.c',
   'job.c',
   'layout.c',

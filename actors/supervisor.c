@@ -1,5 +1,6 @@
 #include "actors/supervisor.h"
 
+#include "actors/holdups.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
@@ -7,10 +8,14 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-// However short drain_timeout is, a busy machine gets this long to move a marker.
+// However short drain_timeout is, a sink's peer gets this long to take the last rows.
 #define LEAST_PATIENCE SECOND
+// For a final epoch that stands still though no sink holds it.
+#define LONGEST_STANDSTILL (2 * MINUTE)
 
-enum { PROGRESS_CHECKS = 4 };
+// Patience runs out in this many rounds. A round ends only when every worker has answered a roll call, so time in which
+// the machine did not run one is not held against a sink.
+enum { PATIENCE_ROUNDS = 4 };
 
 typedef enum {
     PHASE_RUNNING,
@@ -26,17 +31,22 @@ typedef struct {
     const plan_t *plan;
     size_t count;
     unsigned *statuses; // Of each worker.
+    holdups_t holdups;
     phase_t phase;
     int64_t now; // Times here are by the monotonic clock.
 
     uint64_t epoch;
     bool is_in_epoch;
     size_t snapshots_due;
+    bool *owes_snapshot; // For each worker.
     int64_t next_epoch_at;
 
     int64_t drain_until;
     uint64_t progress;
     int64_t progress_at;
+    int64_t still_rounds; // Since then.
+    int64_t roll_call_at; // TIME_NEVER while one is under way.
+    size_t answers_due;
 } watch_t;
 
 static void fail(watch_t *self, const tocsin_error_t *failure) {
@@ -58,6 +68,11 @@ static size_t count_with(const watch_t *self, task_status_t status) {
     return count;
 }
 
+static void note_progress(watch_t *self) {
+    self->progress_at = self->now;
+    self->still_rounds = 0;
+}
+
 // Epochs
 
 static void begin_epoch(watch_t *self) {
@@ -65,7 +80,10 @@ static void begin_epoch(watch_t *self) {
     self->is_in_epoch = true;
     self->snapshots_due = self->count;
     self->next_epoch_at = time_add(self->now, self->plan->checkpoint_interval);
-    self->progress_at = self->now;
+    for (size_t i = 0; i < self->count; i++)
+        self->owes_snapshot[i] = true;
+    holdups_begin_epoch(&self->holdups, self->now);
+    note_progress(self);
     tell_workers(self, MESSAGE_BEGIN_EPOCH, true);
 }
 
@@ -78,7 +96,10 @@ static void hear_workers(watch_t *self) {
                 self->statuses[i] = message.status;
             } else if (message.kind == MESSAGE_SNAPSHOT) {
                 self->snapshots_due--;
+                self->owes_snapshot[i] = false;
                 has_snapshot = true;
+            } else if (message.kind == MESSAGE_PRESENT) {
+                self->answers_due--;
             } else {
                 fail(self, &actor->failure);
             }
@@ -96,6 +117,7 @@ static void hear_writer(watch_t *self) {
             return;
         }
         self->is_in_epoch = false;
+        holdups_end_epoch(&self->holdups, self->epoch, self->now);
         tell_workers(self, MESSAGE_COMMITTED, false);
         if (self->phase == PHASE_LAST_EPOCH)
             self->phase = PHASE_DONE;
@@ -112,29 +134,37 @@ static int64_t pace_epochs(watch_t *self) {
     return TIME_NEVER;
 }
 
-// The end of a job
-
-// Lists the task's sinks: only those with undelivered rows, if any has some.
-static void name_sinks(const watch_t *self, size_t index, buffer_t *out) {
-    const layout_task_t *task = &self->shared->layout->tasks[index];
-    size_t before = out->size;
-    for (int64_t least = 1; least >= 0 && out->size == before; least--) {
-        for (size_t i = 0; i < task->member_count; i++) {
-            const plan_node_t *node = task->members[i].node;
-            if (node->traits & OPERATOR_SINK && board_read_node(self->shared->host->board, node, VITAL_QUEUED) >= least)
-                buffer_printf(out, "%s%s", out->size ? ", " : "", node->owner);
-        }
+static void name_awaited(const watch_t *self, buffer_t *out) {
+    if (self->snapshots_due == 0) {
+        buffer_append_string(out, "the disk");
+        return;
     }
+    if (holdups_name_sinks(&self->holdups, HOLDS_INPUT | HOLDS_EPOCH, 0, out))
+        return;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->owes_snapshot[i])
+            buffer_printf(out, "%sactor %s", out->size ? ", " : "", self->shared->layout->tasks[i].name);
 }
+
+// Warns of what has held the job up for too long, and says when to look again.
+static int64_t watch_holdups(watch_t *self) {
+    if (self->now >= holdups_epoch_warning_due(&self->holdups)) {
+        buffer_t awaited = {0};
+        name_awaited(self, &awaited);
+        holdups_warn_of_epoch(&self->holdups, self->epoch, buffer_string(&awaited), self->now);
+        buffer_free(&awaited);
+    }
+    return time_min(holdups_watch_sinks(&self->holdups, self->now), holdups_epoch_warning_due(&self->holdups));
+}
+
+// The end of a job
 
 static void warn_undrained(const watch_t *self) {
     buffer_t sinks = {0};
-    for (size_t i = 0; i < self->count; i++)
-        if (!(self->statuses[i] & TASK_DRAINED))
-            name_sinks(self, i, &sinks);
-    log_write(LOG_LEVEL_WARNING, NULL, "the input has ended, but output is still undelivered after %s (%s); %s",
-              duration_label(self->plan->drain_timeout).text, buffer_string(&sinks),
-              self->shared->host->store ? "the next run will send it" : "with no checkpoint folder it is lost");
+    if (holdups_name_sinks(&self->holdups, HOLDS_END, 0, &sinks))
+        log_write(LOG_LEVEL_WARNING, NULL, "the input has ended, but output is still undelivered after %s (%s); %s",
+                  duration_label(self->plan->drain_timeout).text, buffer_string(&sinks),
+                  self->shared->host->store ? "the next run will send it" : "with no checkpoint folder it is lost");
     buffer_free(&sinks);
 }
 
@@ -143,40 +173,59 @@ static const char *cost_of_no_checkpoint(const watch_t *self) {
                                      : "rows on their way to a sink may be lost";
 }
 
-static void fail_stalled(watch_t *self, int64_t patience) {
+static bool is_held_by_sink(const watch_t *self, unsigned traits) {
     buffer_t sinks = {0};
-    for (size_t i = 0; i < self->count; i++)
-        if (atomic_load(&self->shared->workers[i].is_stalled))
-            name_sinks(self, i, &sinks);
-    tocsin_error_t err;
-    tocsin_error_set(&err, TOCSIN_ERROR_RUN, "the final checkpoint made no progress for %s%s%s; %s",
-                     duration_label(patience).text, sinks.size ? ", waiting for " : "", buffer_string(&sinks),
-                     cost_of_no_checkpoint(self));
+    bool is_held = holdups_name_sinks(&self->holdups, HOLDS_INPUT | HOLDS_EPOCH, traits, &sinks);
     buffer_free(&sinks);
+    return is_held;
+}
+
+static void fail_stalled(watch_t *self, int64_t patience) {
+    buffer_t awaited = {0};
+    name_awaited(self, &awaited);
+    tocsin_error_t err;
+    tocsin_error_set(&err, TOCSIN_ERROR_RUN, "the final checkpoint made no progress for %s, waiting for %s; %s",
+                     duration_label(patience).text, buffer_string(&awaited), cost_of_no_checkpoint(self));
+    buffer_free(&awaited);
     fail(self, &err);
+}
+
+// Every worker has just had a turn.
+static void judge_round(watch_t *self, int64_t patience) {
+    uint64_t progress = (uint64_t)board_total(self->shared->host->board, 0, VITAL_OUT);
+    for (size_t i = 0; i < self->count; i++)
+        progress += atomic_load(&self->shared->workers[i].progress);
+    bool awaits_reader = !atomic_load(&self->shared->stops) && is_held_by_sink(self, OPERATOR_UNHURRIED);
+    if (progress != self->progress || awaits_reader) {
+        self->progress = progress;
+        note_progress(self);
+        return;
+    }
+    int64_t limit = is_held_by_sink(self, 0) ? patience : time_max(patience, LONGEST_STANDSTILL);
+    if (++self->still_rounds >= PATIENCE_ROUNDS && self->now - self->progress_at >= limit)
+        fail_stalled(self, limit);
 }
 
 // Fails the job if its epoch is stuck, or else says when to look again. A slow disk is not stuck.
 static int64_t check_progress(watch_t *self) {
-    if (self->snapshots_due == 0)
+    if (self->snapshots_due == 0 || self->answers_due > 0)
         return TIME_NEVER;
-    uint64_t progress = (uint64_t)board_total(self->shared->host->board, 0, VITAL_OUT);
-    for (size_t i = 0; i < self->count; i++)
-        progress += atomic_load(&self->shared->workers[i].progress);
-    if (progress != self->progress) {
-        self->progress = progress;
-        self->progress_at = self->now;
-    }
     int64_t patience = time_max(self->plan->drain_timeout, LEAST_PATIENCE);
-    int64_t deadline = time_add(self->progress_at, patience);
-    if (self->now >= deadline)
-        fail_stalled(self, patience);
-    return time_min(deadline, time_add(self->now, patience / PROGRESS_CHECKS));
+    if (self->roll_call_at == TIME_NEVER) {
+        judge_round(self, patience);
+        self->roll_call_at = time_add(self->now, patience / PATIENCE_ROUNDS);
+    } else if (self->now >= self->roll_call_at) {
+        tell_workers(self, MESSAGE_ROLL_CALL, false);
+        self->answers_due = self->count;
+        self->roll_call_at = TIME_NEVER;
+    }
+    return self->roll_call_at;
 }
 
 static void enter_closing(watch_t *self) {
     self->phase = PHASE_CLOSING;
-    self->progress_at = self->now;
+    self->roll_call_at = self->now;
+    note_progress(self);
 }
 
 static void hear_stops(watch_t *self) {
@@ -205,26 +254,33 @@ static void follow_ending(watch_t *self) {
         return;
     if (count_with(self, TASK_DRAINED) == self->count) {
         enter_closing(self);
-    } else if (self->now >= self->drain_until) {
+    } else if (self->now >= self->drain_until && count_with(self, TASK_AWAITS_READER) == 0) {
         warn_undrained(self);
         enter_closing(self);
     }
 }
 
 // Does what is due, and says when more will be.
-static int64_t take_turn(watch_t *self) {
-    self->now = clock_read(CLOCK_MONOTONIC);
-    hear_writer(self);
-    hear_workers(self);
-    hear_stops(self);
+static int64_t advance(watch_t *self) {
     follow_ending(self);
-    if (self->phase < PHASE_CLOSING)
-        return time_min(pace_epochs(self), self->phase == PHASE_DRAINING ? self->drain_until : TIME_NEVER);
+    if (self->phase < PHASE_CLOSING) {
+        bool has_deadline = self->phase == PHASE_DRAINING && self->now < self->drain_until;
+        return time_min(pace_epochs(self), has_deadline ? self->drain_until : TIME_NEVER);
+    }
     if (self->phase == PHASE_CLOSING && !self->is_in_epoch) {
         begin_epoch(self);
         self->phase = PHASE_LAST_EPOCH;
     }
     return self->phase == PHASE_DONE ? TIME_NEVER : check_progress(self);
+}
+
+static int64_t take_turn(watch_t *self) {
+    self->now = clock_read(CLOCK_MONOTONIC);
+    hear_writer(self);
+    hear_workers(self);
+    hear_stops(self);
+    int64_t wake_at = advance(self);
+    return self->phase == PHASE_DONE ? TIME_NEVER : time_min(wake_at, watch_holdups(self));
 }
 
 // All are told before any is waited for, so that they close their operators side by side.
@@ -248,10 +304,12 @@ static void run(void *owner) {
         .plan = layout->plan,
         .count = layout->task_count,
         .statuses = memory_zalloc(layout->task_count, sizeof(unsigned)),
+        .owes_snapshot = memory_zalloc(layout->task_count, sizeof(bool)),
         .phase = layout->task_count ? PHASE_RUNNING : PHASE_DONE,
         .epoch = shared->restored_epoch,
         .next_epoch_at = time_add(clock_read(CLOCK_MONOTONIC), layout->plan->checkpoint_interval),
     };
+    holdups_init(&self.holdups, layout->plan, shared->host->board);
     for (size_t i = self.count; i-- > 0;)
         worker_start(&shared->workers[i]);
     writer_start(&shared->writer);
@@ -264,6 +322,8 @@ static void run(void *owner) {
     }
 
     end_actors(&self);
+    holdups_free(&self.holdups);
+    free(self.owes_snapshot);
     free(self.statuses);
     atomic_store(&shared->has_ended, true);
     eventfd_write(shared->ended, 1);

@@ -99,13 +99,13 @@ unsigned task_status(const task_t *self) {
     unsigned status = chain_change_count(self->chain) >= TASK_CROWD ? TASK_CROWDED : 0;
     if (chain_sources_have_ended(self->chain))
         status |= TASK_SOURCES_ENDED;
-    if (chain_has_ended(self->chain))
-        status |= chain_is_draining(self->chain) ? TASK_ENDED : TASK_ENDED | TASK_DRAINED;
-    return status;
-}
-
-bool task_is_stalled(const task_t *self) {
-    return self->phase == EPOCH_SAVED || (chain_is_congested(self->chain) && !outboxes_are_blocked(self->outboxes));
+    if (chain_has_congested_sink(self->chain))
+        status |= TASK_CONGESTED;
+    if (!chain_has_ended(self->chain))
+        return status;
+    if (chain_awaits_reader(self->chain))
+        status |= TASK_AWAITS_READER;
+    return status | (chain_is_draining(self->chain) ? TASK_ENDED : TASK_ENDED | TASK_DRAINED);
 }
 
 uint64_t task_progress(const task_t *self) {

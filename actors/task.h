@@ -13,6 +13,8 @@ typedef enum {
     TASK_ENDED = 1 << 1,         // So has each of its operators. It still passes markers.
     TASK_DRAINED = 1 << 2,       // And no sink has anything left to do.
     TASK_CROWDED = 1 << 3,       // So much has changed that the next epoch should not wait.
+    TASK_CONGESTED = 1 << 4,     // A sink of its own takes no more rows.
+    TASK_AWAITS_READER = 1 << 5, // It has ended, and an unhurried sink is draining.
 } task_status_t;
 
 // Changed entries. An epoch of this size commits in tens of milliseconds, and one of ten times as many in seconds.
@@ -36,7 +38,5 @@ void task_committed(task_t *self, uint64_t epoch);
 
 // A set of task_status_t.
 unsigned task_status(const task_t *self);
-// Whether a sink of its own is congested or holds the epoch.
-bool task_is_stalled(const task_t *self);
 // Grows as it takes records and markers, and saves state.
 uint64_t task_progress(const task_t *self);

@@ -8,7 +8,8 @@ typedef struct {
     worker_t *worker;
     chain_t *chain;
     struct pollfd *watches;
-    unsigned status; // As last reported.
+    unsigned status;     // As last reported.
+    int turns_to_answer; // A roll call, counting the turn in which it came.
     bool must_quit;
 } loop_t;
 
@@ -24,6 +25,8 @@ static bool serve_commands(loop_t *self) {
             chain_set_brake(self->chain, CHAIN_PAUSED, true);
         else if (message.kind == MESSAGE_END_ATTENDANTS)
             chain_end_attendants(self->chain);
+        else if (message.kind == MESSAGE_ROLL_CALL)
+            self->turns_to_answer = 2;
         else if (message.kind == MESSAGE_QUIT)
             self->must_quit = true;
     }
@@ -39,7 +42,8 @@ static void report(loop_t *self) {
     if (task_take_snapshot(worker->task, &worker->snapshot))
         actor_report(&worker->actor, (message_t){.kind = MESSAGE_SNAPSHOT});
     atomic_store_explicit(&worker->progress, task_progress(worker->task), memory_order_relaxed);
-    atomic_store_explicit(&worker->is_stalled, task_is_stalled(worker->task), memory_order_relaxed);
+    if (self->turns_to_answer && --self->turns_to_answer == 0)
+        actor_report(&worker->actor, (message_t){.kind = MESSAGE_PRESENT});
 }
 
 static int64_t time_until(int64_t time) {

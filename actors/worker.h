@@ -10,7 +10,6 @@ typedef struct {
     snapshot_t snapshot;
     // For the supervisor to look at when an epoch is slow.
     _Atomic uint64_t progress;
-    atomic_bool is_stalled;
 } worker_t;
 
 // The task's chain is open.

@@ -12,6 +12,7 @@ config_sources = files(
   'kinds/source.c',
   'kinds/table.c',
   'node.c',
+  'overlap.c',
   'reference.c',
   'secrecy.c',
   'section.c',

@@ -1,6 +1,7 @@
 #include "config/topology.h"
 
 #include "config/job_keys.h"
+#include "config/overlap.h"
 #include "config/unsupported.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
@@ -80,6 +81,7 @@ static void build(topology_t *self) {
     }
     job_keys_read(self);
     nodes_define(self);
+    overlap_check(self);
     if (!document->error_count && self->hooks && self->hooks->amend)
         self->hooks->amend(self->hooks, self);
     if (!document->error_count && !self->plan->node_count)

@@ -53,6 +53,7 @@ typedef enum {
 void chain_set_brake(chain_t *self, chain_brake_t brake, bool applied);
 // Whether it is blocked, has a congested sink or has failed: then push no further record.
 bool chain_is_congested(const chain_t *self);
+bool chain_has_congested_sink(const chain_t *self);
 // The first failure, or NULL.
 const tocsin_error_t *chain_failure(const chain_t *self);
 
@@ -62,6 +63,8 @@ void chain_end_attendants(chain_t *self);
 // Whether every operator has ended.
 bool chain_has_ended(const chain_t *self);
 bool chain_is_draining(const chain_t *self);
+// Whether an unhurried sink is draining.
+bool chain_awaits_reader(const chain_t *self);
 
 // Epochs
 

@@ -58,6 +58,8 @@ void context_set_congested(context_t *self, bool congested);
 // A source checks this between records, and returns from `poll` when it is true: the chain is congested, paused or
 // has failed. If it has input left it asks to be woken at once, which happens when the chain can go on.
 bool context_must_yield(const context_t *self);
+// Whether the job's sources have been told to read no more, as at a stop. Only what its pipes hold can still come.
+bool context_is_paused(const context_t *self);
 // While this is set a job whose input has ended keeps running, for up to the plan's drain_timeout.
 void context_set_draining(context_t *self, bool draining);
 

@@ -26,6 +26,7 @@ runtime_sources = files(
   'state/store_leveldb.c',
   'state/store_memory.c',
   'state/stored.c',
+  'state/stored_preview.c',
   'text/ddl.c',
   'text/number.c',
   'text/render.c',

@@ -26,6 +26,8 @@ typedef enum {
     OPERATOR_LIVE = 1 << 7,
     // A source that reports on the job, and is ended once every other source has.
     OPERATOR_ATTENDANT = 1 << 8,
+    // A sink whose reader may be a person at a pager. No deadline applies to it unless the job is told to stop.
+    OPERATOR_UNHURRIED = 1 << 9,
 } operator_trait_t;
 
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.

@@ -25,10 +25,18 @@ typedef enum {
     VITAL_COUNT,
 } vital_t;
 
+// What a sink can keep waiting.
+typedef enum {
+    HOLDS_INPUT = 1 << 0, // It is congested.
+    HOLDS_EPOCH = 1 << 1,
+    HOLDS_END = 1 << 2, // It is draining.
+} hold_t;
+
 typedef struct {
     _Alignas(64) _Atomic int64_t values[VITAL_COUNT];
     _Atomic int64_t awaited;   // The instance's earliest deadline.
     atomic_bool follows_clock; // It is a source whose watermark moves with the wall clock.
+    atomic_uint holds;         // A set of hold_t, as of the last flush.
 } vitals_t;
 
 static inline int64_t vitals_get(const vitals_t *self, vital_t vital) {

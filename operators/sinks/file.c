@@ -1,4 +1,4 @@
-// Appends rows to a file. Each write is of whole rows, so several writers can share one.
+// Appends rows to a file. Each write to a regular file is of whole rows.
 #include "operators/formats/msgpack/msgpack.h"
 #include "operators/registry.h"
 #include "operators/sinks/claim.h"
@@ -325,6 +325,10 @@ static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *p
     return NULL;
 }
 
+static bool is_standard_output(const char *path) {
+    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0 || strcmp(path, "/proc/self/fd/1") == 0;
+}
+
 static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
     const file_sink_keys_t *keys = request->config;
     destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
@@ -332,6 +336,7 @@ static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, probl
     plan_node_t *node =
         to->format ? outbox_plan(plan, request, &appender_operator, to, keys->delivery, problems) : NULL;
     if (node) {
+        node->traits |= is_standard_output(to->path) ? OPERATOR_UNHURRIED : 0;
         node->signature = "end of file";
         node->detail = arena_printf(plan->arena, "file %s as %s", to->path, to->format->name);
     }

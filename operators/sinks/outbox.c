@@ -3,6 +3,7 @@
 #include "operators/formats/msgpack/msgpack.h"
 #include "operators/net/lines.h"
 #include "runtime/log.h"
+#include "runtime/pack.h"
 #include "runtime/text/units.h"
 
 enum {
@@ -23,9 +24,12 @@ void outbox_set_format(outbox_t *self, const format_t *format) {
 }
 
 void outbox_free(outbox_t *self) {
-    if (self->rows) {
-        vitals_add(self->vitals, VITAL_DROPPED, self->rows);
-        log_write(LOG_LEVEL_WARNING, self->name, "rows left unwritten: %s", count_label(self->rows).text);
+    int64_t kept = time_max(self->kept_through - vitals_get(self->vitals, VITAL_OUT), 0);
+    if (kept)
+        log_write(LOG_LEVEL_WARNING, self->name, "rows left for the next run: %s", count_label(kept).text);
+    if (self->rows > kept) {
+        vitals_add(self->vitals, VITAL_DROPPED, self->rows - kept);
+        log_write(LOG_LEVEL_WARNING, self->name, "rows left unwritten: %s", count_label(self->rows - kept).text);
     }
     buffer_free(&self->bytes);
 }
@@ -34,7 +38,9 @@ static void publish(outbox_t *self) {
     size_t waiting = self->bytes.size - self->sent;
     vitals_set(self->vitals, VITAL_QUEUED, self->rows);
     vitals_set(self->vitals, VITAL_QUEUED_BYTES, (int64_t)waiting);
-    bool is_congested = waiting >= (self->is_congested ? CONGESTED_SIZE / 2 : CONGESTED_SIZE);
+    // At a stop the last marker is behind what the pipes hold, so that is taken in over the bound.
+    bool is_congested =
+        waiting >= (self->is_congested ? CONGESTED_SIZE / 2 : CONGESTED_SIZE) && !context_is_paused(self->ctx);
     if (is_congested != self->is_congested)
         context_set_congested(self->ctx, self->is_congested = is_congested);
     if (self->has_ended)
@@ -94,7 +100,9 @@ void outbox_record(void *state, size_t port, const record_t *record) {
 
 void outbox_flush(void *state) {
     outbox_t *self = state;
-    if (!self->is_stalled)
+    if (self->is_stalled)
+        publish(self);
+    else
         outbox_send(self);
 }
 
@@ -117,6 +125,39 @@ void outbox_snapshot(void *state, buffer_t *out) {
     outbox_flush(self);
     self->owed = self->bytes.size;
     context_set_epoch_held(self->ctx, self->owed > 0);
+}
+
+void outbox_save(void *state, buffer_t *out) {
+    outbox_t *self = state;
+    if (!context_host(self->ctx)->store) {
+        outbox_snapshot(self, out);
+        return;
+    }
+    outbox_flush(self);
+    self->saved_through = vitals_get(self->vitals, VITAL_OUT) + self->rows;
+    if (self->rows) {
+        pack_integer(out, self->rows);
+        pack_bytes(out, buffer_text(&self->bytes));
+    }
+}
+
+void outbox_committed(void *state) {
+    outbox_t *self = state;
+    self->kept_through = self->saved_through;
+}
+
+bool outbox_restore(outbox_t *self, tocsin_error_t *err) {
+    unpacker_t in = {.rest = context_restored(self->ctx)};
+    if (!in.rest.size)
+        return true;
+    int64_t rows = unpack_integer(&in);
+    text_t bytes = unpack_bytes(&in);
+    if (in.failed || rows <= 0 || (uint64_t)rows > bytes.size)
+        return tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored rows are damaged");
+    buffer_append_text(&self->bytes, bytes);
+    self->rows = self->saved_through = self->kept_through = rows;
+    publish(self);
+    return true;
 }
 
 plan_node_t *outbox_plan(plan_t *plan, const sink_request_t *request, const operator_t *op, const void *config,

@@ -1,5 +1,6 @@
 // The lines that a sink has yet to write. It writes them without blocking, pushes back when they pile up, and keeps
-// an epoch or the job's end waiting until they are out.
+// an epoch or the job's end waiting until they are out. A sink whose peer may be away for long saves them in the epoch
+// instead.
 //
 // A sink's state starts with its outbox, so the functions that take `void *` serve as its operator's.
 #pragma once
@@ -21,9 +22,11 @@ struct outbox {
 
     vitals_t *vitals;
     buffer_t bytes;
-    size_t sent;     // Of `bytes`. A line that is partly sent is kept whole.
-    size_t owed;     // Of `bytes`: those from before the marker of the epoch that is held.
-    int64_t rows;    // Not wholly sent.
+    size_t sent;  // Of `bytes`. A line that is partly sent is kept whole.
+    size_t owed;  // Of `bytes`: those from before the marker of the epoch that is held.
+    int64_t rows; // Not wholly sent.
+    // Of this run's rows, sent ones included: how many came before the last save, and before the last that committed.
+    int64_t saved_through, kept_through;
     bool is_stalled; // The last write fell short, so only a poll tries again.
     bool is_congested;
     bool has_ended;
@@ -34,6 +37,8 @@ void outbox_init(outbox_t *self, const plan_node_t *node, context_t *ctx);
 void outbox_set_format(outbox_t *self, const format_t *format);
 // Counts and reports what was never written.
 void outbox_free(outbox_t *self);
+// Takes back what outbox_save stored. False if that is damaged.
+bool outbox_restore(outbox_t *self, tocsin_error_t *err);
 // Writes now, even if it is stalled.
 void outbox_send(outbox_t *self);
 // The line that was partly sent is to be sent again from its start.
@@ -43,7 +48,11 @@ void outbox_record(void *state, size_t port, const record_t *record);
 void outbox_flush(void *state);
 void outbox_poll(void *state);
 void outbox_end(void *state);
+// Holds the epoch until the rows before its marker are out.
 void outbox_snapshot(void *state, buffer_t *out);
+// In place of that: stores those rows, if the job has a store. It goes with outbox_committed and outbox_restore.
+void outbox_save(void *state, buffer_t *out);
+void outbox_committed(void *state);
 
 typedef enum { DELIVERY_AT_LEAST_ONCE, DELIVERY_EXACTLY_ONCE } delivery_t;
 

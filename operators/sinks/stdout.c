@@ -137,7 +137,7 @@ static void close_console(void *state) {
 
 static const operator_t console_operator = {
     .name = "stdout",
-    .traits = OPERATOR_SINK,
+    .traits = OPERATOR_SINK | OPERATOR_UNHURRIED,
     .open = open_console,
     .close = close_console,
     .record = outbox_record,

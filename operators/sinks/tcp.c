@@ -88,7 +88,7 @@ static void *open_sender(const plan_node_t *node, context_t *ctx, tocsin_error_t
     outbox_set_format(&self->outbox, format_find(format_choices[keys->format]));
     self->outbox.write = write_socket;
     vitals_set(self->outbox.vitals, VITAL_DISCONNECTED, 1);
-    if (dialer_open(&self->dialer, ctx, node->owner, keys->connect, err))
+    if (dialer_open(&self->dialer, ctx, node->owner, keys->connect, err) && outbox_restore(&self->outbox, err))
         return self;
     close_sender(self);
     return NULL;
@@ -103,7 +103,8 @@ static const operator_t sender_operator = {
     .end = outbox_end,
     .poll = poll_sender,
     .flush = outbox_flush,
-    .snapshot = outbox_snapshot,
+    .snapshot = outbox_save,
+    .committed = outbox_committed,
 };
 
 static plan_node_t *plan_sender(plan_t *plan, const sink_request_t *request, problems_t *problems) {
@@ -112,8 +113,12 @@ static plan_node_t *plan_sender(plan_t *plan, const sink_request_t *request, pro
         return NULL;
     const void *kept = arena_copy(plan->arena, keys, sizeof *keys);
     plan_node_t *node = outbox_plan(plan, request, &sender_operator, kept, keys->delivery, problems);
-    if (node)
-        node->detail = arena_printf(plan->arena, "tcp connect %s", keys->connect);
+    if (!node)
+        return NULL;
+    // They suit any address, but a stream cannot change its format part way.
+    node->signature = arena_printf(plan->arena, "unsent rows as %s", format_choices[keys->format]);
+    node->bound = "1 MiB of unsent rows, then it pushes back";
+    node->detail = arena_printf(plan->arena, "tcp connect %s", keys->connect);
     return node;
 }
 

@@ -13,6 +13,10 @@ static bool is_draining(const context_t *self) {
     return self->is_draining;
 }
 
+static bool awaits_reader(const context_t *self) {
+    return self->is_draining && context_is(self, OPERATOR_UNHURRIED);
+}
+
 static bool any(const chain_t *self, bool (*test)(const context_t *context)) {
     for (size_t i = 0; i < self->context_count; i++)
         if (test(self->contexts[i]))
@@ -30,6 +34,10 @@ bool chain_has_ended(const chain_t *self) {
 
 bool chain_is_draining(const chain_t *self) {
     return any(self, is_draining);
+}
+
+bool chain_awaits_reader(const chain_t *self) {
+    return any(self, awaits_reader);
 }
 
 void context_set_draining(context_t *self, bool draining) {

@@ -83,6 +83,14 @@ bool chain_is_congested(const chain_t *self) {
     return self->brakes & CHAIN_BLOCKED || self->congested_count || self->failure.code != TOCSIN_OK;
 }
 
+bool chain_has_congested_sink(const chain_t *self) {
+    return self->congested_count > 0;
+}
+
+bool context_is_paused(const context_t *self) {
+    return self->chain->brakes & CHAIN_PAUSED;
+}
+
 bool context_must_yield(const context_t *self) {
     return self->chain->brakes || self->chain->congested_count || self->chain->failure.code != TOCSIN_OK;
 }
@@ -136,6 +144,12 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
     }
 }
 
+static void publish_holds(const context_t *self) {
+    unsigned holds = (self->is_congested ? HOLDS_INPUT : 0) | (self->holds_epoch ? HOLDS_EPOCH : 0) |
+                     (self->is_draining ? HOLDS_END : 0);
+    atomic_store_explicit(&self->vitals->holds, holds, memory_order_relaxed);
+}
+
 void chain_flush(chain_t *self) {
     for (size_t i = 0; i < self->context_count; i++) {
         context_t *context = self->contexts[i];
@@ -146,6 +160,8 @@ void chain_flush(chain_t *self) {
         bool sets_time = context_is(context, OPERATOR_SOURCE | OPERATOR_OWN_TIME);
         int64_t watermark = sets_time ? context->output_watermark : time_min(context->watermark, context->last_time);
         vitals_set(context->vitals, VITAL_WATERMARK, watermark);
+        if (context_is(context, OPERATOR_SINK))
+            publish_holds(context);
         if (context->state) {
             vitals_set(context->vitals, VITAL_STATE_KEYS, (int64_t)state_key_count(context->state));
             context_publish_deadline(context);

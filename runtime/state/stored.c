@@ -245,8 +245,12 @@ static void record(adoption_t *self, const plan_node_t *node) {
     batch_put(&self->batch, buffer_text(&self->key), buffer_text(&self->value));
 }
 
+static bool read_catalog(adoption_t *self, int64_t *epoch_p, tocsin_error_t *err) {
+    return read_header(self, epoch_p, err) && self->store->scan(self->store, CATALOG_PREFIX, read_node, self, err);
+}
+
 static bool check(adoption_t *self, int64_t *epoch_p, tocsin_error_t *err) {
-    if (!read_header(self, epoch_p, err) || !self->store->scan(self->store, CATALOG_PREFIX, read_node, self, err))
+    if (!read_catalog(self, epoch_p, err))
         return false;
     for (size_t i = 0; i < self->reset.count; i++) {
         if (!check_reset_name(self, self->reset.items[i], err))
@@ -273,14 +277,59 @@ static bool apply(adoption_t *self, tocsin_error_t *err) {
     return true;
 }
 
+static void adoption_free(adoption_t *self) {
+    batch_free(&self->batch);
+    buffer_free(&self->key);
+    buffer_free(&self->value);
+    arena_free(&self->arena);
+}
+
 bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t *epoch_p, tocsin_error_t *err) {
     adoption_t self = {.store = store, .plan = plan, .reset = reset};
     int64_t epoch = 0;
     bool ok = check(&self, &epoch, err) && apply(&self, err);
     *epoch_p = (uint64_t)epoch;
-    batch_free(&self.batch);
-    buffer_free(&self.key);
-    buffer_free(&self.value);
-    arena_free(&self.arena);
+    adoption_free(&self);
+    return ok;
+}
+
+static void add_verdict(stored_verdicts_t *verdicts, arena_t *arena, stored_verdict_t verdict) {
+    verdicts->items = arena_grow(arena, verdicts->items, verdicts->count, sizeof verdict);
+    verdicts->items[verdicts->count++] = verdict;
+}
+
+static stored_verdict_t judge_stored(const adoption_t *self, const stored_node_t *stored, arena_t *arena) {
+    stored_verdict_t verdict = {.owner = arena_string(arena, text_of(stored->owner)),
+                                .name = arena_string(arena, text_of(stored->name)),
+                                .stored = arena_string(arena, text_of(stored->signature)),
+                                .planned = conflict_of(self, stored)};
+    verdict.fate = verdict.planned ? FATE_REFUSED : is_discarded(self, stored) ? FATE_DISCARDED : FATE_KEPT;
+    if (verdict.fate == FATE_KEPT)
+        verdict.planned = verdict.stored;
+    return verdict;
+}
+
+static void list_verdicts(const adoption_t *self, arena_t *arena, stored_verdicts_t *verdicts) {
+    for (size_t i = 0; i < self->node_count; i++)
+        if (self->nodes[i].signature)
+            add_verdict(verdicts, arena, judge_stored(self, &self->nodes[i], arena));
+    for (size_t i = 0; i < self->plan->node_count; i++) {
+        const plan_node_t *node = self->plan->nodes[i];
+        const stored_node_t *stored = find_stored(self, node->name);
+        if (node->signature && !(stored && stored->signature))
+            add_verdict(verdicts, arena, (stored_verdict_t){node->owner, node->name, FATE_NEW, NULL, node->signature});
+    }
+}
+
+bool stored_judge(store_t *store, const plan_t *plan, arena_t *arena, stored_verdicts_t *verdicts,
+                  tocsin_error_t *err) {
+    adoption_t self = {.store = store, .plan = plan};
+    int64_t epoch = 0;
+    *verdicts = (stored_verdicts_t){0};
+    bool is_read = read_catalog(&self, &epoch, err);
+    if (is_read)
+        list_verdicts(&self, arena, verdicts);
+    bool ok = is_read && check_signatures(&self, err);
+    adoption_free(&self);
     return ok;
 }

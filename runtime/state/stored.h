@@ -25,5 +25,25 @@ static inline void stored_key(buffer_t *key, const char *node, stored_kind_t kin
 // cannot use is a TOCSIN_ERROR_STATE that names the user's node and what changed, and nothing is altered.
 // Otherwise one batch removes the state of the nodes that are gone or are named in `reset`, and records the rest.
 bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t *epoch_p, tocsin_error_t *err);
+
+typedef enum { FATE_KEPT, FATE_NEW, FATE_DISCARDED, FATE_REFUSED } stored_fate_t;
+
+// What a start would do with one stateful step.
+typedef struct {
+    const char *owner;
+    const char *name;
+    stored_fate_t fate;
+    const char *stored;  // Its signature: NULL if it is new.
+    const char *planned; // NULL if it is discarded.
+} stored_verdict_t;
+
+typedef struct {
+    stored_verdict_t *items;
+    size_t count;
+} stored_verdicts_t;
+
+// Fails as stored_adopt would, but never writes. The verdicts are in `arena`, and are given after a refusal too.
+bool stored_judge(store_t *store, const plan_t *plan, arena_t *arena, stored_verdicts_t *verdicts, tocsin_error_t *err);
+
 // Adds the epoch's number to its batch.
 void stored_seal(batch_t *batch, uint64_t epoch);

@@ -2,6 +2,7 @@ suite_sources = files(
   'rig.c',
   'test_explain.c',
   'test_frame.c',
+  'test_holdups.c',
   'test_job.c',
   'test_layout.c',
   'test_task.c',

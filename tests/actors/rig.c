@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum { ROWS_PER_POLL = 100 };
 
@@ -25,6 +26,7 @@ typedef struct {
     int64_t clock_offset;
     state_table_t *table;
     buffer_t key;
+    bool is_releasing;
 } instance_t;
 
 static void *open_instance(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
@@ -151,6 +153,10 @@ static void poll_sink(void *object) {
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     tray->blocks_signals = sigismember(&mask, SIGTERM) && sigismember(&mask, SIGPIPE);
     prctl(PR_GET_NAME, tray->thread);
+    if (self->is_releasing) {
+        usleep((useconds_t)tray->sleeps_before_release);
+        context_set_epoch_held(self->ctx, false);
+    }
     bool is_congested = atomic_load(&tray->is_congested);
     context_set_congested(self->ctx, is_congested);
     if (is_congested)
@@ -166,8 +172,12 @@ static void sink_record(void *object, size_t port, const record_t *record) {
 
 static void snapshot_sink(void *object, buffer_t *out) {
     (void)out;
-    const instance_t *self = object;
+    instance_t *self = object;
     context_set_epoch_held(self->ctx, tray_of(object)->holds_epochs);
+    if (tray_of(object)->sleeps_before_release) {
+        self->is_releasing = true;
+        context_wake_at(self->ctx, TIME_MIN);
+    }
     if (tray_of(object)->sync)
         context_sync(self->ctx, tray_of(object)->sync);
 }

@@ -31,6 +31,7 @@ typedef struct {
     _Atomic int64_t commits;
     atomic_bool is_congested;
     bool holds_epochs;
+    int64_t sleeps_before_release; // If set, its thread stands still this long and then lets a held epoch go.
     bool never_drains;
     bool cannot_open;
     int sync; // A descriptor, if not 0.

@@ -21,6 +21,9 @@ static char logged[4096];
 
 static void keep_log(void *self, log_level_t level, const char *node, const char *message) {
     (void)self, (void)level, (void)node;
+    // A slow disk makes an epoch overdue.
+    if (strncmp(message, "checkpoint ", strlen("checkpoint ")) == 0)
+        return;
     size_t used = strlen(logged);
     snprintf(logged + used, sizeof(logged) - used, "%s\n", message);
 }
@@ -188,7 +191,7 @@ Test(actor_jobs, an_epoch_begins_early_when_much_has_changed) {
     numbers_t numbers = {.limit = TASK_CROWD, .keys = TASK_CROWD, .stays_open = true};
     plan_t *plan = counting(1, numbers, (step_t){0}, &tray);
     job_t *job = start(durable(plan, DAY));
-    AWAIT(tray.commits == 1);
+    AWAIT(tray.commits >= 1);
     job_stop(job);
     expect_success(job);
     cr_assert_eq(tray.commits, 2);
@@ -226,7 +229,8 @@ Test(actor_jobs, dead_letters_are_gathered_from_every_lane_and_attendants_end_la
     plan_node_t *health = rig_numbers(plan, "health", (numbers_t){.limit = 1, .keys = 1, .stays_open = true});
     health->traits |= OPERATOR_ATTENDANT;
     rig_sink(plan, "health_out", health, &reports);
-    plan_node_t *tally = rig_tally(plan, "tally", rig_numbers(plan, "in", (numbers_t){.limit = 1000, .keys = 31}), 0, 0);
+    plan_node_t *tally =
+        rig_tally(plan, "tally", rig_numbers(plan, "in", (numbers_t){.limit = 1000, .keys = 31}), 0, 0);
     rig_sink(plan, "out", rig_step(plan, "step", tally, (step_t){.reject_every = 10}), &rows);
     plan_finish(plan);
     expect_success(start(plan));
@@ -239,12 +243,8 @@ Test(actor_jobs, dead_letters_are_gathered_from_every_lane_and_attendants_end_la
 Test(actor_jobs, a_sink_that_never_drains_is_named_in_a_warning) {
     tray_t tray = {.never_drains = true};
     plan_t *plan = counting(1, (numbers_t){.limit = 10, .keys = 1}, (step_t){0}, &tray);
-    // The final epoch has as long, and on a machine that stalls may fail. The warning comes first.
     plan->drain_timeout = 10 * MILLISECOND;
-    job_t *job = start(plan);
-    tocsin_error_t err;
-    job_wait(job, &err);
-    job_destroy(&job);
+    expect_success(start(plan));
     cr_assert_not_null(strstr(logged, "still undelivered after 10ms (out)"), "%s", logged);
     rig_free(plan);
 }
@@ -253,7 +253,16 @@ Test(actor_jobs, a_final_epoch_that_makes_no_progress_fails) {
     tray_t tray = {.holds_epochs = true};
     plan_t *plan = counting(1, (numbers_t){.limit = 10, .keys = 1}, (step_t){0}, &tray);
     plan->drain_timeout = MILLISECOND;
-    expect_failure(start(plan), "the final checkpoint made no progress for 1s");
+    expect_failure(start(plan), "the final checkpoint made no progress for 1s, waiting for out");
+    rig_free(plan);
+}
+
+Test(actor_jobs, a_worker_that_is_not_run_for_a_while_is_not_taken_for_a_stalled_sink) {
+    tray_t tray = {.holds_epochs = true, .sleeps_before_release = 1500 * MILLISECOND};
+    plan_t *plan = counting(1, (numbers_t){.limit = 10, .keys = 1}, (step_t){0}, &tray);
+    plan->drain_timeout = MILLISECOND;
+    expect_success(start(plan));
+    cr_assert_eq(tray.commits, 1);
     rig_free(plan);
 }
 

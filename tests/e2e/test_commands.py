@@ -119,10 +119,7 @@ def count_one_more(tocsin, *flags, stop=signal.SIGTERM):
 
 def test_each_signal_stops_with_a_checkpoint_and_state_can_be_reset(tocsin):
     tocsin.write("t.toml", COUNTER)
-    stops = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        stops.append(signal.SIGHUP)
-    assert [count_one_more(tocsin, stop=stop) for stop in stops] == [1, 2, 3][:len(stops)]
+    assert [count_one_more(tocsin, stop=stop) for stop in (signal.SIGINT, signal.SIGTERM)] == [1, 2]
     assert count_one_more(tocsin, "--reset-state", "TOTAL") == 1
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAM, ROOT, wait_until
+from support import PATIENCE_S, PROGRAM, ROOT
 
 EVENTS = 400_000
 BENCHMARK = (ROOT / "tools" / "bench" / "ysb.toml").read_text()
@@ -35,16 +35,34 @@ def records_read(job):
     return int(job.stderr.splitlines()[-1].split(": ")[1].split()[0].replace(",", ""))
 
 
-def run_under_fire(tocsin, topology, env):
-    """Kills each run later than the last, on average, until one finishes. Returns that one."""
-    longest_life = 0.01
-    while True:
+def commits(out):
+    tally = out / "state" / "tocsin.commits"
+    return int(tally.read_text() or 0) if tally.exists() else 0
+
+
+def kill_after_a_checkpoint(tocsin, topology, env, out):
+    """Waits however slow the disk is, and returns how long that took."""
+    # The first commit of all only lists the nodes.
+    awaited = max(commits(out), 1) + 1
+    started = time.monotonic()
+    job = tocsin.start("run", topology, env=env)
+    while commits(out) < awaited and job.process.poll() is None:
+        assert time.monotonic() - started < PATIENCE_S, job.stderr
+        time.sleep(0.001)
+    job.kill()
+    assert job.process.returncode in (0, -9), job.stderr
+    return time.monotonic() - started
+
+
+def kill_at_random(tocsin, topology, env, longest_life, runs):
+    """Returns the run that finished before it could be killed, if one did."""
+    for _ in range(runs):
         job = tocsin.start("run", topology, env=env)
         time.sleep(random.uniform(0, longest_life))
         job.kill()
         if job.process.returncode != -9:
             return job.finish()
-        longest_life *= 1.15
+    return None
 
 
 @pytest.mark.parametrize("text, parallelism, chain", [
@@ -55,14 +73,16 @@ def test_the_distinct_rows_are_the_expected_ones(tocsin, data, text, parallelism
     text = text.replace("parallelism = 2", f"parallelism = {parallelism}\nchain = {chain}").replace('"1s"', '"2ms"')
     topology = tocsin.write("ysb.toml", text)
 
-    def campaign():
+    def campaign(kills):
         out = Path(tempfile.mkdtemp(dir=tocsin.folder))
         env = {"YSB_DATA": str(data), "YSB_OUT": str(out)}
-        last_run = run_under_fire(tocsin, topology, env)
+        kill_at_random(tocsin, topology, env, 0.02, kills // 2)
+        life = kill_after_a_checkpoint(tocsin, topology, env, out)
+        last_run = kill_at_random(tocsin, topology, env, 1.5 * life, kills) or tocsin.run("run", topology, env=env)
         rows = {f"{r['campaign_id']},{r['window_start']},{r['views']}" for r in tocsin.read_rows(out / "counts.jsonl")}
         assert sorted(rows) == (data / "expected.csv").read_text().splitlines()
         assert records_read(tocsin.run("run", topology, env=env)) == 0
-        return records_read(last_run) < EVENTS
+        return 0 < records_read(last_run) < EVENTS
 
-    # A campaign proves something only if its last run went on from the checkpoint of one that was killed.
-    wait_until(campaign, lambda: "no run ever resumed from a checkpoint")
+    # A campaign proves something only if its last run went on from part-way. With fewer kills that is likelier.
+    assert any(campaign(8 >> attempt) for attempt in range(30)), "no run ever resumed from part-way"

@@ -42,7 +42,7 @@ def test_ten_thousand_alerts_outlive_a_dead_webhook_and_a_kill(tocsin):
     tocsin.write("job.toml", topology(webhook(f"http://127.0.0.1:{port}", BESIDE), job=CHECKPOINT, patience="1h"))
     job = tocsin.start("run", "job.toml")
     # The file has every alert while the webhook has had none.
-    job.wait_for(lambda: len(tocsin.read_rows("beside.jsonl")) == len(names))
+    job.wait_for(lambda: len(tocsin.read_rows("beside.jsonl")) >= len(names))
     job.wait_for_log("is down")
     job.kill()
     job = tocsin.start("run", "job.toml")
@@ -81,7 +81,7 @@ def test_a_request_with_no_answer_times_out_and_is_retried(tocsin):
         tocsin.write("job.toml", topology(webhook(hook.url, 'timeout = "100ms"')))
         job = tocsin.start("run", "job.toml")
         job.wait_for(lambda: len(hook.requests) >= 2)
-    assert "is down (Timeout" in job.stderr
+        job.wait_for_log("is down (Timeout")
 
 
 def test_an_earlier_success_does_not_vouch_for_a_receiver_that_has_gone(tocsin):
@@ -90,7 +90,7 @@ def test_an_earlier_success_does_not_vouch_for_a_receiver_that_has_gone(tocsin):
     job = tocsin.start("run", "job.toml")
     with Receiver(port=port) as hook:
         job.send(event("a"), event("b"))
-        job.wait_for(lambda: len(hook.accepted) == 2)
+        job.wait_for(lambda: len(hook.accepted) >= 2)
     job.send(event("c"))
     job.wait_for_log("is down")
     with Receiver(port=port) as hook:
@@ -124,15 +124,19 @@ def test_refusals_and_redirects_are_dead_letters(tocsin):
 
 def test_a_crash_repeats_nothing_but_a_reset_repeats_all(tocsin):
     tocsin.write("in.jsonl", [event("a"), event("a", 0), event("b")])
-    with Receiver(script=[200, 200, HANG] * 2) as hook:
-        text = topology(webhook(hook.url), job=CHECKPOINT.replace("20ms", "1h"), patience="1h")
-        tocsin.write("job.toml", text)
-        for count, flags in ((3, []), (6, ["--reset-state", "out"])):
+    port = tocsin.reserve_port()
+    sink = webhook(f"http://127.0.0.1:{port}", 'timeout = "1h"')
+    tocsin.write("job.toml", topology(sink, job=CHECKPOINT.replace("20ms", "1h"), patience="1h"))
+    # Each run has a receiver of its own, so that none sees a request from the run before it.
+    for flags in ([], ["--reset-state", "out"]):
+        with Receiver(port=port, judge=lambda request: HANG if hosts([request.body]) == ["b"] else 200) as hook:
             job = tocsin.start("run", "job.toml", *flags)
-            job.wait_for(lambda: len(hook.requests) == count)
+            job.wait_for(lambda: "b" in hosts(request.body for request in hook.requests))
             job.kill()
+        assert hosts(hook.accepted) == ["a", "a"]
+    with Receiver(port=port) as hook:
         tocsin.run("run", "job.toml")
-    assert hosts(hook.accepted) == list("aaaab")
+    assert hosts(hook.accepted) == ["b"]
 
 
 @pytest.mark.parametrize("job, status, words", [("", 1, "no checkpoint folder"), (CHECKPOINT, 0, "the next run")])

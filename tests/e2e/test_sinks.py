@@ -1,4 +1,5 @@
 """Sinks, through the built program."""
+import fcntl
 import json
 import os
 import pty
@@ -132,6 +133,76 @@ def test_tcp_keeps_rows_until_the_peer_is_there_and_reconnects(tocsin):
         job.process.stdin.close()
         assert received.read() == lines(2)
     job.finish()
+
+
+def dead_tcp(tocsin):
+    port = tocsin.reserve_port()
+    return port, f'type = "tcp"\nconnect = "127.0.0.1:{port}"'
+
+
+def received_in_the_next_run(tocsin, port):
+    with tocsin.listen(port) as server:
+        job = tocsin.start("run", "job.toml", stdin=subprocess.DEVNULL)
+        received = tocsin.accept(server).makefile().read()
+    assert "rows left" not in job.finish().stderr
+    return received
+
+
+def test_a_dead_tcp_peer_holds_up_no_checkpoint_and_gets_its_rows_after_a_crash(tocsin):
+    port, sink = dead_tcp(tocsin)
+    top = 'drain_timeout = "1h"\n' + CHECKPOINT.replace("1h", "5ms")
+    job = tocsin.start("run", topology(tocsin, sink, top=top))
+    state = tocsin.folder / "state"
+    job.wait_for_log("cannot connect")
+    job.send({"n": 1, "s": "unsent"})
+    job.wait_for(lambda: any(b"unsent\"}" in log.read_bytes() for log in state.glob("tocsin.db/*.log")))
+    job.kill()
+    assert received_in_the_next_run(tocsin, port) == lines(1, text="unsent")
+    # With a row still stored, this would wait for the peer.
+    tocsin.run("run", "job.toml")
+
+
+@pytest.mark.parametrize("chain", ["true", "false"])
+def test_a_stop_checkpoints_a_tcp_sink_that_is_full(tocsin, chain):
+    port, sink = dead_tcp(tocsin)
+    rows = lines(*range(4000), text="y" * 1000)
+    tocsin.write("in.jsonl", rows.encode())
+    text = tocsin.folder / topology(tocsin, sink, FILE, top=f'chain = {chain}\ndrain_timeout = "1h"\n{CHECKPOINT}')
+    text.write_text(text.read_text().replace('"stdin"', '"file"\npath = "in.jsonl"'))
+    job = tocsin.start("run", "job.toml")
+    # Some 1,030 rows fill it. Where it has an actor of its own, those beyond wait in its pipe.
+    job.wait_for(lambda: len(tocsin.read_rows("out/rows.jsonl")) >= (1030 if chain == "true" else 1200))
+    log = job.stop().stderr
+    assert "rows left for the next run" in log and "dropped" not in log
+    assert received_in_the_next_run(tocsin, port) == rows
+
+
+def test_rows_that_tcp_cannot_keep_are_a_failure(tocsin):
+    job = topology(tocsin, dead_tcp(tocsin)[1], top='drain_timeout = "1ms"')
+    log = tocsin.run("run", job, stdin=lines(1), status=1).stderr
+    assert "waiting for out0" in log and "rows left unwritten: 1" in log
+
+
+def start_into_a_full_pipe(tocsin, name, sink, rows):
+    """Returns once the sink has been given every row."""
+    job = topology(tocsin, sink, f'type = "file"\npath = "{name}"', top='drain_timeout = "1ms"')
+    running = tocsin.start("run", job, stdout=subprocess.PIPE)
+    fcntl.fcntl(running.process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+    running.send(*rows.splitlines())
+    running.process.stdin.close()
+    running.wait_for(lambda: len(tocsin.read_rows(name)) == rows.count("\n"))
+    return running
+
+
+def test_standard_output_has_no_deadline_until_a_stop(tocsin):
+    rows = lines(*range(300), text="y" * 1000)
+    waiting = [start_into_a_full_pipe(tocsin, "a", STDOUT, rows),
+               start_into_a_full_pipe(tocsin, "b", 'type = "file"\npath = "/dev/stdout"', rows)]
+    assert "waiting for out0" in start_into_a_full_pipe(tocsin, "c", STDOUT, rows).stop(status=1).stderr
+    # They have waited for longer than the one that gave up.
+    for job in waiting:
+        assert job.process.stdout.read().decode() == rows
+        assert "undelivered" not in job.finish().stderr
 
 
 def test_only_at_least_once_delivery_is_accepted(tocsin):

@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -17,14 +18,19 @@
 #define SIGNAL_ECHO (200 * MILLISECOND)
 // How long an aborted job has to end before the process leaves without it.
 #define ABORT_GRACE (2 * SECOND)
+// A SIGHUP this close to the loss of the terminal, before or after, is that terminal's.
+#define HANG_UP_SPAN (10 * SECOND)
 
 typedef struct {
     job_t *job;
     progress_t *progress;
     int signals;
+    int terminal; // -1 if there is none.
     int64_t started_at;
-    int64_t stopped_at; // These two are TIME_NEVER until then.
+    int64_t stopped_at; // These are TIME_NEVER until then.
     int64_t aborted_at;
+    int64_t sighup_at;
+    int64_t hung_up_at;
 } attendant_t;
 
 // Before any thread starts, so that each inherits the mask.
@@ -41,17 +47,50 @@ static int open_signals(void) {
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+// The first standard descriptor that is a terminal, or -1.
+static int find_terminal(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (isatty(descriptor))
+            return descriptor;
+    return -1;
+}
+
+// A shell passes a hang-up on with a plain kill, and a terminal may send one before it closes. Either alone is no
+// reason to stop: the signal may ask for a reload, and a job that was disowned outlives its terminal.
+static bool stop_if_hung_up(attendant_t *self, int64_t now) {
+    if (self->sighup_at == TIME_NEVER || self->hung_up_at == TIME_NEVER ||
+        llabs(self->sighup_at - self->hung_up_at) > HANG_UP_SPAN)
+        return false;
+    if (self->stopped_at == TIME_NEVER) {
+        self->stopped_at = now;
+        job_stop(self->job);
+        log_write(LOG_LEVEL_INFO, NULL, "stopping, because the terminal has hung up");
+    }
+    return true;
+}
+
+static void take_sighup(attendant_t *self, bool is_from_kernel, int64_t now) {
+    self->sighup_at = now;
+    if (is_from_kernel)
+        self->hung_up_at = now;
+    if (!stop_if_hung_up(self, now) && self->stopped_at == TIME_NEVER)
+        log_write(LOG_LEVEL_WARNING, NULL,
+                  "SIGHUP: reloading is not supported yet, so the job goes on as it was; restart it to apply an edit");
+}
+
 static void take_signal(attendant_t *self) {
     struct signalfd_siginfo received;
     if (read(self->signals, &received, sizeof received) != sizeof received)
         return;
     int64_t now = clock_read(CLOCK_MONOTONIC);
-    if (self->stopped_at == TIME_NEVER) {
+    if (received.ssi_signo == SIGHUP) {
+        take_sighup(self, received.ssi_code == SI_KERNEL, now);
+    } else if (self->stopped_at == TIME_NEVER) {
         self->stopped_at = now;
         job_stop(self->job);
         log_write(LOG_LEVEL_INFO, NULL, "stopping on SIG%s; SIGINT or SIGTERM now aborts",
                   sigabbrev_np((int)received.ssi_signo));
-    } else if (received.ssi_signo != SIGHUP && self->aborted_at == TIME_NEVER && now - self->stopped_at > SIGNAL_ECHO) {
+    } else if (self->aborted_at == TIME_NEVER && now - self->stopped_at > SIGNAL_ECHO) {
         self->aborted_at = now;
         job_stop(self->job);
     }
@@ -67,7 +106,8 @@ static int milliseconds_until(int64_t deadline, int64_t now) {
 
 static void wait_for_end(attendant_t *self) {
     struct pollfd watched[] = {{.fd = job_descriptor(self->job), .events = POLLIN},
-                               {.fd = self->signals, .events = POLLIN}};
+                               {.fd = self->signals, .events = POLLIN},
+                               {.fd = self->terminal}};
     int64_t show_at = self->progress ? self->started_at : TIME_NEVER;
     while (!watched[0].revents) {
         int64_t now = clock_read(CLOCK_MONOTONIC);
@@ -82,7 +122,14 @@ static void wait_for_end(attendant_t *self) {
         int ready = poll(watched, COUNT_OF(watched), milliseconds_until(time_min(show_at, leave_at), now));
         if (ready < 0 && errno != EINTR)
             return;
-        if (ready > 0 && watched[1].revents && !watched[0].revents)
+        if (ready <= 0 || watched[0].revents)
+            continue;
+        if (watched[2].revents) {
+            watched[2].fd = -1;
+            self->hung_up_at = clock_read(CLOCK_MONOTONIC);
+            stop_if_hung_up(self, self->hung_up_at);
+        }
+        if (watched[1].revents)
             take_signal(self);
     }
 }
@@ -95,7 +142,12 @@ static void print_summary(const tally_t *tally, const char *job, summary_style_t
 }
 
 int attend_job(const topology_t *topology, const job_options_t *options, summary_style_t style) {
-    attendant_t self = {.signals = open_signals(), .stopped_at = TIME_NEVER, .aborted_at = TIME_NEVER};
+    attendant_t self = {.signals = open_signals(),
+                        .terminal = find_terminal(),
+                        .stopped_at = TIME_NEVER,
+                        .aborted_at = TIME_NEVER,
+                        .sighup_at = TIME_NEVER,
+                        .hung_up_at = TIME_NEVER};
     if (self.signals < 0)
         return command_fail(STATUS_FAILED, "cannot watch for signals: %s", strerror(errno));
     tocsin_error_t err = {0};

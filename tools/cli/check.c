@@ -1,10 +1,58 @@
 #include "config/findings.h"
 #include "config/tests/suite.h"
+#include "runtime/state/stored_preview.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
 #include "tools/cli/command.h"
 
 #include <stdio.h>
+
+static const char *const status_names[] = {
+    [PREVIEW_EMPTY] = "empty",   [PREVIEW_USABLE] = "usable",         [PREVIEW_REFUSED] = "refused",
+    [PREVIEW_IN_USE] = "in_use", [PREVIEW_UNREADABLE] = "unreadable",
+};
+static const char *const fate_names[] = {
+    [FATE_KEPT] = "kept",
+    [FATE_NEW] = "new",
+    [FATE_DISCARDED] = "discarded",
+    [FATE_REFUSED] = "refused",
+};
+
+// Here and below, `state` is NULL if there is no checkpoint folder to look at.
+static int status_of(const stored_preview_t *state) {
+    if (state && state->status == PREVIEW_REFUSED)
+        return STATUS_USAGE;
+    return state && state->status == PREVIEW_UNREADABLE ? STATUS_FAILED : STATUS_OK;
+}
+
+// `lead` is the punctuation and the key before the value.
+static void write_member(const char *lead, const char *value, buffer_t *out) {
+    buffer_append_string(out, lead);
+    if (value)
+        render_json_string(text_of(value), out);
+    else
+        buffer_append_string(out, "null");
+}
+
+static void write_state_json(const stored_preview_t *state, buffer_t *out) {
+    if (!state) {
+        buffer_append_string(out, "null");
+        return;
+    }
+    write_member("{\"status\":", status_names[state->status], out);
+    write_member(",\"message\":", state->reason.code == TOCSIN_OK ? NULL : state->reason.message, out);
+    buffer_append_string(out, ",\"steps\":[");
+    for (size_t i = 0; i < state->verdicts.count; i++) {
+        const stored_verdict_t *verdict = &state->verdicts.items[i];
+        write_member(i ? ",{\"node\":" : "{\"node\":", verdict->owner, out);
+        write_member(",\"step\":", verdict->name, out);
+        write_member(",\"fate\":", fate_names[verdict->fate], out);
+        write_member(",\"stored\":", verdict->stored, out);
+        write_member(",\"planned\":", verdict->planned, out);
+        buffer_append_char(out, '}');
+    }
+    buffer_append_string(out, "]}");
+}
 
 static void write_node_json(const node_t *node, buffer_t *out) {
     buffer_printf(out, "{\"name\":\"%s\",\"kind\":\"%s\",\"schema\":", node->name, node->kind->noun);
@@ -35,23 +83,27 @@ static void write_problems_json(const topology_t *topology, const suite_t *fault
 }
 
 // The names in a valid topology need no escaping.
-static void write_json(const topology_t *topology, const suite_t *faulty, buffer_t *out) {
+static void write_json(const topology_t *topology, const suite_t *faulty, const stored_preview_t *state,
+                       buffer_t *out) {
     bool ok = topology->plan && !faulty;
     if (ok)
-        buffer_printf(out, "{\"ok\":true,\"job\":\"%s\",\"nodes\":[", topology->plan->name);
+        buffer_printf(out, "{\"ok\":%s,\"job\":\"%s\",\"nodes\":[", status_of(state) == STATUS_OK ? "true" : "false",
+                      topology->plan->name);
     else
         buffer_append_string(out, "{\"ok\":false,\"job\":null,\"nodes\":[");
     for (size_t i = 0; ok && i < topology->node_count; i++) {
         buffer_append_string(out, i ? "," : "");
         write_node_json(topology->nodes[i], out);
     }
-    buffer_append_string(out, "],\"problems\":");
+    buffer_append_string(out, "],\"state\":");
+    write_state_json(state, out);
+    buffer_append_string(out, ",\"problems\":");
     write_problems_json(topology, faulty, out);
     buffer_append_string(out, "}\n");
 }
 
-static void write_verdict(const topology_t *topology, buffer_t *out) {
-    buffer_printf(out, "%s: ok", topology->plan->name);
+static void write_verdict(const topology_t *topology, const stored_preview_t *state, buffer_t *out) {
+    buffer_printf(out, "%s: %s", topology->plan->name, status_of(state) == STATUS_OK ? "ok" : "not ok");
     const char *joint = ": ";
     for (const node_kind_t *const *kind = node_kinds; *kind; kind++) {
         size_t count = 0;
@@ -68,12 +120,37 @@ static void write_verdict(const topology_t *topology, buffer_t *out) {
     buffer_append_char(out, '\n');
 }
 
+static void write_state(const stored_preview_t *state, buffer_t *out) {
+    static const char *const summaries[] = {
+        [PREVIEW_EMPTY] = "none yet",
+        [PREVIEW_USABLE] = "the job would start from it",
+        [PREVIEW_REFUSED] = "the job would refuse it",
+        [PREVIEW_IN_USE] = "not checked, because ",
+        [PREVIEW_UNREADABLE] = "not checked",
+    };
+    buffer_printf(out, "stored state: %s", summaries[state->status]);
+    if (state->status == PREVIEW_IN_USE)
+        utf8_write_printable(text_of(state->reason.message), out);
+    buffer_append_char(out, '\n');
+    for (size_t i = 0; i < state->verdicts.count; i++) {
+        buffer_printf(out, "  %-10s ", fate_names[state->verdicts.items[i].fate]);
+        utf8_write_printable(text_of(state->verdicts.items[i].name), out);
+        buffer_append_char(out, '\n');
+    }
+}
+
 static int check(const arguments_t *arguments) {
     topology_t *topology = topology_load(arguments->operands.items[0], NULL);
     suite_t *faulty = topology->plan ? suite_find_faults(topology) : NULL;
+    bool is_valid = topology->plan && !faulty;
+    stored_preview_t preview;
+    stored_preview_t *state = is_valid && topology->plan->checkpoint_dir ? &preview : NULL;
+    if (state)
+        stored_preview(state, topology->plan, arguments->arena);
+    int status = is_valid ? status_of(state) : STATUS_USAGE;
     buffer_t out = {0};
     if (arguments_value(arguments, "json")) {
-        write_json(topology, faulty, &out);
+        write_json(topology, faulty, state, &out);
     } else if (faulty) {
         suite_write_errors(faulty, &out);
         fputs(buffer_string(&out), stderr);
@@ -81,16 +158,19 @@ static int check(const arguments_t *arguments) {
     } else {
         command_show_findings(topology);
         if (topology->plan)
-            write_verdict(topology, &out);
+            write_verdict(topology, state, &out);
+        if (state)
+            write_state(state, &out);
+        if (state && status != STATUS_OK)
+            command_fail(status, "%s", state->reason.message);
     }
-    int status = topology->plan && !faulty ? STATUS_OK : STATUS_USAGE;
     suite_destroy(&faulty);
     topology_destroy(&topology);
     return command_print(&out, status);
 }
 
 static const flag_t flags[] = {
-    {.name = "json", .help = "Print the problems, and each node's schema, as one JSON object."},
+    {.name = "json", .help = "Print the problems, each node's schema and the stored state's fate as one JSON object."},
     {0},
 };
 
@@ -100,7 +180,8 @@ const command_t check_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "List what is wrong with a topology and its tests",
-    .details = "It uses the loader that 'run' does, and opens no source, sink or checkpoint.",
+    .details = "It uses the loader that 'run' does, and opens no source or sink.\n"
+               "It says which stored state would be kept or refused, and alters nothing.",
     .flags = flags,
     .run = check,
 };

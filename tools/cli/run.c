@@ -49,7 +49,8 @@ const command_t run_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Run a topology until its input ends or it is stopped",
-    .details = "SIGINT, SIGTERM or SIGHUP stops it with a checkpoint; a second SIGINT or SIGTERM aborts.\n"
+    .details = "SIGINT or SIGTERM stops it with a checkpoint, as does a terminal that hangs up; a second aborts.\n"
+               "SIGHUP is only logged: reloading is not supported yet.\n"
                "Logs, progress and the closing summary go to standard error.",
     .flags = flags,
     .run = run,

@@ -1,0 +1,21 @@
+// What a start would make of a plan's checkpoint folder, found without altering or locking it.
+#pragma once
+
+#include "runtime/state/stored.h"
+
+typedef enum {
+    PREVIEW_EMPTY,      // Nothing is stored yet.
+    PREVIEW_USABLE,     // The job would start.
+    PREVIEW_REFUSED,    // It would not: the state does not fit, or is damaged.
+    PREVIEW_IN_USE,     // A running job holds the folder, so nothing is known.
+    PREVIEW_UNREADABLE, // Nothing is known either.
+} preview_status_t;
+
+typedef struct {
+    preview_status_t status;
+    stored_verdicts_t verdicts;
+    tocsin_error_t reason; // Of the last three.
+} stored_preview_t;
+
+// The plan has a checkpoint folder. The verdicts are in `arena`.
+void stored_preview(stored_preview_t *self, const plan_t *plan, arena_t *arena);
