@@ -42,8 +42,10 @@ static void report(loop_t *self) {
     if (task_take_snapshot(worker->task, &worker->snapshot))
         actor_report(&worker->actor, (message_t){.kind = MESSAGE_SNAPSHOT});
     atomic_store_explicit(&worker->progress, task_progress(worker->task), memory_order_relaxed);
-    if (self->turns_to_answer && --self->turns_to_answer == 0)
+    if (self->turns_to_answer == 1)
         actor_report(&worker->actor, (message_t){.kind = MESSAGE_PRESENT});
+    if (self->turns_to_answer > 0)
+        self->turns_to_answer--;
 }
 
 static int64_t time_until(int64_t time) {
