@@ -30,6 +30,7 @@ config_sources = files(
   'sql/flow.c',
   'sql/lexer.c',
   'sql/logical.c',
+  'sql/missing.c',
   'sql/modes.c',
   'sql/naming.c',
   'sql/optimizer.c',

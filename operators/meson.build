@@ -140,6 +140,7 @@ operators_sources = files(
   'groups/slices.c',
   'groups/window.c',
   'joins/file_watch.c',
+  'joins/held_rows.c',
   'joins/join.c',
   'joins/lookup.c',
   'joins/pairing.c',

@@ -185,8 +185,9 @@ void flow_settle(planner_t *p, flow_t *flow, ids_t columns, const char *const *n
     flow->conjuncts = (exprs_t){0};
 }
 
-void flow_order(planner_t *p, flow_t *flow, size_t offset) {
+void flow_order(planner_t *p, flow_t *flow, int time, size_t offset) {
     if (p->keys->ordered && !flow->is_ordered)
-        *flow = flow_of(p, reorder_plan(p->plan, p->owner, flow->node), flow->layout, offset);
+        *flow =
+            flow_of(p, reorder_plan(p->plan, p->owner, flow->node, ids_find(flow->layout, time)), flow->layout, offset);
     flow->is_ordered = true;
 }

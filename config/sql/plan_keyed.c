@@ -52,10 +52,21 @@ static ids_t copy_ids(planner_t *p, ids_t ids) {
     return copy;
 }
 
+// The column that an OVER is ordered by, if that is exactly an event time. Or -1.
+static int ordering_time(const logical_t *node) {
+    const logical_t *input = node->inputs.items[0];
+    for (size_t i = 0; node->kind == LOGICAL_OVER && i < input->times.count; i++) {
+        time_column_t time = input->times.items[i];
+        if (time.id == node->column && time.as.role == TIME_ROLE_INSTANT && time.as.lag == 0)
+            return time.id;
+    }
+    return -1;
+}
+
 static flow_t ordered_input(planner_t *p, const logical_t *node, idset_t reads) {
     flow_t input = planner_narrow(p, node->inputs.items[0], reads);
     if (node->inputs.items[0]->mode != OUTPUT_COMPLETE)
-        flow_order(p, &input, node->offset);
+        flow_order(p, &input, ordering_time(node), node->offset);
     return input;
 }
 

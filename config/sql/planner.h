@@ -30,8 +30,9 @@ flow_t flow_of(planner_t *p, plan_node_t *node, ids_t layout, size_t offset);
 const schema_t *flow_schema(planner_t *p, ids_t columns, const char *const *names);
 // Does the work, and leaves exactly these columns. With `names` the last operator is the query's own, and has them.
 void flow_settle(planner_t *p, flow_t *flow, ids_t columns, const char *const *names);
-// For `ordered`: holds a settled flow's rows until they are in order, unless they are already.
-void flow_order(planner_t *p, flow_t *flow, size_t offset);
+// For `ordered`: holds a settled flow's rows until they are in order, unless they are already. `time` is the
+// column to go by, or -1 for the rows' own time.
+void flow_order(planner_t *p, flow_t *flow, int time, size_t offset);
 columns_t flow_positions(planner_t *p, ids_t layout, ids_t columns);
 // The expression over a row of that layout.
 const expr_t *flow_place(planner_t *p, ids_t layout, const expr_t *value);

@@ -1,5 +1,6 @@
 // Expressions: from the tree to typed code over columns' ids.
 #include "config/sql/analyzer.h"
+#include "config/sql/missing.h"
 
 resolver_t resolver_of_rows(block_t *block, const char *clause) {
     return (resolver_t){.c = block->c, .block = block, .scope = block->scope, .clause = clause};
@@ -91,14 +92,14 @@ exprs_t resolve_arguments(resolver_t *r, const ast_t *call) {
 }
 
 static const expr_t *resolve_call(resolver_t *r, const ast_t *call) {
+    if (missing_is_call(call))
+        compiler_unsupported(r->c, call->offset, arena_printf(r->c->arena, "%s()", call->name), NULL);
     if (call->over)
         return over_resolve(r, call);
     if (aggregate_exists(call->name))
         return group_resolve_aggregate(r, call);
     if (syntax_is_call(call, "lag lead row_number rank dense_rank percent_rank cume_dist ntile nth_value"))
         compiler_fail(r->c, call->offset, "%s() needs OVER (PARTITION BY ... ORDER BY the event time)", call->name);
-    if (syntax_is_call(call, "json_tuple stack grouping grouping_id"))
-        compiler_unsupported(r->c, call->offset, arena_printf(r->c->arena, "%s()", call->name), NULL);
     if (generator_is_call(call))
         compiler_fail(r->c, call->offset, "%s() must be a whole item of the select list, or follow LATERAL VIEW",
                       call->name);

@@ -71,7 +71,7 @@ static flow_t plan_result(planner_t *p, const logical_t *root, scope_t outputs) 
     flow_t flow = planner_lower(p, root, needed);
     flow_settle(p, &flow, columns, names.items);
     if (root->mode != OUTPUT_COMPLETE)
-        flow_order(p, &flow, 0);
+        flow_order(p, &flow, -1, 0);
     plan_dedup(p, root, &flow);
     if (p->keys->trigger > 0 && !p->uses_trigger && root->mode != OUTPUT_COMPLETE)
         flow = flow_of(p, microbatch_plan(p->plan, p->owner, flow.node, p->keys->trigger), columns, 0);

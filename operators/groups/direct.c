@@ -27,9 +27,11 @@ static inline void add_to_group(grouper_t *self, const record_t *record, size_t 
     cell_t *cell = cell_of(entry);
     if (!is_new && config->layout.call_count == 0) { // Its row cannot change.
         cell->newest = time_max(cell->newest, record->time);
+        grouper_keep_alive(self, cell);
         return;
     }
     cell_add(&config->layout, cell, record, ++entry->sequence);
+    grouper_keep_alive(self, cell);
     if (is_new && config->closes)
         state_schedule(self->entries, entry, span.end);
     else if (config->spec.ttl != TIME_NEVER)
@@ -87,12 +89,17 @@ static void emit(grouper_t *self, tally_t *entry, int64_t since) {
         grouper_emit(self, entry, cell_of(entry), span_of(self, entry));
 }
 
+static int64_t expiry_of(const grouper_t *self, const tally_t *entry) {
+    const cell_t *cell = cell_of(entry);
+    return cell->sequence ? time_add(cell->newest, self->config.spec.ttl) : TIME_NEVER;
+}
+
 // A row does not move its group's ttl deadline: the deadline finds out here that it came too soon.
 static void fire(void *owner, void *object, int64_t deadline) {
     grouper_t *self = owner;
     tally_t *entry = object;
     cell_t *cell = cell_of(entry);
-    int64_t expiry = self->config.closes ? deadline : time_add(cell->newest, self->config.spec.ttl);
+    int64_t expiry = self->config.closes ? deadline : expiry_of(self, entry);
     if (expiry > deadline) {
         state_schedule(self->entries, entry, expiry);
         return;
@@ -128,4 +135,5 @@ const group_shape_t group_direct = {
     .state = {.save = save, .load = load, .release = release, .fire = fire},
     .add = add,
     .emit = emit,
+    .expiry = expiry_of,
 };

@@ -78,8 +78,19 @@ static int64_t hold(void *object, int64_t watermark) {
     return spec->ttl == TIME_NEVER ? TIME_MIN : time_add(watermark, -spec->ttl);
 }
 
+// An edit may have shortened the ttl since the entry was stored, or set one.
+static void retime(void *object, const void *entry) {
+    grouper_t *self = object;
+    int64_t expiry = self->config.shape->expiry(self, entry);
+    if (expiry < state_deadline_of(self->entries, entry))
+        state_schedule(self->entries, state_change(self->entries, entry), expiry);
+}
+
 static void on_poll(void *object) {
     grouper_t *self = object;
+    if (!self->has_started && self->config.spec.ttl != TIME_NEVER)
+        state_each(self->entries, retime, self);
+    self->has_started = true;
     bool is_due = self->is_armed;
     self->is_armed = false;
     if (self->oldest_change == TIME_NEVER && state_count(self->changed) == 0)

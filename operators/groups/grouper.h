@@ -22,6 +22,8 @@ typedef struct {
     void (*add)(grouper_t *self, const record_t *record, int64_t time);
     // Emits an entry's open groups whose sequence is above `since`, earliest first.
     void (*emit)(grouper_t *self, tally_t *entry, int64_t since);
+    // When the ttl next forgets one of its groups. NULL for a shape that never has a ttl.
+    int64_t (*expiry)(const grouper_t *self, const tally_t *entry);
 } group_shape_t;
 
 extern const group_shape_t group_direct, group_panes, group_sessions;
@@ -52,6 +54,7 @@ struct grouper {
     int64_t oldest_change; // The earliest time of a change that waits for the trigger, or TIME_NEVER.
     int64_t table_time;    // In complete mode, the time of the newest change.
     bool is_armed;         // The trigger's time has been asked for.
+    bool has_started;
 };
 
 extern const operator_t group_operator;
@@ -77,6 +80,12 @@ static inline int64_t grouper_closed_until(const grouper_t *self) {
 static inline void grouper_due_by(grouper_t *self, void *entry, int64_t deadline) {
     if (deadline < state_deadline_of(self->entries, entry))
         state_schedule(self->entries, entry, deadline);
+}
+
+// The ttl counts from no earlier than the watermark, so that a key whose clock lags lives while it keeps sending.
+static inline void grouper_keep_alive(const grouper_t *self, cell_t *cell) {
+    if (self->config.spec.ttl != TIME_NEVER)
+        cell->newest = time_max(cell->newest, context_watermark(self->ctx));
 }
 
 void grouper_reject_late(grouper_t *self, const record_t *record, int64_t end);

@@ -30,6 +30,7 @@ static void add(grouper_t *self, const record_t *record, int64_t time) {
     slice_t *session = join(sessions, span, &self->config.layout);
     // As in Spark, the rows of a session are in the order of time.
     cell_add_ranked(&self->config.layout, session->cell, record, ++sessions->tally.sequence, time);
+    grouper_keep_alive(self, session->cell);
     grouper_due_by(self, sessions, deadline_of(self, session));
     if (self->config.spec.mode != OUTPUT_APPEND)
         grouper_changed(self, &sessions->tally, session->cell, session->span, record);
@@ -40,6 +41,14 @@ static void emit(grouper_t *self, tally_t *entry, int64_t since) {
     for (size_t i = 0; i < sessions->count; i++)
         if (sessions->items[i].cell->sequence > since)
             grouper_emit(self, entry, sessions->items[i].cell, sessions->items[i].span);
+}
+
+static int64_t expiry_of(const grouper_t *self, const tally_t *entry) {
+    const slices_t *sessions = (const slices_t *)entry;
+    int64_t expiry = TIME_NEVER;
+    for (size_t i = 0; i < sessions->count; i++)
+        expiry = time_min(expiry, deadline_of(self, &sessions->items[i]));
+    return expiry;
 }
 
 // A session that grows does not move the deadline, so nothing may be due yet.
@@ -69,4 +78,5 @@ const group_shape_t group_sessions = {
     .state = {.save = slices_save, .load = slices_load, .release = slices_release, .fire = fire},
     .add = add,
     .emit = emit,
+    .expiry = expiry_of,
 };

@@ -17,14 +17,18 @@ void pairing_free(pairing_t *self) {
     free(self->row);
 }
 
-bool pairing_test(pairing_t *self, size_t side, const record_t *record) {
+bool pairing_holds(pairing_t *self, const record_t *record) {
     if (!self->spec->condition)
         return true;
     eval_begin(&self->eval, self->row, record->arrival);
-    bool is_met = value_is_true(expr_run(self->spec->condition, &self->eval));
-    if (self->eval.failed)
+    return value_is_true(expr_run(self->spec->condition, &self->eval)) && !self->eval.failed;
+}
+
+bool pairing_test(pairing_t *self, size_t side, const record_t *record) {
+    bool is_met = pairing_holds(self, record);
+    if (!is_met && self->eval.failed)
         context_reject_row(self->ctx, REJECT_EVALUATE, self->eval.error, self->schemas[side], record->values);
-    return is_met && !self->eval.failed;
+    return is_met;
 }
 
 const char *pairing_describe(arena_t *arena, const join_spec_t *spec, const schema_t *left, const schema_t *right) {

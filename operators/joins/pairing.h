@@ -37,7 +37,9 @@ static inline void pairing_set(pairing_t *self, size_t side, const value_t *row)
         columns[i] = row ? row[i] : VALUE_NULL;
 }
 
-// Whether the pair meets the condition. If that fails, `record` of `side` is a dead letter and `eval.failed` is set.
+// Whether the pair meets the condition. If that fails, `eval.failed` is set.
+bool pairing_holds(pairing_t *self, const record_t *record);
+// The same, and a failure makes `record` of `side` a dead letter.
 bool pairing_test(pairing_t *self, size_t side, const record_t *record);
 
 // For `explain`: "left, on ip = ip AND tier > 1".

@@ -121,6 +121,20 @@ static void on_deadline(void *owner, void *entry, int64_t deadline) {
     }
 }
 
+static void retime(void *object, const void *entry) {
+    over_t *self = object;
+    int64_t time = forgotten_at(self->layout, entry);
+    if (time < state_deadline_of(self->partitions, entry))
+        state_schedule(self->partitions, state_change(self->partitions, entry), time);
+}
+
+// An edit may have shortened the frames or the ttl, or set one.
+static void on_start(void *object) {
+    over_t *self = object;
+    if (self->layout->range_only || self->layout->spec.ttl != TIME_NEVER)
+        state_each(self->partitions, retime, self);
+}
+
 static void save(void *owner, const void *entry, buffer_t *out) {
     partition_save(entry, ((over_t *)owner)->layout, out);
 }
@@ -167,4 +181,5 @@ const operator_t over_operator = {.name = "over",
                                   .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
                                   .open = open_over,
                                   .close = close_over,
-                                  .record = on_record};
+                                  .record = on_record,
+                                  .poll = on_start};

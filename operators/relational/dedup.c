@@ -28,6 +28,13 @@ static int64_t forgotten_at(const dedup_config_t *config, const sighting_t *sigh
     return time_min(time_add(sighting->first, config->within), time_add(sighting->latest, config->ttl));
 }
 
+// A key whose clock lags the watermark is remembered for as long as any other.
+static int64_t deadline_of(const dedup_t *self, const sighting_t *sighting) {
+    int64_t span = time_min(self->config->within, self->config->ttl);
+    int64_t watermark = context_watermark(self->ctx);
+    return time_max(forgotten_at(self->config, sighting), watermark == TIME_MIN ? TIME_MIN : time_add(watermark, span));
+}
+
 static void on_record(void *object, size_t port, const record_t *record) {
     (void)port;
     dedup_t *self = object;
@@ -42,7 +49,7 @@ static void on_record(void *object, size_t port, const record_t *record) {
         sighting->latest = time_max(sighting->latest, record->time);
     else
         *sighting = (sighting_t){record->time, record->time};
-    state_schedule(self->sightings, sighting, forgotten_at(self->config, sighting));
+    state_schedule(self->sightings, sighting, deadline_of(self, sighting));
     if (!is_repeat)
         context_emit(self->ctx, record);
 }
@@ -54,6 +61,19 @@ static void on_deadline(void *owner, void *entry, int64_t deadline) {
         state_schedule(self->sightings, entry, forgotten_at(self->config, entry));
     else
         state_remove(self->sightings, entry);
+}
+
+static void retime(void *object, const void *entry) {
+    dedup_t *self = object;
+    if (deadline_of(self, entry) < state_deadline_of(self->sightings, entry))
+        state_schedule(self->sightings, state_change(self->sightings, entry), deadline_of(self, entry));
+}
+
+// An edit may have shortened the time, or set one.
+static void on_start(void *object) {
+    dedup_t *self = object;
+    if (time_min(self->config->within, self->config->ttl) != TIME_NEVER)
+        state_each(self->sightings, retime, self);
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
@@ -89,7 +109,8 @@ static const operator_t dedup_operator = {.name = "dedup",
                                           .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
                                           .open = open_dedup,
                                           .close = close_dedup,
-                                          .record = on_record};
+                                          .record = on_record,
+                                          .poll = on_start};
 
 plan_node_t *dedup_plan(plan_t *plan, const char *owner, const plan_node_t *input, columns_t keys, int64_t within,
                         int64_t ttl) {

@@ -12,8 +12,13 @@
 enum { LARGEST_BATCH = 100000 };
 
 typedef struct {
-    const schema_t *schema;
     int64_t trigger;
+    int time_column;
+} delay_config_t;
+
+typedef struct {
+    const schema_t *schema;
+    delay_config_t config;
     context_t *ctx;
     state_table_t *rows;
     int64_t next_number;
@@ -42,10 +47,14 @@ static void let_go(delay_t *self, const record_t *kept) {
 static void reorder_record(void *object, size_t port, const record_t *record) {
     (void)port;
     delay_t *self = object;
-    if (record->time <= context_watermark(self->ctx))
-        context_emit(self->ctx, record);
+    int column = self->config.time_column;
+    record_t timed = *record;
+    if (column >= 0 && !record->values[column].null)
+        timed.time = record->values[column].integer;
+    if (timed.time <= context_watermark(self->ctx))
+        context_emit(self->ctx, &timed);
     else
-        state_schedule(self->rows, keep(self, record), record->time);
+        state_schedule(self->rows, keep(self, &timed), timed.time);
 }
 
 static void on_deadline(void *self, void *entry, int64_t deadline) {
@@ -69,7 +78,8 @@ static void microbatch_record(void *object, size_t port, const record_t *record)
     delay_t *self = object;
     if (self->batch_start == self->next_number) {
         self->batch_watermark = context_watermark(self->ctx);
-        context_wake_at(self->ctx, (floor_divide(context_now(self->ctx), self->trigger) + 1) * self->trigger);
+        int64_t trigger = self->config.trigger;
+        context_wake_at(self->ctx, (floor_divide(context_now(self->ctx), trigger) + 1) * trigger);
     }
     keep(self, record);
     if (self->next_number - self->batch_start >= LARGEST_BATCH)
@@ -114,7 +124,7 @@ static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t 
     static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
     delay_t *self = memory_alloc(sizeof *self);
     *self = (delay_t){.schema = node->schema,
-                      .trigger = node->config ? *(const int64_t *)node->config : 0,
+                      .config = *(const delay_config_t *)node->config,
                       .ctx = ctx,
                       .batch_watermark = TIME_MIN};
     unpacker_t in = {.rest = context_restored(ctx)};
@@ -142,23 +152,22 @@ static const operator_t microbatch_operator = {.name = "microbatch",
                                                .snapshot = snapshot};
 
 static plan_node_t *add_delay(plan_t *plan, const char *owner, const plan_node_t *input, const operator_t *op,
-                              const int64_t *trigger) {
-    plan_node_t *node = plan_add(plan, owner, op, trigger, input->schema);
+                              delay_config_t config) {
+    plan_node_t *node = plan_add(plan, owner, op, arena_copy(plan->arena, &config, sizeof config), input->schema);
     plan_connect(plan, node, input);
     node->signature = arena_printf(plan->arena, "rows (%s)", schema_describe(plan->arena, input->schema));
     return node;
 }
 
-plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input) {
-    plan_node_t *node = add_delay(plan, owner, input, &reorder_operator, NULL);
+plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input, int time_column) {
+    plan_node_t *node = add_delay(plan, owner, input, &reorder_operator, (delay_config_t){.time_column = time_column});
     node->detail = "by event time";
     node->bound = "the rows that are ahead of the watermark";
     return node;
 }
 
 plan_node_t *microbatch_plan(plan_t *plan, const char *owner, const plan_node_t *input, int64_t trigger) {
-    plan_node_t *node =
-        add_delay(plan, owner, input, &microbatch_operator, arena_copy(plan->arena, &trigger, sizeof trigger));
+    plan_node_t *node = add_delay(plan, owner, input, &microbatch_operator, (delay_config_t){.trigger = trigger});
     node->detail = arena_printf(plan->arena, "every %s", duration_label(trigger).text);
     node->bound = arena_printf(plan->arena, "one trigger's rows, at most %s", count_label(LARGEST_BATCH).text);
     return node;

@@ -18,8 +18,9 @@ plan_node_t *sort_plan(plan_t *plan, const char *owner, const plan_node_t *input
 // The limit of a node that is a LIMIT with no ORDER BY, or else -1.
 int64_t sort_bare_limit(const plan_node_t *node);
 
-// Holds rows until the watermark passes them, and emits them in event-time order.
-plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input);
+// Holds rows until the watermark passes them, and emits them in event-time order. `time_column` is a TIMESTAMP that the
+// watermark follows, which becomes the row's time; or -1. A joined row has two, and the time of either.
+plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input, int time_column);
 
 // Drops a row whose `keys` were first seen less than `within` of event time before (or ever, for TIME_NEVER). `ttl`
 // instead forgets a key that long after its latest row.

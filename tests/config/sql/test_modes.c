@@ -85,11 +85,11 @@ Test(sql_modes, over_looks_only_backwards_in_event_time) {
 
 Test(sql_modes, a_joins_range_comes_from_its_condition) {
     cr_expect_str_eq(join_bound("JOIN f ON f.ts BETWEEN e.ts - INTERVAL 5 SECONDS AND e.ts + INTERVAL 1 MINUTE"),
-                     "left rows for 1m, right rows for 5s");
+                     "left rows for 1m (and 5s for stragglers), right rows for 5s (and 1m for stragglers)");
     cr_expect_str_eq(join_bound(", f WHERE e.ts + INTERVAL 2 SECONDS >= f.ts AND INTERVAL 3 SECONDS >= e.ts - f.ts"),
-                     "left rows for 2s, right rows for 3s");
+                     "left rows for 2s (and 3s for stragglers), right rows for 3s (and 2s for stragglers)");
     cr_expect_str_eq(join_bound("JOIN f USING (host) WHERE f.ts - e.ts < INTERVAL 1 MILLISECOND"),
-                     "left rows for 999us, right rows for ever");
+                     "left rows for 999us (and 1m for stragglers), right rows for ever");
     cr_expect_str_eq(join_bound("JOIN f ON f.ts <= e.ts OR f.v = e.v"), "left rows for ever, right rows for ever");
     fixture_expect_refusal("SELECT 1 FROM e @LEFT JOIN f ON f.ts >= e.ts", "no match");
     fixture_expect_refusal("SELECT 1 FROM e @RIGHT JOIN f ON f.ts <= e.ts", "no match");

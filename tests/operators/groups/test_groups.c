@@ -135,14 +135,27 @@ GROUP_TEST(the_ttl_runs_from_the_newest_row_and_not_early_at_the_end, sum, BY_KE
            .ttl = 10 * SECOND) {
     push(g, "0s | a | 1");
     push(g, "5s | a | 2");
-    harness_advance(g.h, g.in, 15 * SECOND - 1);
+    harness_advance(g.h, g.in, 5 * SECOND);
     push(g, "1s | a | 4");
+    harness_advance(g.h, g.in, 15 * SECOND - 1);
+    cr_assert_eq(harness_vital(g.h, g.node, VITAL_STATE_KEYS), 1);
     harness_advance(g.h, g.in, 15 * SECOND);
     push(g, "15s | a | 8");
     grouping_end(&g, 15 * SECOND);
     harness_restart(g.h);
     push(g, "16s | a | 16");
     expect(g, "a | 1\na | 3\na | 7\na | 8\na | 24\n");
+}
+
+GROUP_TEST(the_ttl_spares_a_key_whose_clock_lags_while_it_sends, sum, BY_KEY, .mode = OUTPUT_UPDATE,
+           .ttl = 10 * SECOND) {
+    harness_advance(g.h, g.in, HOUR);
+    push(g, "0s | a | 1");
+    harness_advance(g.h, g.in, HOUR + 9 * SECOND);
+    push(g, "9s | a | 2");
+    harness_advance(g.h, g.in, HOUR + 19 * SECOND);
+    push(g, "19s | a | 4");
+    expect(g, "a | 1\na | 3\na | 4\n");
 }
 
 GROUP_TEST(a_group_that_is_forgotten_first_emits_what_it_owes, sum, BY_KEY, .ttl = 10 * SECOND) {

@@ -98,3 +98,38 @@ Test(stream_join, a_row_whose_partners_are_gone_is_late_and_not_unmatched, .fini
     cr_assert_str_eq(harness_take(h), "");
     cr_assert_str_eq(harness_take_rejects(h), "late: the rows that it could have matched are gone\n");
 }
+
+Test(stream_join, a_request_behind_the_watermark_still_meets_its_reply, .fini = finish) {
+    start(JOIN_ANTI);
+    harness_push(h, replies, "12s | 1");
+    advance(20 * SECOND);
+    harness_push(h, requests, "10s | 1");
+    harness_push(h, requests, "10s | 2");
+    advance(HOUR);
+    cr_assert_str_eq(harness_take(h), "10s | 2\n");
+    cr_assert_str_eq(harness_take_rejects(h), "");
+}
+
+Test(stream_join, a_row_whose_partner_left_as_unmatched_is_late_unless_it_finds_another, .fini = finish) {
+    start(JOIN_FULL);
+    harness_push(h, replies, "12s | 1");
+    advance(20 * SECOND);
+    harness_push(h, requests, "10s | 1");
+    harness_push(h, requests, "10s | 2");
+    harness_push(h, replies, "25s | 2");
+    advance(HOUR);
+    cr_assert_str_eq(harness_take(h), "null | null | 12s | 1\n10s | 2 | 25s | 2\n");
+    cr_assert_str_eq(harness_take_rejects(h), "late: the rows that it could have matched are gone\n");
+}
+
+Test(stream_join, shuffled_rows_of_one_key_match_at_both_ends_of_the_range, .fini = finish) {
+    start(JOIN_SEMI);
+    const char *const rows[] = {"41s | 1", "10s | 1", "9s | 1", "40s | 1", "20s | 1", "42s | 1"};
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        harness_push(h, requests, rows[i]);
+    harness_push(h, replies, "40s | 1");
+    cr_assert_str_eq(harness_take(h), "10s | 1\n20s | 1\n40s | 1\n");
+    harness_push(h, replies, "39s | 1");
+    harness_push(h, replies, "42s | 1");
+    cr_assert_str_eq(harness_take(h), "9s | 1\n41s | 1\n42s | 1\n");
+}

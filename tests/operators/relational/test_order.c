@@ -26,13 +26,30 @@ static void push_all(const char *const *rows) {
 #define PUSH(...) push_all((const char *const[]){__VA_ARGS__, NULL})
 
 Test(order, reorder_emits_by_time_and_then_by_arrival, .init = begin, .fini = finish) {
-    harness_start(h, reorder_plan(h->plan, "q", in));
+    harness_start(h, reorder_plan(h->plan, "q", in, -1));
     PUSH("3s | z", "1s | b", "3s | a", "9s | c");
     harness_advance(h, in, 3 * SECOND);
     cr_assert_str_eq(harness_take(h), "1s | b\n3s | z\n3s | a\n");
     PUSH("2s | straggler");
     harness_notify(h, in, (notice_t){.kind = NOTICE_END, .time = 9 * SECOND});
     cr_assert_str_eq(harness_take(h), "2s | straggler\n9s | c\n");
+}
+
+Test(order, reorder_can_follow_the_other_time_of_a_joined_row, .init = begin, .fini = finish) {
+    in = harness_input(h, "answered TIMESTAMP, asked TIMESTAMP");
+    harness_start(h, reorder_plan(h->plan, "q", in, 1));
+    PUSH("4s | 3s", "9s | 1s");
+    harness_advance(h, in, 3 * SECOND);
+    cr_assert_str_eq(harness_take(h), "9s | 1s\n4s | 3s\n");
+}
+
+Test(order, dedup_remembers_a_key_whose_clock_lags, .init = begin, .fini = finish) {
+    harness_start(h, dedup_plan(h->plan, "q", in, (columns_t){host_column, 1}, 10 * SECOND, TIME_NEVER));
+    harness_advance(h, in, HOUR);
+    PUSH("1s | a");
+    harness_advance(h, in, HOUR + SECOND);
+    PUSH("2s | a", "11s | a");
+    cr_assert_str_eq(harness_take(h), "1s | a\n11s | a\n");
 }
 
 Test(order, a_microbatch_holds_its_watermark_behind_its_rows, .init = begin, .fini = finish) {
