@@ -87,10 +87,10 @@ def map_keys_in_json(found: Difference) -> bool:
                     and re.search("map<(timestamp|date|array|struct)", spark["type"]))
 
 
-def last_argument(function: str, test: Callable[[Any], object]) -> Callable[[Difference], bool]:
-    """Excuses a function on the rows where its last argument passes the test."""
-    return lambda found: bool(re.match(rf"({function})\(", found.expression)) and each_row(found, lambda n, *_: any(
-        row["id"] == n and test(row["v"]) for argument in found.arguments[-1:] for row in argument["expect"]))
+def argument(call: str, position: int, test: Callable[[Any], object]) -> Callable[[Difference], bool]:
+    """Excuses the calls that match a pattern, on the rows where one of their arguments passes the test."""
+    return lambda found: bool(re.match(call, found.expression) and found.arguments) and each_row(
+        found, lambda n, *_: any(row["id"] == n and test(row["v"]) for row in found.arguments[position]["expect"]))
 
 
 def unsupported_regex(found: Difference) -> bool:
@@ -115,15 +115,19 @@ KNOWN: dict[str, Callable[[Difference], bool]] = {
     "an interval has no unit": interval_has_no_unit,
     "-0.0 equals 0.0 in array functions too": negative_zero,
     "map keys are written to JSON as values are": map_keys_in_json,
-    "try_element_at gives NULL for the least INT": last_argument("try_element_at", lambda v: v == -2**31),
-    "pmod does not overflow": last_argument("pmod", lambda v: v in (-2**31, -2**63)),
-    "asinh and acosh stay accurate": last_argument("asinh|acosh", lambda v: v and abs(float(v)) >= 1000),
-    "url_encode and url_decode of NULL are always NULL": last_argument("url_encode|url_decode", lambda v: v is None),
+    "try_element_at gives NULL for the least INT": argument("try_element_at", -1, lambda v: v == -2**31),
+    "pmod does not overflow": argument("pmod", -1, lambda v: v in (-2**31, -2**63)),
+    "asinh and acosh stay accurate": argument("asinh|acosh", 0, lambda v: v and abs(float(v)) >= 1000),
+    "url_encode and url_decode of NULL are always NULL": argument("url_encode|url_decode", 0, lambda v: v is None),
     "parse_url's key is no pattern": lambda found: bool(re.match(r"parse_url\(.*'QUERY', '\.'\)$", found.expression)),
     "TRY_CAST has one set of rules at any depth": lambda found: found.expression.startswith("TRY_CAST(named_struct")
     and we_refuse(found, "cannot cast STRUCT<x: DATE"),
     "a regular expression has no class within a class": unsupported_regex,
-    "in a regular expression, a { that starts no count is itself": last_argument("regexp", lambda v: "{" in str(v)),
+    "in a regular expression, a { that starts no count is itself": argument(r"regexp\(", -1, lambda v: "{" in str(v)),
+    "\\b knows only ASCII words": argument(r"(regexp|split|str_to_map|\().*'\\\\b'", 0, lambda v: not str(v).isascii()),
+    "no match starts inside a character": argument(r"(regexp|split|str_to_map).*, '(|\(a\*\))'", 0,
+                                                   lambda v: max(f"{v} ") > "\uffff"),
+    "NaN and Infinity are JSON": argument("get_json_object", 0, lambda v: v in ("NaN", "Infinity", "-Infinity")),
     "from_json keeps the spelling of a number that it reads as a STRING": number_as_written,
     "format_string sees times and arrays as CAST shows them, and counts characters": formatted_as_shown,
 }
