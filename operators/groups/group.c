@@ -118,12 +118,14 @@ static const char *bound_of(const group_config_t *config, arena_t *arena) {
                             duration_label(spec->window.size).text);
     if (spec->ttl != TIME_NEVER)
         return arena_printf(arena, "groups with a row in the last %s", duration_label(spec->ttl).text);
+    if (!config->is_global)
+        return "none: every group ever seen";
     for (size_t i = 0; i < spec->call_count; i++) {
         const accumulator_t *accumulator = aggregate_accumulator(spec->calls[i].aggregate);
         if (!accumulator->is_small && !accumulator->is_sketch)
-            return NULL;
+            return arena_printf(arena, "none: all that %s keeps", spec->calls[i].text);
     }
-    return config->is_global ? "one group" : NULL;
+    return "one group";
 }
 
 plan_node_t *group_plan(plan_t *plan, const char *owner, const plan_node_t *input, const group_spec_t *spec) {

@@ -61,11 +61,11 @@ def test_ordered_follows_the_time_that_an_over_of_a_join_names(tocsin, side):
 
 
 def test_a_pair_whose_condition_fails_hides_no_other(tocsin):
-    tocsin.write("a.jsonl", [row(0, 1, 10), row(1, 1, 20)])
-    tocsin.write("b.jsonl", [row(0, 1, 0), row(1, 1, 2)])
-    tocsin.write("job.toml", topology("SELECT a.id FROM a JOIN b ON a.k = b.k AND a.id / b.id > 1"))
+    tocsin.write("a.jsonl", [row(0, 1, number) for number in (0, 2, 10, 20, 4)])
+    sql = "SELECT x.id / y.id AS q FROM a x JOIN a y ON x.k = y.k AND x.id > 9 AND y.id < 9 AND x.id / y.id > 1"
+    tocsin.write("job.toml", topology(sql))
     job = tocsin.run("run", "job.toml")
-    assert sorted(r["id"] for r in job.rows) == [10, 20]
+    assert sorted(r["q"] for r in job.rows) == [2.5, 5, 5, 10]
     assert "dead letter (evaluate)" in job.stderr
 
 
@@ -99,3 +99,11 @@ def test_a_shortened_range_applies_to_the_rows_that_are_waiting(tocsin):
     sql = ("SELECT x.k FROM a x ANTI JOIN a y ON x.k = y.k AND y.id = 1 "
            "AND y.ts BETWEEN x.ts AND x.ts + INTERVAL {} MINUTES")
     assert run_twice(tocsin, (sql.format(60), ""), (sql.format(1), ""), [row(90, 2)]) == [{"k": 1}]
+
+
+@pytest.mark.parametrize("sql, bound", [("SELECT k, count(*) FROM a GROUP BY k", "none: every group ever seen"),
+                                        ("SELECT count(DISTINCT k) FROM a", "none: all that count(DISTINCT k) keeps"),
+                                        ("SELECT count(*) FROM a", "one group")])
+def test_explain_says_when_an_aggregate_has_no_bound(tocsin, sql, bound):
+    tocsin.write("job.toml", topology(sql, 'mode = "update"', source='type = "stdin"'))
+    assert f"state: {bound}" in tocsin.run("explain", "job.toml").stdout
