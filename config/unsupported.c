@@ -12,15 +12,12 @@ static const struct {
     const char *const *names;
 } reserved[] = {
     {"", NAMES("processors", "cluster", "metrics", "state", "spin")},
-    {"sources", NAMES("follow", "start", "listen")},
     {"sources.type", NAMES("kafka", "udp", "http", "zmq")},
     {"sources.format", INPUT_FORMATS},
-    {"tables", NAMES("reload")},
     {"tables.format", INPUT_FORMATS},
-    {"sinks", NAMES("delivery", "max_queue", "stale_after", "bind", "socket")},
-    {"sinks.type", NAMES("kafka", "zmq", "webhook", "alertmanager", "slack", "pagerduty", "exec")},
+    {"sinks", NAMES("bind", "socket")},
+    {"sinks.type", NAMES("kafka", "zmq")},
     {"sinks.format", NAMES("parquet", "delta")},
-    {"sinks.delivery", NAMES("exactly-once")},
     {"command line", NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume",
                            "checkpoint", "reload", "stop", "savepoint", "--available-now", "--from-savepoint")},
 };

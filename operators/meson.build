@@ -29,6 +29,7 @@ operators_sources = files(
   'delivery/http.c',
   'delivery/http_keys.c',
   'delivery/journal.c',
+  'delivery/lineage.c',
   'delivery/pagerduty.c',
   'delivery/parcel.c',
   'delivery/queue.c',

@@ -48,6 +48,30 @@ toml_t *suite_claim(section_t *section, const char *key) {
     return value;
 }
 
+// What other tools call an action.
+static const char *action_meant_by(const char *word) {
+    static const char *const synonyms[][2] = {
+        {"input", "send"},    {"inputs", "send"},  {"source", "send"},   {"insert", "send"},   {"given", "send"},
+        {"advance", "wait"},  {"sleep", "wait"},   {"after", "wait"},    {"output", "expect"}, {"outputs", "expect"},
+        {"assert", "expect"}, {"alert", "expect"}, {"alerts", "expect"},
+    };
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (strcmp(synonyms[i][0], word) == 0)
+            return synonyms[i][1];
+    return NULL;
+}
+
+// The rows are often put where the node's name goes.
+static bool check_node_name(const step_t *self, section_t *section) {
+    const toml_t *value = section_find(section, step_actions[self->kind]);
+    bool takes_rows = self->kind == STEP_SEND || self->kind == STEP_EXPECT || self->kind == STEP_TABLE;
+    if (!takes_rows || (value->kind != TOML_ARRAY && value->kind != TOML_TABLE))
+        return true;
+    return document_error(section->document, value->begin,
+                          "'%s' names a node, and 'rows' has the rows: { %s = \"NAME\", rows = [{ column = value }] }",
+                          value->key, value->key);
+}
+
 static bool find_action(step_t *self, section_t *section) {
     const toml_t *table = section->table;
     const char *first = NULL;
@@ -65,9 +89,10 @@ static bool find_action(step_t *self, section_t *section) {
         suggestion_t suggestion = {.typed = text_of(table->items[i].key)};
         for (size_t kind = 0; step_actions[kind]; kind++)
             suggestion_offer(&suggestion, step_actions[kind]);
-        if (suggestion.nearest)
+        const char *meant = action_meant_by(table->items[i].key);
+        if (meant || suggestion.nearest)
             return document_error(section->document, table->items[i].key_at, "unknown step '%s'; did you mean '%s'?",
-                                  table->items[i].key, suggestion.nearest);
+                                  table->items[i].key, meant ? meant : suggestion.nearest);
     }
     return first || document_error(section->document, table->begin, "a step needs one of %s",
                                    setting_list_choices(section->document->arena, step_actions));
@@ -225,7 +250,7 @@ bool step_read(step_t *self, suite_t *suite, document_t *document, toml_t *table
     if (table->kind != TOML_TABLE)
         return document_error(document, self->at, "a step is a table, such as { wait = \"1m\" }");
     section_t section = section_of(document, table, "tests", "a step");
-    if (!find_action(self, &section))
+    if (!find_action(self, &section) || !check_node_name(self, &section))
         return false;
     const option_t *options = step_options[self->kind];
     section.title = arena_printf(document->arena, "the step '%s'", step_actions[self->kind]);

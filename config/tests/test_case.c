@@ -1,6 +1,7 @@
 // Reads a test, and checks that its steps make sense in their order.
 #include "config/tests/literal.h"
 #include "config/tests/suite.h"
+#include "runtime/text/suggest.h"
 
 typedef struct {
     const char *name;
@@ -127,8 +128,43 @@ static void read_steps(test_case_t *self, suite_t *suite, toml_t *steps) {
         check_order(self);
 }
 
+// A stream of that kind to show in an example.
+static const char *name_a_node(const topology_t *topology, const node_kind_t *kind, const char *fallback) {
+    for (size_t i = 0; i < topology->node_count; i++)
+        if (topology->nodes[i]->kind == kind)
+            return topology->nodes[i]->name;
+    return fallback;
+}
+
+static bool has_steps(section_t *section) {
+    for (size_t i = 0; i < section->table->count; i++) {
+        suggestion_t suggestion = {.typed = text_of(section->table->items[i].key)};
+        suggestion_offer(&suggestion, "steps");
+        if (suggestion.nearest)
+            return true;
+    }
+    return section_find(section, "steps") != NULL;
+}
+
+// Whoever leaves out the steps has another tool's shape in mind, and is better served by an example than by an error
+// for each key.
+static void show_shape(const suite_t *suite, document_t *document, size_t at) {
+    const topology_t *topology = suite->topology;
+    const char *alert = name_a_node(topology, &alert_kind, NULL);
+    document_error(document, at,
+                   "a test has a 'name', and its input and expectations go in 'steps', in order: steps = [{ send = "
+                   "\"%s\", rows = [{ column = 1 }] }, { wait = \"1m\" }, { expect = \"%s\", rows = [{ %s }] }]",
+                   name_a_node(topology, &source_kind, "SOURCE"),
+                   alert ? alert : name_a_node(topology, &sink_kind, "NODE"),
+                   alert ? "status = \"firing\"" : "column = 1");
+}
+
 static void read_test(suite_t *suite, document_t *document, toml_t *table) {
     section_t section = section_of(document, table, "tests", "a test");
+    if (!has_steps(&section)) {
+        show_shape(suite, document, table->begin);
+        return;
+    }
     const toml_t *start = suite_claim(&section, "start");
     toml_t *steps = suite_claim(&section, "steps");
     test_keys_t keys = {0};

@@ -115,6 +115,7 @@ static size_t count_lines(text_t text) {
     return count;
 }
 
+// A command that succeeds and reads nothing has done its work, which a retry would repeat without end.
 static void judge_success(child_t *self) {
     int unread = 0;
     size_t taken = ioctl(self->reader, FIONREAD, &unread) == 0 ? self->written - (size_t)unread : 0;
@@ -122,7 +123,7 @@ static void judge_success(child_t *self) {
     if (self->attempt.rows_left < count_lines(self->body))
         conclude(self, ATTEMPT_DELIVERED, "the command succeeded");
     else
-        conclude(self, ATTEMPT_FAILED, "the command exited without reading a row");
+        conclude(self, ATTEMPT_REFUSED, "the command exited without reading a row");
 }
 
 static void judge_exit(child_t *self, int status) {

@@ -39,8 +39,12 @@ static void start(courier_t *self) {
     self->has_started = true;
     journal_recall(&self->journal, self->queue.head);
     state_each(self->queue.table, pass_over_if_sent, self);
-    if (self->firing)
-        firing_forget_strays(self->firing, context_host(self->ctx)->plan, self->node);
+    size_t strays = self->firing ? firing_forget_strays(self->firing, &self->lineage) : 0;
+    if (strays)
+        log_write(LOG_LEVEL_INFO, self->node->owner,
+                  "%s %s left to lapse: %s alert was reset, or no longer feeds this sink",
+                  count_label((int64_t)strays).text, strays == 1 ? "firing is" : "firings are",
+                  strays == 1 ? "its" : "their");
 }
 
 static bool is_under_way(const courier_t *self, int64_t number) {
@@ -99,7 +103,7 @@ static void on_record(void *object, size_t port, const record_t *record) {
     letter_t letter = parcel_read(parcel, &self->scratch);
     parcel->print = journal_print(&self->journal, &letter, parcel->number, self->spec->replays ? 0 : self->run);
     if (self->firing)
-        firing_note(self->firing, parcel, &self->scratch);
+        firing_note(self->firing, &self->lineage, parcel, &self->scratch);
     pass_over_if_sent(self, parcel);
     self->has_news = true;
     make_room(self);
@@ -235,6 +239,7 @@ static void close_courier(void *object) {
     }
     free(self->addresses);
     journal_close(&self->journal);
+    lineage_free(&self->lineage);
     stale_free(&self->stale);
     arena_free(&self->scratch);
     buffer_free(&self->encoded);
@@ -267,8 +272,11 @@ static bool restore(courier_t *self, tocsin_error_t *err) {
                                 self->node->owner);
     queue_open(&self->queue, self->ctx, tail);
     // A receiver that needs reminding takes a repeat for one, so it needs no journal.
-    if (self->spec->keys.resend)
+    if (self->spec->keys.resend) {
         self->firing = firing_table(self->ctx);
+        if (!lineage_open(&self->lineage, host, self->node, self->run, err))
+            return false;
+    }
     const char *folder = host->store && !self->firing ? host->plan->checkpoint_dir : NULL;
     journal_open(&self->journal, folder, self->node->owner, generation);
     return !is_new || !folder || store_generation(self, host->store, err);

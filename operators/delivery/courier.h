@@ -46,6 +46,7 @@ typedef struct {
     journal_t journal;
     stale_t stale;
     state_table_t *firing; // NULL without `resend`.
+    lineage_t lineage;     // Of those.
     uint64_t run;          // Random, and new for each run.
 
     arena_t scratch;

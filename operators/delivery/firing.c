@@ -1,9 +1,5 @@
 #include "operators/delivery/firing.h"
 
-#include "runtime/memory.h"
-
-#include <stdlib.h>
-
 state_table_t *firing_table(context_t *ctx) {
     static const state_class_t kind = {.save = parcel_save, .load = parcel_load, .release = parcel_release};
     return context_table(ctx, &kind, sizeof(parcel_t), NULL);
@@ -15,7 +11,7 @@ static void write_key(const letter_t *letter, buffer_t *key) {
     letter_write_column(letter, ALERT_LABELS, key);
 }
 
-void firing_note(state_table_t *table, const parcel_t *parcel, arena_t *scratch) {
+void firing_note(state_table_t *table, const lineage_t *lineage, const parcel_t *parcel, arena_t *scratch) {
     letter_t letter = parcel_read(parcel, scratch);
     buffer_t key = {0};
     write_key(&letter, &key);
@@ -24,6 +20,7 @@ void firing_note(state_table_t *table, const parcel_t *parcel, arena_t *scratch)
         parcel_set_bytes(entry, (text_t){parcel->bytes, parcel->size});
         entry->number = parcel->number;
         entry->queued_at = parcel->queued_at;
+        entry->print = lineage_mark(lineage, letter_text(&letter, ALERT_NAME));
         entry->is_alert = true;
     } else {
         const parcel_t *entry = state_find(table, state_key(buffer_text(&key)));
@@ -35,30 +32,26 @@ void firing_note(state_table_t *table, const parcel_t *parcel, arena_t *scratch)
 
 typedef struct {
     state_table_t *table;
-    const plan_t *plan;
-    bool *feeds; // For each node of the plan.
+    const lineage_t *lineage;
     arena_t scratch;
 } search_t;
 
 static void forget_if_stray(void *object, const void *entry) {
     search_t *self = object;
+    const parcel_t *parcel = entry;
     arena_reset(&self->scratch);
-    letter_t letter = parcel_read(entry, &self->scratch);
-    for (size_t i = 0; letter.alert && i < self->plan->node_count; i++)
-        if (self->feeds[i] && text_is(letter_text(&letter, ALERT_NAME), self->plan->nodes[i]->owner))
-            return;
-    state_remove(self->table, entry);
+    letter_t letter = parcel_read(parcel, &self->scratch);
+    uint64_t mark = letter.alert ? lineage_mark(self->lineage, letter_text(&letter, ALERT_NAME)) : 0;
+    if (!mark || mark != parcel->print)
+        state_remove(self->table, entry);
 }
 
-void firing_forget_strays(state_table_t *table, const plan_t *plan, const plan_node_t *sink) {
-    search_t search = {.table = table, .plan = plan, .feeds = memory_zalloc(plan->node_count, sizeof(bool))};
-    search.feeds[sink->index] = true;
-    for (size_t i = sink->index + 1; i-- > 0;)
-        for (size_t port = 0; search.feeds[i] && port < plan->nodes[i]->input_count; port++)
-            search.feeds[plan->nodes[i]->inputs[port].from->index] |= !plan->nodes[i]->inputs[port].rejects;
+size_t firing_forget_strays(state_table_t *table, const lineage_t *lineage) {
+    size_t before = state_count(table);
+    search_t search = {.table = table, .lineage = lineage};
     state_each(table, forget_if_stray, &search);
     arena_free(&search.scratch);
-    free(search.feeds);
+    return before - state_count(table);
 }
 
 typedef struct {

@@ -1,6 +1,7 @@
 // The alerts that are firing, for a receiver that forgets them unless it is reminded. They are in the checkpoint.
 #pragma once
 
+#include "operators/delivery/lineage.h"
 #include "operators/delivery/parcel.h"
 #include "runtime/context.h"
 
@@ -10,12 +11,12 @@ typedef struct {
     size_t at;
 } round_t;
 
-// In `open`. The entries are parcels.
+// In `open`. The entries are parcels, whose `print` is their alert's mark.
 state_table_t *firing_table(context_t *ctx);
 // Follows a row as it is queued.
-void firing_note(state_table_t *table, const parcel_t *parcel, arena_t *scratch);
-// Forgets the alerts of nodes that no longer feed the sink: nothing would ever resolve them.
-void firing_forget_strays(state_table_t *table, const plan_t *plan, const plan_node_t *sink);
+void firing_note(state_table_t *table, const lineage_t *lineage, const parcel_t *parcel, arena_t *scratch);
+// Forgets the alerts of nodes that were reset or no longer feed the sink, and counts them: nothing would resolve them.
+size_t firing_forget_strays(state_table_t *table, const lineage_t *lineage);
 
 void firing_begin_round(state_table_t *table, round_t *round);
 // The round's next alert that is still firing, or NULL.

@@ -4,7 +4,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from receivers import STDIN, Receiver, as_pagerduty, as_slack, event, topology
+from receivers import ALERT, CHECKPOINT, STDIN, Receiver, as_pagerduty, as_slack, event, topology
 from support import wait_until
 
 RATE_LIMITED = (429, {"Retry-After": "0"}, b"rate_limited")
@@ -62,9 +62,13 @@ def test_a_backlog_pages_once_for_what_is_over_and_once_for_what_is_not(tocsin):
     with Receiver(judge=as_pagerduty) as hook:
         tocsin.write("job.toml", topology(pagerduty(hook)))
         tocsin.run("run", "job.toml")
-    digests = [body["payload"] for body in hook.accepted if body["payload"]["class"] == "stale_alerts"]
-    alone = [body["payload"]["source"] for body in hook.accepted if body["payload"]["class"] == "high"]
-    assert alone == ["open"] and sum(digest["custom_details"]["row"]["count"] for digest in digests) == 200
+    pages = [body["payload"] for body in hook.accepted if body["event_action"] == "trigger"]
+    digests = [page for page in pages if page["class"] == "stale_alerts"]
+    alone = [page["source"] for page in pages if page["class"] == "high"]
+    # A stall between a firing and its resolution looks like the backlog's end, and lets that one through.
+    let_through = len(alone) - 1
+    assert alone.count("open") == 1 and let_through < 20
+    assert sum(digest["custom_details"]["row"]["count"] for digest in digests) + let_through == 200
     assert {digest["severity"] for digest in digests} == {"info"}
 
 
@@ -98,7 +102,6 @@ def test_a_command_inherits_no_descriptor_and_no_signal_setting(tocsin):
 def test_only_rows_that_were_read_by_a_command_that_succeeded_are_delivered(tocsin):
     tocsin.write("in.jsonl", [event(name) for name in "abcd"])
     tocsin.write("moody.sh", """
-        test -e 1 || { touch 1; exit 0; }
         test -e 2 || { touch 2; cat > /dev/null; exit 3; }
         test -e 3 || { touch 3; cat > /dev/null; kill -9 $$; }
         read -r line && printf '%s\\n' "$line" >> out.jsonl
@@ -106,7 +109,43 @@ def test_only_rows_that_were_read_by_a_command_that_succeeded_are_delivered(tocs
     tocsin.write("job.toml", topology(command("sh", "moody.sh"), alerts=False))
     log = tocsin.run("run", "job.toml").stderr
     assert [row["host"] for row in tocsin.read_rows("out.jsonl")] == list("abcd")
-    assert "exited without reading a row" in log and "is back" in log
+    assert "exited with 3" in log and "is back" in log
+
+
+def test_a_command_that_ignores_its_input_is_not_run_without_end(tocsin):
+    tocsin.write("in.jsonl", [event("a"), event("b")])
+    tocsin.write("job.toml", topology(command("sh", "-c", "echo 1 >> runs", more="batch = 1")))
+    log = tocsin.run("run", "job.toml").stderr
+    assert tocsin.read_rows("runs") == [1, 1]
+    assert "exited without reading a row" in log and "2 dead letters" in log
+
+
+def test_alertmanager_is_not_reminded_of_an_alert_that_was_reset(tocsin):
+    port = tocsin.reserve_port()
+    other = ALERT.replace("high", "other")
+    text = topology(f'type = "alertmanager"\nurl = "http://127.0.0.1:{port}"\nresend = "50ms"', source=STDIN,
+                    job=CHECKPOINT + other).replace('from = "high"', 'from = ["high", "other"]')
+
+    def names_sent(*flags, events=(), least=1, ends):
+        with Receiver(port=port) as hook:
+            job = tocsin.start("run", "job.toml", *flags)
+            job.send(*events)
+
+            def names():
+                return [alert["labels"]["alertname"] for body in hook.accepted for alert in body]
+            job.wait_for(lambda: len(set(names())) >= least and
+                         min(map(names().count, set(names()))) >= 3)
+            getattr(job, ends)()
+        return set(names())
+    tocsin.write("job.toml", text)
+    assert names_sent(events=[event("a")], least=2, ends="stop") == {"high", "other"}
+    # An edit of its query keeps an alert's state.
+    text = text.replace('[alerts.high]\nfrom = "events"', '[alerts.high]\nsql = "SELECT * FROM events WHERE n < 9"')
+    tocsin.write("job.toml", text.replace("20ms", "1h"))
+    assert names_sent(least=2, ends="stop") == {"high", "other"}
+    # The reset holds though no checkpoint follows it.
+    assert names_sent("--reset-state", "high", ends="kill") == {"other"}
+    assert names_sent(ends="stop") == {"other"}
 
 
 def test_a_hanging_command_is_killed_reaped_and_retried(tocsin):

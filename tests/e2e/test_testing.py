@@ -157,6 +157,9 @@ def test_a_job_that_fails_fails_the_test(tocsin):
 
 @pytest.mark.parametrize("step, place, says", [
     ('{ sned = "metrics" }', "sned", "did you mean 'send'?"),
+    ('{ input = "metrics", rows = [] }', "input", "did you mean 'send'?"),
+    ('{ advance = "1m" }', "advance", "did you mean 'wait'?"),
+    ('{ expect = [{ status = "firing" }] }', "[", "'expect' names a node, and 'rows' has the rows"),
     ('{ send = "metric", rows = [] }', '"metric"', "did you mean 'metrics'?"),
     ('{ send = "hot", rows = [] }', '"hot"', "'hot' is an alert, and 'send' takes a source"),
     ('{ send = "metrics", row = [] }', "row", "did you mean 'rows'?"),
@@ -208,6 +211,24 @@ def test_tests_beside_the_topology_json_and_the_filter(tocsin):
 def test_having_no_tests_is_not_a_pass(tocsin):
     tocsin.write("job.toml", JOB)
     assert "has no [[tests]]" in tocsin.run("test", "job.toml", status=2).stderr
+
+
+def test_a_file_with_no_tests_is_named_and_the_others_run(tocsin):
+    tocsin.write("bare.toml", JOB)
+    tocsin.write("job.toml", JOB + case(QUIET))
+    job = tocsin.run("test", "bare.toml", "job.toml")
+    assert "bare.toml has no [[tests]]" in job.stderr and job.stdout.endswith("1 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize("guess", ['input = [{ cpu = 95 }]\nexpect = [{ status = "firing" }]',
+                                   '[[tests.inputs]]\nsource = "metrics"\n[[tests.outputs]]\nalert = "hot"'])
+def test_a_test_in_another_shape_gets_one_error_whose_example_works(tocsin, guess):
+    tocsin.write("job.toml", JOB + '[[tests]]\nname = "a guess"\n' + guess)
+    log = tocsin.run("test", "job.toml", status=2).stderr
+    assert log.count("error:") == 1
+    example = re.search(r"steps = \[.*", log)[0].replace("column = 1", "cpu = 95")
+    tocsin.write("job.toml", JOB + '[[tests]]\nname = "mended"\n' + example)
+    tocsin.run("test", "job.toml")
 
 
 def test_check_validates_tests_and_run_ignores_them(tocsin):

@@ -1,4 +1,5 @@
 #include "config/tests/suite.h"
+#include "runtime/log.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
 #include "tools/cli/command.h"
@@ -7,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define NO_TESTS "has no [[tests]], in it or in a NAME.test.toml beside it"
 
 typedef struct {
     bool as_json;
@@ -34,14 +37,24 @@ static bool load_suites(session_t *self, const arguments_t *arguments, const cha
     bool ok = errors.size == 0;
     fputs(buffer_string(&errors), stderr);
     buffer_free(&errors);
-    for (size_t i = 0; i < self->suite_count; i++) {
-        if (suite_is_sound(self->suites[i]) && !self->suites[i]->test_count) {
-            ok = false;
-            command_fail(STATUS_USAGE, "%s has no [[tests]], in it or in a NAME.test.toml beside it",
-                         self->suites[i]->topology->document.name);
-        }
-    }
     return ok;
+}
+
+// Names each file that has no tests. False if none has any: that is not a pass.
+static bool has_tests(const session_t *self) {
+    bool has_any = false;
+    for (size_t i = 0; i < self->suite_count; i++)
+        has_any |= self->suites[i]->test_count > 0;
+    for (size_t i = 0; i < self->suite_count; i++) {
+        if (self->suites[i]->test_count)
+            continue;
+        const char *path = self->suites[i]->topology->document.name;
+        if (has_any)
+            log_write(LOG_LEVEL_WARNING, NULL, "%s " NO_TESTS, path);
+        else
+            command_fail(STATUS_USAGE, "%s " NO_TESTS, path);
+    }
+    return has_any;
 }
 
 static void write_json(session_t *self, const char *path, const test_case_t *test, text_t report) {
@@ -107,7 +120,7 @@ static int test(const arguments_t *arguments) {
     // A test passes or fails alike on every machine.
     setenv("TZ", "UTC", true);
     session_t self = {.as_json = arguments_value(arguments, "json"), .filter = arguments_value(arguments, "filter")};
-    int status = load_suites(&self, arguments, folder) ? run_suites(&self) : STATUS_USAGE;
+    int status = load_suites(&self, arguments, folder) && has_tests(&self) ? run_suites(&self) : STATUS_USAGE;
     for (size_t i = 0; i < self.suite_count; i++)
         suite_destroy(&self.suites[i]);
     rmdir(folder);
