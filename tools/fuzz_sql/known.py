@@ -46,8 +46,10 @@ def bad_constant(found: Difference) -> bool:
 def null_beside_failure(found: Difference) -> bool:
     def applies(n: int, spark: Row, ours: Row) -> bool:
         values = [{row["id"]: row["v"] for row in argument.get("expect", [])} for argument in found.arguments]
+        null_anyway = (any(each.get(n, 0) is None for each in values) or "'fortnight'" in found.expression
+                       or re.match("try_(divide|mod)", found.expression) and values[-1].get(n) == 0)
         return ((spark is None or ours is None) and (spark or ours or {})["v"] is None
-                and any(n not in each for each in values) and any(each.get(n, 0) is None for each in values))
+                and any(n not in each for each in values) and bool(null_anyway))
 
     return not LAZY.match(found.expression) and each_row(found, applies)
 
@@ -110,7 +112,7 @@ def formatted_as_shown(found: Difference) -> bool:
 
 KNOWN: dict[str, Callable[[Difference], bool]] = {
     "a bad constant pattern, format or zone is refused before any row": bad_constant,
-    "one argument is NULL and another fails": null_beside_failure,
+    "one argument makes the result NULL and another fails": null_beside_failure,
     "a time out of range fails, where Spark wraps or clamps it": time_out_of_range,
     "an interval has no unit": interval_has_no_unit,
     "-0.0 equals 0.0 in array functions too": negative_zero,
@@ -128,6 +130,8 @@ KNOWN: dict[str, Callable[[Difference], bool]] = {
     "no match starts inside a character": argument(r"(regexp|split|str_to_map).*, '(|\(a\*\))'", 0,
                                                    lambda v: max(f"{v} ") > "\uffff"),
     "NaN and Infinity are JSON": argument("get_json_object", 0, lambda v: v in ("NaN", "Infinity", "-Infinity")),
+    "DISTINCT with FILTER counts a session's value once": lambda found: "expect" in found.ours and bool(
+        re.search(r"\(DISTINCT .*\) FILTER .* AS c0 FROM .*session_window\(", found.case["sql"])),
     "from_json keeps the spelling of a number that it reads as a STRING": number_as_written,
     "format_string sees times and arrays as CAST shows them, and counts characters": formatted_as_shown,
 }
