@@ -6,7 +6,8 @@
 typedef struct job job_t;
 
 typedef struct {
-    strings_t reset_state; // Users' nodes that start afresh.
+    strings_t reset_state;   // Users' nodes that start afresh.
+    bool takes_backlog_only; // It stops, flushing nothing, once its sources have caught up.
 } job_options_t;
 
 // Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.

@@ -41,6 +41,8 @@ typedef struct {
     bool *owes_snapshot; // For each worker.
     int64_t next_epoch_at;
 
+    // A job that takes only the backlog closes twice: the first marker brings every row to its sink, to be delivered.
+    bool is_sweeping;
     int64_t drain_until;
     uint64_t progress;
     int64_t progress_at;
@@ -119,8 +121,11 @@ static void hear_writer(watch_t *self) {
         self->is_in_epoch = false;
         holdups_end_epoch(&self->holdups, self->epoch, self->now);
         tell_workers(self, MESSAGE_COMMITTED, false);
-        if (self->phase == PHASE_LAST_EPOCH)
-            self->phase = PHASE_DONE;
+        if (self->phase == PHASE_LAST_EPOCH) {
+            self->phase = self->is_sweeping ? PHASE_DRAINING : PHASE_DONE;
+            self->drain_until = time_add(self->now, self->plan->drain_timeout);
+            self->is_sweeping = false;
+        }
     }
 }
 
@@ -243,6 +248,11 @@ static void hear_stops(watch_t *self) {
 
 static void follow_ending(watch_t *self) {
     if (self->phase == PHASE_RUNNING && count_with(self, TASK_SOURCES_ENDED) == self->count) {
+        self->is_sweeping = self->shared->host->takes_backlog_only;
+        if (self->is_sweeping) {
+            enter_closing(self);
+            return;
+        }
         tell_workers(self, MESSAGE_END_ATTENDANTS, false);
         self->phase = PHASE_ENDING;
     }

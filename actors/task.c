@@ -19,12 +19,14 @@ struct task {
     uint64_t epoch;
     epoch_phase_t phase;
     uint64_t slices;
+    bool never_ends;
 };
 
 task_t *task_new(const layout_t *layout, size_t index, const host_t *host, const conduit_t *conduits) {
     const layout_task_t *task = &layout->tasks[index];
     task_t *self = memory_zalloc(1, sizeof(*self));
     self->chain = chain_new(host);
+    self->never_ends = host->takes_backlog_only;
     for (size_t i = 0; i < task->member_count; i++)
         chain_add(self->chain, task->members[i].node, task->members[i].lane);
     self->inboxes = inboxes_new(layout, task, self->chain, conduits);
@@ -101,6 +103,8 @@ unsigned task_status(const task_t *self) {
         status |= TASK_SOURCES_ENDED;
     if (chain_has_congested_sink(self->chain))
         status |= TASK_CONGESTED;
+    if (self->never_ends && !chain_is_draining(self->chain))
+        status |= TASK_DRAINED;
     if (!chain_has_ended(self->chain))
         return status;
     if (chain_awaits_reader(self->chain))

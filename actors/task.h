@@ -11,9 +11,9 @@ typedef struct task task_t;
 typedef enum {
     TASK_SOURCES_ENDED = 1 << 0, // It has no source left that keeps the job going.
     TASK_ENDED = 1 << 1,         // So has each of its operators. It still passes markers.
-    TASK_DRAINED = 1 << 2,       // And no sink has anything left to do.
-    TASK_CROWDED = 1 << 3,       // So much has changed that the next epoch should not wait.
-    TASK_CONGESTED = 1 << 4,     // A sink of its own takes no more rows.
+    TASK_DRAINED = 1 << 2,   // And no sink has anything left to do; in a job that takes only the backlog, just that.
+    TASK_CROWDED = 1 << 3,   // So much has changed that the next epoch should not wait.
+    TASK_CONGESTED = 1 << 4, // A sink of its own takes no more rows.
     TASK_AWAITS_READER = 1 << 5, // It has ended, and an unhurried sink is draining.
 } task_status_t;
 

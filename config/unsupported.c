@@ -19,7 +19,7 @@ static const struct {
     {"sinks.type", NAMES("kafka", "zmq")},
     {"sinks.format", NAMES("parquet", "delta")},
     {"command line", NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume",
-                           "checkpoint", "reload", "stop", "savepoint", "--available-now", "--from-savepoint")},
+                           "checkpoint", "reload", "stop", "savepoint", "--from-savepoint")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

@@ -34,10 +34,10 @@ const format_t *format_find(const char *name) {
     return *format;
 }
 
-static bool lists_word(const char *words, const char *word) {
+static bool lists_word(const char *words, text_t word) {
     while (words && *words) {
         size_t size = strcspn(words, " ");
-        if (text_is((text_t){words, size}, word))
+        if (size == word.size && strncasecmp(words, word.data, size) == 0)
             return true;
         words += size + (words[size] == ' ');
     }
@@ -45,9 +45,12 @@ static bool lists_word(const char *words, const char *word) {
 }
 
 const format_t *format_for_path(const char *path) {
-    const char *extension = strrchr(path, '.');
+    const char *end = strrchr(path, '.');
+    if (!end || strcasecmp(end, ".gz") != 0)
+        end = path + strlen(path);
+    const char *extension = memrchr(path, '.', (size_t)(end - path));
     for (const format_t *const *format = formats; extension && *format; format++)
-        if (lists_word((*format)->extensions, extension))
+        if (lists_word((*format)->extensions, (text_t){extension, (size_t)(end - extension)}))
             return *format;
     return NULL;
 }

@@ -57,7 +57,7 @@ bool chain_has_congested_sink(const chain_t *self);
 // The first failure, or NULL.
 const tocsin_error_t *chain_failure(const chain_t *self);
 
-// Whether every source, apart from attendants, has ended.
+// Whether every source, apart from attendants, has ended or is resting.
 bool chain_sources_have_ended(const chain_t *self);
 void chain_end_attendants(chain_t *self);
 // Whether every operator has ended.

@@ -14,6 +14,7 @@ struct host {
     const int64_t *virtual_time; // NULL: the wall clock.
     crew_t *crew;                // NULL: each operator does all its own work.
     bool is_quiet;               // Dead letters are not logged.
+    bool takes_backlog_only;     // Sources rest once they have caught up, and the job then stops.
     // Optional, and called from any thread: wakes the thread that runs `node`, to look at chain_next_wake again.
     void (*nudge)(const host_t *self, const plan_node_t *node);
 };

@@ -25,6 +25,7 @@ typedef enum { ON_ERROR_DEAD_LETTER, ON_ERROR_FAIL } on_error_t;
 typedef struct {
     bool is_live;
     bool replays;
+    bool is_table;
     bool decodes_ahead; // It can use a crew, for a format whose lines are independent.
     bool hidden[HIDDEN_COUNT];
     const char *path;       // Optional: its extension suggests the format.

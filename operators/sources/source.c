@@ -78,11 +78,18 @@ void source_reject(source_t *self, reject_reason_t reason, const char *error, co
         context_reject(self->ctx, reason, error, position, raw);
 }
 
+static bool takes_backlog_only(const source_t *self) {
+    return context_host(self->ctx)->takes_backlog_only && !self->config->facts.is_table;
+}
+
 void source_end(source_t *self) {
     self->has_ended = true;
     context_watch(self->ctx, -1, 0);
     context_follow_clock(self->ctx, TIME_NEVER);
-    context_notify(self->ctx, &(notice_t){.kind = NOTICE_END, .time = self->timeline.newest});
+    if (takes_backlog_only(self))
+        context_rest(self->ctx);
+    else
+        context_notify(self->ctx, &(notice_t){.kind = NOTICE_END, .time = self->timeline.newest});
 }
 
 static void close_source(void *state) {
@@ -126,6 +133,9 @@ static void poll_source(void *state) {
     self->now = timeline_now(&self->timeline);
     self->wake_at = TIME_NEVER;
     bool is_caught_up = connector_of(self)->poll(self->connector);
+    // What cannot replay has no backlog.
+    if (takes_backlog_only(self) && self->spec->is_live && (is_caught_up || !self->spec->replays))
+        source_end(self);
     if (!self->has_ended)
         source_wake_at(self, timeline_settle(&self->timeline, self->now, is_caught_up));
     context_wake_at(self->ctx, self->has_ended ? TIME_NEVER : self->wake_at);

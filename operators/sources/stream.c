@@ -107,6 +107,23 @@ static size_t make_room(stream_t *self) {
     return wanted;
 }
 
+char *stream_room(stream_t *self, size_t *size_p) {
+    *size_p = make_room(self);
+    return self->data + self->end;
+}
+
+void stream_filled(stream_t *self, size_t got, size_t room) {
+    self->at_end = got == 0;
+    self->end += got;
+    memset(self->data + self->end, 0, FORMAT_PADDING);
+    if (!got)
+        return;
+    if (got == room && self->appetite < LARGEST_READ)
+        self->appetite *= 2;
+    self->arrival = self->decoding.now = self->source->now;
+    vitals_add(self->source->vitals, VITAL_BYTES_READ, (int64_t)got);
+}
+
 ssize_t stream_read(stream_t *self, int descriptor) {
     size_t wanted = make_room(self);
     if (self->must_seek && lseek(descriptor, self->offset, SEEK_SET) < 0)
@@ -116,15 +133,8 @@ ssize_t stream_read(stream_t *self, int descriptor) {
     do
         got = read(descriptor, self->data + self->end, wanted);
     while (got < 0 && errno == EINTR);
-    self->at_end = got == 0;
-    if (got <= 0)
-        return got;
-    if ((size_t)got == wanted && self->appetite < LARGEST_READ)
-        self->appetite *= 2;
-    self->end += (size_t)got;
-    memset(self->data + self->end, 0, FORMAT_PADDING);
-    self->arrival = self->decoding.now = self->source->now;
-    vitals_add(self->source->vitals, VITAL_BYTES_READ, got);
+    if (got >= 0)
+        stream_filled(self, (size_t)got, wanted);
     return got;
 }
 
@@ -261,9 +271,12 @@ stream_status_t stream_drain(stream_t *self) {
 }
 
 void stream_break_off(stream_t *self, const char *why) {
+    if (unread(self).size)
+        stream_abandon(self, why);
+}
+
+void stream_abandon(stream_t *self, const char *why) {
     text_t rest = unread(self);
-    if (!rest.size)
-        return;
     char error[sizeof self->decoding.error + 32];
     snprintf(error, sizeof error, "the input was cut off: %s", why);
     reject(self, REJECT_DECODE, error, (text_t){rest.data, rest.size < EXCERPT_SIZE ? rest.size : EXCERPT_SIZE});

@@ -71,6 +71,9 @@ void stream_jump(stream_t *self, size_t size, int64_t lines);
 
 // One read(2), with its result and errno. Call it only when the stream is hungry. A result of zero ends the input.
 ssize_t stream_read(stream_t *self, int descriptor);
+// The same in two steps, for bytes that do not come straight from a descriptor.
+char *stream_room(stream_t *self, size_t *size_p);
+void stream_filled(stream_t *self, size_t got, size_t room);
 // Decodes the next record, unless a row is waiting already.
 stream_status_t stream_next(stream_t *self);
 // Hands the waiting row to the source.
@@ -79,3 +82,5 @@ void stream_admit(stream_t *self);
 stream_status_t stream_drain(stream_t *self);
 // The input is being given up. Whatever is held, such as half a record, becomes one dead letter.
 void stream_break_off(stream_t *self, const char *why);
+// The same where input is known to be lost, so there is a dead letter even if nothing is held.
+void stream_abandon(stream_t *self, const char *why);

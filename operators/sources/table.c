@@ -1,11 +1,8 @@
 // Reference tables, which are file sources with a schema that may be inferred.
+#include "operators/sources/content/content.h"
 #include "operators/sources/define.h"
 #include "operators/sources/file.h"
 #include "operators/sources/listing.h"
-#include "runtime/memory.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 
 enum { SAMPLE_SIZE = 16 << 20, MAX_RECORD = 16 << 20 };
 
@@ -33,21 +30,15 @@ const option_t table_options[] = {
 
 static const schema_t *infer_from_file(arena_t *arena, const format_t *format, const char *path,
                                        const format_keys_t *keys, tocsin_error_t *err) {
-    FILE *file = fopen(path, "rbe");
-    if (!file) {
-        tocsin_error_system(err, "cannot read %s", path);
-        return NULL;
-    }
     const schema_t *schema = NULL;
-    char *sample = memory_alloc(SAMPLE_SIZE + FORMAT_PADDING);
-    size_t size = fread(sample, 1, SAMPLE_SIZE, file);
-    memset(sample + size, 0, FORMAT_PADDING);
-    if (ferror(file))
-        tocsin_error_system(err, "cannot read %s", path);
-    else if (!(schema = format->infer((text_t){sample, size}, size < SAMPLE_SIZE, keys, arena, err)))
-        tocsin_error_wrap(err, "cannot infer a schema from %s", path);
-    free(sample);
-    fclose(file);
+    buffer_t sample = {0};
+    bool is_whole = false;
+    if (content_sample(path, SAMPLE_SIZE, &sample, &is_whole, err)) {
+        memset(buffer_reserve(&sample, FORMAT_PADDING), 0, FORMAT_PADDING);
+        if (!(schema = format->infer(buffer_text(&sample), is_whole, keys, arena, err)))
+            tocsin_error_wrap(err, "cannot infer a schema from %s", path);
+    }
+    buffer_free(&sample);
     return schema;
 }
 
@@ -82,7 +73,7 @@ const source_spec_t *source_define_table(arena_t *arena, const table_keys_t *key
     source_config_t config = {
         .type = &file_source,
         .connector_config = arena_copy(arena, &(file_source_keys_t){.path = keys->path}, sizeof(file_source_keys_t)),
-        .facts = {.replays = true, .detail = arena_printf(arena, "table %s", keys->path)},
+        .facts = {.replays = true, .is_table = true, .detail = arena_printf(arena, "table %s", keys->path)},
         .keys = {.max_record = MAX_RECORD, .on_error = ON_ERROR_FAIL},
         .reading = reading_new(arena, format, format_keys, schema, problems),
     };

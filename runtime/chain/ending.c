@@ -2,7 +2,8 @@
 #include "runtime/chain/instance.h"
 
 static bool is_open_feed(const context_t *self) {
-    return context_is(self, OPERATOR_SOURCE) && !context_is(self, OPERATOR_ATTENDANT) && !self->has_ended;
+    return context_is(self, OPERATOR_SOURCE) && !context_is(self, OPERATOR_ATTENDANT) && !self->has_ended &&
+           !self->is_resting;
 }
 
 static bool is_open(const context_t *self) {
@@ -38,6 +39,10 @@ bool chain_is_draining(const chain_t *self) {
 
 bool chain_awaits_reader(const chain_t *self) {
     return any(self, awaits_reader);
+}
+
+void context_rest(context_t *self) {
+    self->is_resting = true;
 }
 
 void context_set_draining(context_t *self, bool draining) {

@@ -50,7 +50,7 @@ struct context {
     size_t awaiter_count;
     const plan_node_t **clocks; // Such nodes in other chains, upstream of a keyed one.
     size_t clock_count;
-    bool is_congested, is_draining, holds_epoch;
+    bool is_resting, is_congested, is_draining, holds_epoch;
 
     state_t *state;
     buffer_t saved; // What the store has of the operator's own state.

@@ -98,7 +98,7 @@ bool context_must_yield(const context_t *self) {
 // Whatever could emit waits while there is nowhere to emit to. Sinks are what ends the congestion.
 static bool may_poll(const context_t *self) {
     if (context_is(self, OPERATOR_SOURCE))
-        return !self->has_ended && !context_must_yield(self);
+        return !self->has_ended && !self->is_resting && !context_must_yield(self);
     if (context_is(self, OPERATOR_SINK))
         return !chain_failure(self->chain);
     return !chain_is_congested(self->chain);

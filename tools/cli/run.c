@@ -26,7 +26,7 @@ static int run(const arguments_t *arguments) {
     topology_t *topology = command_load(arguments->operands.items[0], NULL);
     if (!topology)
         return STATUS_USAGE;
-    job_options_t options = {0};
+    job_options_t options = {.takes_backlog_only = arguments_value(arguments, "available-now") != NULL};
     int status = read_reset_state(arguments, topology, &options.reset_state);
     if (status == STATUS_OK)
         status = attend_job(topology, &options, style);
@@ -35,6 +35,7 @@ static int run(const arguments_t *arguments) {
 }
 
 static const flag_t flags[] = {
+    {.name = "available-now", .help = "Take the backlog, checkpoint and stop. Open windows stay open."},
     {.name = "reset-state", .value = "NODE", .help = "Discard that node's stored state first. May be repeated."},
     {.name = "replay",
      .value = "SOURCE=FILE",

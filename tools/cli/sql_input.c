@@ -2,15 +2,14 @@
 
 #include "operators/formats/input.h"
 #include "operators/registry.h"
+#include "operators/sources/content/content.h"
 #include "operators/sources/define.h"
 #include "operators/sources/listing.h"
 #include "runtime/log.h"
 #include "runtime/text/number.h"
 #include "runtime/text/units.h"
 
-#include <stdio.h>
-
-enum { DEFAULT_SAMPLE = 64 << 20, LEAST_SAMPLE = 1 << 10, READ_SIZE = 1 << 20 };
+enum { DEFAULT_SAMPLE = 64 << 20, LEAST_SAMPLE = 1 << 10 };
 
 static void keep_problem(problems_t *problems, bool is_error, const char *key, size_t offset, const char *message) {
     (void)offset;
@@ -100,9 +99,8 @@ bool sql_input_init(sql_input_t *self, const arguments_t *arguments, const char 
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "the path is empty");
     if (!sql_input_is_stdin(self) && !listing_find(&listing, path, self->arena, err))
         return false;
-    return read_numbers(self, arguments, err) &&
-           choose_format(self, sql_input_flag(arguments, "format", path), listing.count ? listing.files[0].path : path,
-                         err);
+    return read_numbers(self, arguments, err) && choose_format(self, sql_input_flag(arguments, "format", path),
+                                                               listing.count ? listing.files[0].path : path, err);
 }
 
 static const schema_t *infer(const sql_input_t *self, buffer_t *sample, bool is_whole, tocsin_error_t *err) {
@@ -126,17 +124,7 @@ static bool read_start(const listed_t *listed, size_t limit, buffer_t *out, bool
     if (listed->is_pipe)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE,
                                 "%s can be read only once; give --schema, or pipe it to standard input", listed->path);
-    FILE *file = fopen(listed->path, "rbe");
-    if (!file)
-        return tocsin_error_system(err, "cannot read %s", listed->path);
-    for (out->size = 0; out->size < limit && !feof(file) && !ferror(file);) {
-        size_t wanted = limit - out->size < READ_SIZE ? limit - out->size : READ_SIZE;
-        out->size += fread(buffer_reserve(out, wanted), 1, wanted, file);
-    }
-    bool ok = !ferror(file) || tocsin_error_system(err, "cannot read %s", listed->path);
-    *is_whole_p = (int64_t)out->size >= listed->size;
-    fclose(file);
-    return ok;
+    return content_sample(listed->path, limit, out, is_whole_p, err);
 }
 
 static bool have_same_columns(const schema_t *left, const schema_t *right) {
