@@ -40,6 +40,7 @@ typedef struct {
     const char *held_by_source;  // The source at the head of that path, or "".
     bool is_idle;
     bool is_congested; // A sink that is pushing back.
+    int64_t congested; // How long it has done so.
     bool has_ended;
 } stats_node_t;
 
@@ -79,6 +80,8 @@ void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out)
 // As in JSON: "state_keys", "worker".
 const char *stats_vital_name(vital_t vital);
 const char *stats_role_name(stats_role_t role);
+// "running", "paused" or "stopping".
+const char *stats_state_name(const stats_t *self);
 // NULL if there is none.
 const stats_node_t *stats_find_node(const stats_t *self, const char *name);
 const stats_actor_t *stats_find_actor(const stats_t *self, const char *name);
