@@ -186,7 +186,7 @@ static void seek_plain(content_t *self, int64_t offset, trail_t *passed) {
 }
 
 bool content_seek(content_t *self, int64_t offset, trail_t *passed) {
-    if (passed->length == offset)
+    if (passed->length >= offset)
         return true;
     self->status = CONTENT_MORE;
     if (!learn_encoding(self))

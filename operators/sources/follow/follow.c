@@ -64,6 +64,8 @@ static tail_t *choose(const follower_t *self) {
         elder = tail;
         if (tail->is_lost)
             continue;
+        if (tail->keeps_turn)
+            return tail;
         if (!chosen || (is_fair || tail->track.watermark == chosen->track.watermark
                             ? tail->served < chosen->served
                             : tail->track.watermark < chosen->track.watermark))
@@ -102,6 +104,12 @@ static void run_dry(follower_t *self, tail_t *tail) {
     roster_finish(&self->roster, tail);
 }
 
+// If it were closed now to make room for another.
+static bool would_lose_work(const tail_t *tail) {
+    return tail->is_seeking || tail->stream->is_skipping || stream_offset(tail->stream) == tail->position.offset ||
+           !content_is_plain(&tail->content);
+}
+
 static void serve(follower_t *self, tail_t *tail) {
     roster_t *roster = &self->roster;
     tail->served = ++self->turns;
@@ -114,7 +122,9 @@ static void serve(follower_t *self, tail_t *tail) {
     if (self->takes_backlog_only)
         tail->content.raw.limit = tail->is_rotated ? RAW_UNLIMITED : tail->facts.size;
     tail->has_news = true;
-    switch (tail_take_turn(tail)) {
+    turn_t turn = tail_take_turn(tail);
+    tail->keeps_turn = turn == TURN_BUSY && roster->present > ROSTER_OPEN_LIMIT && would_lose_work(tail);
+    switch (turn) {
     case TURN_YIELDED:
         self->interrupted = tail;
         break;

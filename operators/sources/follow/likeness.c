@@ -5,7 +5,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { STEP_LIMIT = 64 }; // A compressed file that has given no text after this many reads gives none.
+enum {
+    DEEPEST_LOOK = 256 << 10, // Into an encoded file: well past any header that generations share.
+    STEP_LIMIT = 1024,        // For compressed data that gives little text or none.
+};
 
 int tail_open_file(const char *path, const file_facts_t *facts) {
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
@@ -42,7 +45,7 @@ static likeness_t compare(const tail_t *self, glance_t *glance, int descriptor) 
         return glance->trail.length && trail_begins(&glance->trail, &self->trail) ? LIKENESS_SHORT : LIKENESS_NONE;
     if (trail_fingerprint(&glance->trail).head != self->print.head)
         return LIKENESS_NONE;
-    if (!content_is_plain(&glance->content))
+    if (!content_is_plain(&glance->content) && self->print.length > DEEPEST_LOOK)
         return LIKENESS_HEAD;
     if (!glance_until(glance, self->print.length))
         return LIKENESS_SHORT;
@@ -63,8 +66,9 @@ bool tail_is_copy(int copy, int original) {
     glance_at(&own, copy, TRAIL_SAMPLE);
     glance_at(&other, original, TRAIL_SAMPLE);
     bool is_copy = trail_begins(&own.trail, &other.trail);
-    if (is_copy && content_is_plain(&own.content) && content_is_plain(&other.content)) {
-        glance_until(&own, RAW_UNLIMITED);
+    if (is_copy && own.trail.length == TRAIL_SAMPLE) {
+        bool are_plain = content_is_plain(&own.content) && content_is_plain(&other.content);
+        glance_until(&own, are_plain ? RAW_UNLIMITED : DEEPEST_LOOK);
         glance_until(&other, own.trail.length);
         is_copy = trail_matches(&own.trail, trail_fingerprint(&other.trail));
     }

@@ -109,8 +109,6 @@ static int rate_copy(review_t *self, const tail_t *tail, const sighting_t *file)
     if (file->is_taken || file->facts.modified_at < time_add(tail->facts.modified_at, -COPY_SLACK) ||
         !is_kin(file, tail))
         return 0;
-    if (!tail->print.length)
-        return is_recent && tail->facts.size && !tail->is_finished ? 1 + !name_is_gzip(file->path) : 0;
     int descriptor = open_sighting(self, file);
     if (descriptor < 0)
         return 0;
@@ -147,11 +145,22 @@ static void place_by_text(review_t *self, tail_t *tail, sighting_t **files, size
     roster_open(self->roster, tail);
 }
 
+// A tail that has read nothing cannot tell its text from any other, so whatever may hold it is judged as a new file.
+static bool expect_copies(review_t *self, const tail_t *tail) {
+    bool has_any = false;
+    for (size_t index = 0; index < self->survey.count; index++) {
+        sighting_t *file = &self->survey.files[index];
+        if (file->facts.modified_at >= tail->facts.modified_at && is_kin(file, tail))
+            has_any = file->is_expected = true;
+    }
+    return has_any;
+}
+
 static void give_up(review_t *self, tail_t *tail) {
     roster_t *roster = self->roster;
     bool was_watched = roster->has_reviewed && !tail->stream && !tail->has_news && tail->is_settled;
     bool was_complete = tail->is_finished && tail->is_settled;
-    if (!was_watched && !was_complete && (tail->print.length || tail->facts.size))
+    if (!was_watched && !was_complete && (tail->print.length || (tail->facts.size && !expect_copies(self, tail))))
         roster_report_gap(roster, tail,
                           tail->stream           ? "was truncated or rewritten"
                           : roster->has_reviewed ? "was deleted or replaced before it had been read"
@@ -228,6 +237,8 @@ static bool is_being_compressed(review_t *self, const sighting_t *file) {
 
 static bool is_fresh(const review_t *self, const sighting_t *file) {
     int64_t since = self->roster->reviewed_at;
+    if (file->is_expected)
+        return true;
     return !self->is_first && file->facts.modified_at >= since &&
            (!file->facts.born_at || file->facts.born_at >= since);
 }
@@ -317,7 +328,7 @@ static bool place_tails(review_t *self) {
     sighting_t **files = has_lost ? list_unclaimed(self, false, &count) : NULL;
     for (size_t index = 0; has_lost && index < roster->count; index++) {
         tail_t *tail = roster->tails[index];
-        if (tail->is_lost)
+        if (tail->is_lost && tail->print.length)
             place_by_text(self, tail, files, count);
         if (tail->is_lost && !is_settled(roster))
             return false;

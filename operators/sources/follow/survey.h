@@ -22,6 +22,7 @@ typedef struct {
     const char *label; // As the source's path spells it. NULL for a neighbour, which that does not match.
     file_facts_t facts;
     bool is_taken;
+    bool is_expected; // It may hold text that was seen elsewhere, and never read.
 } sighting_t;
 
 // Zero it, and set the first two fields.

@@ -38,6 +38,7 @@ typedef struct {
     bool is_lost;    // Its text is not where it was, so it waits for a survey.
     bool is_placed;  // This survey has found it.
     bool has_news;
+    bool keeps_turn;
     int64_t finish_at;
     uint64_t served; // The number of its last turn.
 
