@@ -151,6 +151,9 @@ operators_sources = files(
   'net/bookmark.c',
   'net/dialer.c',
   'net/lines.c',
+  'net/watchset.c',
+  'net/zeromq.c',
+  'net/zeromq_keys.c',
   'over/chunk.c',
   'over/history.c',
   'over/layout.c',
@@ -171,6 +174,7 @@ operators_sources = files(
   'sinks/readable.c',
   'sinks/stdout.c',
   'sinks/tcp.c',
+  'sinks/zmq.c',
   'sources/ahead/ahead.c',
   'sources/ahead/block.c',
   'sources/ahead/supply.c',
@@ -203,7 +207,7 @@ operators_sources = files(
   'sources/timeline.c',
 )
 
-operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl]
+operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq]
 operators_dep = declare_dependency(
   link_whole: static_library('operators', operators_sources, include_directories: root, dependencies: operators_needs),
   include_directories: root,
