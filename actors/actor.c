@@ -19,6 +19,14 @@ sigset_t actor_block_signals(void) {
     return before;
 }
 
+int64_t actor_processor_time(const actor_t *self) {
+    clockid_t clock = atomic_load(&self->processor_clock);
+    struct timespec used;
+    if (clock == 0 || clock_gettime(clock, &used) != 0)
+        return atomic_load(&self->final_processor_time);
+    return used.tv_sec * SECOND + used.tv_nsec / 1000;
+}
+
 bool actor_open(actor_t *self, const char *name, bell_t *parent, tocsin_error_t *err) {
     self->name = name;
     wire_init(&self->commands, parent, &self->bell);
@@ -46,8 +54,14 @@ static void live(zsock_t *pipe, void *argument) {
     prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
     void *socket = zsock_resolve(pipe);
     self->commands.receiver = self->reports.sender = socket;
+    clockid_t clock = 0;
+    if (pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        atomic_store(&self->processor_clock, clock);
     zsock_signal(pipe, 0);
     self->run(self->owner);
+    bell_mark_turn(&self->bell, false);
+    atomic_store(&self->final_processor_time, clock_read(CLOCK_THREAD_CPUTIME_ID));
+    atomic_store(&self->processor_clock, 0);
     await_termination(socket);
 }
 

@@ -11,6 +11,7 @@ typedef enum {
     MESSAGE_BEGIN_EPOCH,
     MESSAGE_WRITE_EPOCH,
     MESSAGE_PAUSE,
+    MESSAGE_BRAKE, // Pause, or resume if `status` is 0, and answer with the same.
     MESSAGE_END_ATTENDANTS,
     MESSAGE_ROLL_CALL,
     MESSAGE_QUIT,
@@ -40,10 +41,15 @@ typedef struct {
     tocsin_error_t failure;   // The parent reads it after MESSAGE_FAILED or the join.
     struct _zactor_t *thread; // NOLINT(bugprone-reserved-identifier): CZMQ's name, without its header.
     pthread_mutex_t life;
+    _Atomic clockid_t processor_clock; // Its thread's, or 0 if that is not running.
+    _Atomic int64_t final_processor_time;
 } actor_t;
 
 // Blocks, in this thread and those that it starts, every signal that is not a fault. Returns the mask to put back.
 sigset_t actor_block_signals(void);
+
+// From any thread. It costs the actor nothing, since the kernel keeps the count.
+int64_t actor_processor_time(const actor_t *self);
 
 // The parent's side
 

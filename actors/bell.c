@@ -25,6 +25,21 @@ void bell_ring(bell_t *self) {
         eventfd_write(self->descriptor, 1);
 }
 
+// The coarse clock is a load from memory, and no read of a timer.
+void bell_mark_turn(bell_t *self, bool is_in_turn) {
+    atomic_store_explicit(&self->woke_at, is_in_turn ? clock_read(CLOCK_MONOTONIC_COARSE) : 0, memory_order_relaxed);
+}
+
+bool bell_is_asleep(const bell_t *self) {
+    return atomic_load(&self->state) == BELL_ASLEEP;
+}
+
+int64_t bell_time_awake(const bell_t *self) {
+    int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
+    int64_t woke_at = atomic_load(&self->woke_at);
+    return woke_at ? time_max(now - woke_at, 0) : 0;
+}
+
 bool bell_wait(bell_t *self, struct pollfd *watches, size_t count, int64_t timeout, tocsin_error_t *err) {
     // The last ring is cleared only now, when the record that it announced has been dealt with.
     if (timeout > 0 && self->is_sounding) {
@@ -38,6 +53,7 @@ bool bell_wait(bell_t *self, struct pollfd *watches, size_t count, int64_t timeo
         watches[i].revents = 0;
     int ready = 0;
     if (sleeps) {
+        bell_mark_turn(self, false);
         watches[count] = (struct pollfd){.fd = self->descriptor, .events = POLLIN};
         struct timespec limit = {timeout / SECOND, timeout % SECOND * 1000};
         ready = ppoll(watches, count + 1, timeout == TIME_NEVER ? NULL : &limit, NULL);
@@ -45,6 +61,7 @@ bool bell_wait(bell_t *self, struct pollfd *watches, size_t count, int64_t timeo
     } else if (count > 0) {
         ready = poll(watches, count, 0);
     }
+    bell_mark_turn(self, true);
     // An exchange and not a store, so that it sees what every ringer so far has written.
     atomic_exchange(&self->state, BELL_AWAKE);
     return ready >= 0 || errno == EINTR || tocsin_error_system(err, "cannot wait for input");

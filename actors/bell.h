@@ -12,7 +12,8 @@
 // A zeroed bell is closed.
 typedef struct {
     atomic_int state;
-    int descriptor; // An eventfd.
+    _Atomic int64_t woke_at; // By the coarse monotonic clock, or 0 while it waits.
+    int descriptor;          // An eventfd.
     bool is_open;
     bool is_sounding; // The eventfd is readable.
 } bell_t;
@@ -24,3 +25,9 @@ void bell_ring(bell_t *self);
 // Waits for a ring, one of `count` watches or the timeout, which may be 0 or TIME_NEVER, and sets the watches'
 // `revents`. The array has room for one more, which the bell uses.
 bool bell_wait(bell_t *self, struct pollfd *watches, size_t count, int64_t timeout, tocsin_error_t *err);
+// For an actor that has work before its first wait, or will not wait again.
+void bell_mark_turn(bell_t *self, bool is_in_turn);
+
+// From any thread: whether it sleeps and has not been rung, and how long it has been since it last waited.
+bool bell_is_asleep(const bell_t *self);
+int64_t bell_time_awake(const bell_t *self);

@@ -76,7 +76,7 @@ static void *pass_gate(void *gate) {
 
 // Too many limits bear on threads (the user's, the cgroup's, address space) to work it out, so this tries.
 static bool try_threads(const layout_t *layout, tocsin_error_t *err) {
-    size_t needed = count_actors(layout) + 2; // With libzmq's own.
+    size_t needed = count_actors(layout) + 3; // With libzmq's own two, and the control actor.
     pthread_t *threads = memory_zalloc(needed, sizeof(*threads));
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     sigset_t before = actor_block_signals();

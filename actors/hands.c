@@ -1,6 +1,5 @@
 #include "actors/hands.h"
 
-#include "actors/actor.h"
 #include "runtime/memory.h"
 
 #include <stdio.h>
@@ -57,6 +56,10 @@ hands_t *hands_start(size_t count, tocsin_error_t *err) {
 
 crew_t *hands_crew(const hands_t *self) {
     return self->crew;
+}
+
+const actor_t *hands_actor(const hands_t *self, size_t index) {
+    return &self->items[index].actor;
 }
 
 static void join_all(hands_t *self) {

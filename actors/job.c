@@ -1,33 +1,13 @@
 #include "actors/job.h"
 
 #include "actors/capacity.h"
-#include "actors/hands.h"
-#include "actors/supervisor.h"
+#include "actors/job_parts.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/state/stored.h"
 
 #include <czmq.h>
 #include <sys/eventfd.h>
-
-// Its sockets are closed only when every actor is gone, since a send to a closed socket would never return.
-typedef struct {
-    wire_t wire;
-    zsock_t *sender;
-    zsock_t *receiver;
-} job_pipe_t;
-
-struct job {
-    host_t host; // First, so that a nudge can find the job.
-    layout_t *layout;
-    bool has_capacity;
-    supervisor_t supervisor;
-    worker_t *workers;
-    hands_t *hands;
-    job_pipe_t *pipes;
-    conduit_t *conduits;
-    size_t pipe_count; // Opened so far.
-};
 
 static void nudge(const host_t *host, const plan_node_t *node) {
     const job_t *self = (const job_t *)host;
@@ -97,6 +77,19 @@ static bool start_hands(job_t *self, tocsin_error_t *err) {
     return !count || self->hands;
 }
 
+// Before the operators open, so that whoever sees any sign of the job can reach it.
+static bool open_control(job_t *self) {
+    tocsin_error_t err;
+    if (self->options.has_control && !(self->control = control_new(self, self->host.plan->name, &err)))
+        log_write(LOG_LEVEL_WARNING, NULL,
+                  "%s. The job runs, but commands such as 'tocsin stats' cannot reach it: set TOCSIN_RUNTIME_DIR to a "
+                  "private folder",
+                  err.message);
+    if (self->control)
+        self->supervisor.orders.listener = &control_actor(self->control)->bell;
+    return true;
+}
+
 static bool open_tasks(job_t *self, tocsin_error_t *err) {
     for (size_t i = 0; i < self->layout->task_count; i++) {
         self->workers[i].task = task_new(self->layout, i, &self->host, self->conduits);
@@ -119,6 +112,8 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
     job_t *self = memory_zalloc(1, sizeof(*self));
     self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
     self->host.takes_backlog_only = options && options->takes_backlog_only;
+    self->options = options ? *options : (job_options_t){0};
+    self->started_at = clock_read(CLOCK_MONOTONIC);
     self->layout = layout_new(plan);
     self->supervisor.ended = -1;
     arena_t *arena = &self->layout->arena;
@@ -127,7 +122,7 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
     self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
     self->has_capacity = capacity_reserve(self->layout, err);
     if (!self->has_capacity || !open_store(self, options, err) || !open_actors(self, err) || !open_pipes(self, err) ||
-        !start_hands(self, err) || !open_tasks(self, err)) {
+        !start_hands(self, err) || !open_control(self) || !open_tasks(self, err)) {
         job_destroy(&self);
         return NULL;
     }
@@ -135,6 +130,8 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
         log_write(LOG_LEVEL_WARNING, NULL,
                   "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
     supervisor_start(&self->supervisor);
+    if (self->control)
+        control_start(self->control);
     return self;
 }
 
@@ -176,6 +173,8 @@ void job_destroy(job_t **self_p) {
     job_stop(self);
     job_stop(self);
     actor_join(&self->supervisor.actor);
+    if (self->control)
+        control_join(self->control);
     for (size_t i = 0; i < self->layout->task_count; i++) {
         task_destroy(&self->workers[i].task);
         worker_close(&self->workers[i]);
@@ -189,6 +188,7 @@ void job_destroy(job_t **self_p) {
     if (self->has_capacity)
         capacity_release(self->layout);
     store_destroy(&self->host.store);
+    control_destroy(&self->control, &self->supervisor.actor.failure);
     board_destroy(&self->host.board);
     layout_destroy(&self->layout);
     free(self);

@@ -8,6 +8,10 @@ typedef struct job job_t;
 typedef struct {
     strings_t reset_state;   // Users' nodes that start afresh.
     bool takes_backlog_only; // It stops, flushing nothing, once its sources have caught up.
+    // It serves commands on a socket in the runtime folder. If it cannot, it warns and runs without.
+    bool has_control;
+    const struct request_kind *requests; // Optional: served beside the built-in ones. See control/request.h.
+    const void *request_owner;           // For their handlers. It outlives the job.
 } job_options_t;
 
 // Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.

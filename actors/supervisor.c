@@ -36,6 +36,7 @@ typedef struct {
     int64_t now; // Times here are by the monotonic clock.
 
     uint64_t epoch;
+    uint64_t epoch_ticket; // The last order for a checkpoint that came before it began.
     bool is_in_epoch;
     size_t snapshots_due;
     bool *owes_snapshot; // For each worker.
@@ -79,6 +80,8 @@ static void note_progress(watch_t *self) {
 
 static void begin_epoch(watch_t *self) {
     self->epoch++;
+    self->epoch_ticket = atomic_load(&self->shared->orders.given[ORDER_CHECKPOINT]);
+    atomic_store(&self->shared->epochs.began_at, self->now);
     self->is_in_epoch = true;
     self->snapshots_due = self->count;
     self->next_epoch_at = time_add(self->now, self->plan->checkpoint_interval);
@@ -100,6 +103,8 @@ static void hear_workers(watch_t *self) {
                 self->snapshots_due--;
                 self->owes_snapshot[i] = false;
                 has_snapshot = true;
+            } else if (message.kind == MESSAGE_BRAKE) {
+                self->shared->orders.brakes_due--;
             } else if (message.kind == MESSAGE_PRESENT) {
                 self->answers_due--;
             } else {
@@ -111,6 +116,14 @@ static void hear_workers(watch_t *self) {
         actor_command(&self->shared->writer.actor, (message_t){.kind = MESSAGE_WRITE_EPOCH, .epoch = self->epoch});
 }
 
+static void publish_commit(watch_t *self) {
+    epoch_gauges_t *epochs = &self->shared->epochs;
+    atomic_store(&epochs->duration, self->now - atomic_exchange(&epochs->began_at, 0));
+    atomic_store(&epochs->committed_at, self->now);
+    atomic_fetch_add(&epochs->count, 1);
+    orders_obey(&self->shared->orders, ORDER_CHECKPOINT, self->epoch_ticket);
+}
+
 static void hear_writer(watch_t *self) {
     actor_t *actor = &self->shared->writer.actor;
     for (message_t message; actor_next_report(actor, &message);) {
@@ -119,6 +132,7 @@ static void hear_writer(watch_t *self) {
             return;
         }
         self->is_in_epoch = false;
+        publish_commit(self);
         holdups_end_epoch(&self->holdups, self->epoch, self->now);
         tell_workers(self, MESSAGE_COMMITTED, false);
         if (self->phase == PHASE_LAST_EPOCH) {
@@ -133,7 +147,8 @@ static void hear_writer(watch_t *self) {
 static int64_t pace_epochs(watch_t *self) {
     if (self->is_in_epoch || !self->shared->host->store)
         return TIME_NEVER;
-    if (self->now < self->next_epoch_at && count_with(self, TASK_CROWDED) == 0)
+    if (self->now < self->next_epoch_at && !orders_are_waiting(&self->shared->orders, ORDER_CHECKPOINT) &&
+        count_with(self, TASK_CROWDED) == 0)
         return self->next_epoch_at;
     begin_epoch(self);
     return TIME_NEVER;
@@ -200,7 +215,7 @@ static void judge_round(watch_t *self, int64_t patience) {
     uint64_t progress = (uint64_t)board_total(self->shared->host->board, 0, VITAL_OUT);
     for (size_t i = 0; i < self->count; i++)
         progress += atomic_load(&self->shared->workers[i].progress);
-    bool awaits_reader = !atomic_load(&self->shared->stops) && is_held_by_sink(self, OPERATOR_UNHURRIED);
+    bool awaits_reader = !atomic_load(&self->shared->is_stopping) && is_held_by_sink(self, OPERATOR_UNHURRIED);
     if (progress != self->progress || awaits_reader) {
         self->progress = progress;
         note_progress(self);
@@ -235,12 +250,16 @@ static void enter_closing(watch_t *self) {
 
 static void hear_stops(watch_t *self) {
     unsigned stops = atomic_load(&self->shared->stops);
+    // However many orders to stop there are, they never give up on the checkpoint.
+    bool must_stop = stops > 0 || orders_are_waiting(&self->shared->orders, ORDER_STOP);
+    if (must_stop && !atomic_exchange(&self->shared->is_stopping, true) && stops == 0)
+        log_write(LOG_LEVEL_INFO, NULL, "stopping on request");
     if (stops > 1 && self->phase != PHASE_DONE) {
         tocsin_error_t err;
         tocsin_error_set(&err, TOCSIN_ERROR_RUN, "stopped without waiting for the final checkpoint; %s",
                          cost_of_no_checkpoint(self));
         fail(self, &err);
-    } else if (stops > 0 && self->phase < PHASE_CLOSING) {
+    } else if (must_stop && self->phase < PHASE_CLOSING) {
         tell_workers(self, MESSAGE_PAUSE, false);
         enter_closing(self);
     }
@@ -290,6 +309,9 @@ static int64_t take_turn(watch_t *self) {
     hear_workers(self);
     hear_stops(self);
     int64_t wake_at = advance(self);
+    supervisor_t *shared = self->shared;
+    if (!atomic_load(&shared->is_stopping))
+        wake_at = time_min(wake_at, orders_work_brakes(&shared->orders, shared->layout, shared->workers, self->now));
     return self->phase == PHASE_DONE ? TIME_NEVER : time_min(wake_at, watch_holdups(self));
 }
 

@@ -1,9 +1,18 @@
 // The actor that starts the others, paces epochs, decides when the job is over, and ends them all.
 #pragma once
 
+#include "actors/orders.h"
 #include "actors/writer.h"
 
 #define SUPERVISOR_NAME "supervisor"
+
+// For observers. Times are by the monotonic clock, or 0 if there is none.
+typedef struct {
+    _Atomic int64_t count;    // Committed in this run.
+    _Atomic int64_t began_at; // Of the one under way.
+    _Atomic int64_t committed_at;
+    _Atomic int64_t duration;
+} epoch_gauges_t;
 
 typedef struct {
     actor_t actor;
@@ -12,6 +21,9 @@ typedef struct {
     worker_t *workers; // For each task.
     writer_t writer;
     uint64_t restored_epoch;
+    epoch_gauges_t epochs;
+    orders_t orders;
+    atomic_bool is_stopping;
     atomic_uint stops; // How often it has been asked to stop.
     // An eventfd, which is written once every other actor is gone and `actor.failure` says how the job ended.
     int ended;

@@ -112,6 +112,10 @@ unsigned task_status(const task_t *self) {
     return status | (chain_is_draining(self->chain) ? TASK_ENDED : TASK_ENDED | TASK_DRAINED);
 }
 
+bool task_is_blocked(const task_t *self) {
+    return outboxes_are_blocked(self->outboxes);
+}
+
 uint64_t task_progress(const task_t *self) {
     return inboxes_progress(self->inboxes) + self->slices;
 }

@@ -38,5 +38,7 @@ void task_committed(task_t *self, uint64_t epoch);
 
 // A set of task_status_t.
 unsigned task_status(const task_t *self);
+// Whether it is waiting for room in a pipe.
+bool task_is_blocked(const task_t *self);
 // Grows as it takes records and markers, and saves state.
 uint64_t task_progress(const task_t *self);

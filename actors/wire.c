@@ -30,6 +30,12 @@ static size_t held(const wire_t *self) {
     return atomic_load(&self->sent) - atomic_load(&self->received);
 }
 
+size_t wire_held(const wire_t *self) {
+    // In this order, so that a third thread cannot see more received than sent.
+    size_t received = atomic_load(&self->received);
+    return atomic_load(&self->sent) - received;
+}
+
 bool wire_send(wire_t *self, text_t frame) {
     if (held(self) >= WIRE_FULL) {
         atomic_store(&self->wants_room, true);

@@ -33,3 +33,5 @@ bool wire_send(wire_t *self, text_t frame);
 // Lends the next frame until the next call.
 bool wire_receive(wire_t *self, text_t *frame);
 conduit_t wire_conduit(wire_t *self);
+// From any thread: about how many bytes are in it.
+size_t wire_held(const wire_t *self);

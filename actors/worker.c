@@ -13,6 +13,11 @@ typedef struct {
     bool must_quit;
 } loop_t;
 
+static void brake(loop_t *self, message_t message) {
+    chain_set_brake(self->chain, CHAIN_PAUSED, message.status != 0);
+    actor_report(&self->worker->actor, message);
+}
+
 // True if there were any.
 static bool serve_commands(loop_t *self) {
     bool served = false;
@@ -23,6 +28,8 @@ static bool serve_commands(loop_t *self) {
             task_committed(self->worker->task, message.epoch);
         else if (message.kind == MESSAGE_PAUSE)
             chain_set_brake(self->chain, CHAIN_PAUSED, true);
+        else if (message.kind == MESSAGE_BRAKE)
+            brake(self, message);
         else if (message.kind == MESSAGE_END_ATTENDANTS)
             chain_end_attendants(self->chain);
         else if (message.kind == MESSAGE_ROLL_CALL)
@@ -48,6 +55,12 @@ static void report(loop_t *self) {
         self->turns_to_answer--;
 }
 
+static void publish_gauges(loop_t *self) {
+    chain_publish_gauges(self->chain);
+    stopwatch_set(&self->worker->blocked, task_is_blocked(self->worker->task));
+    stopwatch_set(&self->worker->congested, chain_has_congested_sink(self->chain));
+}
+
 static int64_t time_until(int64_t time) {
     if (time == TIME_NEVER)
         return TIME_NEVER;
@@ -58,6 +71,8 @@ static int64_t time_until(int64_t time) {
 static bool work(loop_t *self, tocsin_error_t *err) {
     for (const struct pollfd *ready = NULL;; ready = self->watches) {
         bool is_busy = task_step(self->worker->task, ready);
+        publish_gauges(self);
+        is_busy |= lobby_serve(&self->worker->lobby, self->chain);
         is_busy |= serve_commands(self);
         // What the last commit released must go out too.
         if (self->must_quit && !chain_failure(self->chain))
@@ -80,6 +95,7 @@ static void run(void *owner) {
     worker_t *worker = owner;
     loop_t loop = {.worker = worker, .chain = task_chain(worker->task)};
     loop.watches = memory_zalloc(chain_watch_limit(loop.chain) + 1, sizeof(*loop.watches));
+    bell_mark_turn(&worker->actor.bell, true);
     tocsin_error_t err;
     if (!work(&loop, &err)) {
         if (loop.must_quit)
@@ -88,6 +104,7 @@ static void run(void *owner) {
             actor_fail(&worker->actor, &err);
     }
     free(loop.watches);
+    lobby_close(&worker->lobby);
     task_destroy(&worker->task);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/actor.h"
+#include "actors/control/lobby.h"
 #include "actors/task.h"
 
 typedef struct {
@@ -10,6 +11,9 @@ typedef struct {
     snapshot_t snapshot;
     // For the supervisor to look at when an epoch is slow.
     _Atomic uint64_t progress;
+    lobby_t lobby;
+    stopwatch_t blocked;
+    stopwatch_t congested;
 } worker_t;
 
 // The task's chain is open.

@@ -24,6 +24,7 @@ static bool commit(writer_t *self, uint64_t epoch, tocsin_error_t *err) {
     bool ok = true;
     if (batch.count > 0) {
         stored_seal(&batch, epoch);
+        atomic_store(&self->bytes, (int64_t)batch.changes.size);
         ok = self->store->write(self->store, &batch, err);
     }
     batch_free(&batch);
@@ -34,7 +35,10 @@ static void run(void *owner) {
     writer_t *self = owner;
     for (message_t message; (message = actor_await_command(&self->actor)).kind != MESSAGE_QUIT;) {
         tocsin_error_t err;
-        if (self->store && !commit(self, message.epoch, &err)) {
+        stopwatch_set(&self->writing, true);
+        bool ok = !self->store || commit(self, message.epoch, &err);
+        stopwatch_set(&self->writing, false);
+        if (!ok) {
             tocsin_error_wrap(&err, "checkpoint %" PRIu64 " failed", message.epoch);
             actor_fail(&self->actor, &err);
             return;

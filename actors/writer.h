@@ -11,6 +11,8 @@ typedef struct {
     store_t *store; // NULL: snapshots are dropped.
     worker_t *workers;
     size_t worker_count;
+    stopwatch_t writing;
+    _Atomic int64_t bytes; // Of the last batch that had changes.
 } writer_t;
 
 void writer_start(writer_t *self);

@@ -17,8 +17,8 @@ static const struct {
     {"tables.format", INPUT_FORMATS},
     {"sinks.type", NAMES("kafka")},
     {"sinks.format", NAMES("parquet", "delta")},
-    {"command line", NAMES("ls", "top", "stats", "tap", "state", "alerts", "why", "silence", "pause", "resume",
-                           "checkpoint", "reload", "stop", "savepoint", "--from-savepoint")},
+    {"command line",
+     NAMES("top", "tap", "state", "alerts", "why", "silence", "reload", "savepoint", "--from-savepoint")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

@@ -28,6 +28,12 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane);
 receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port);
 // Also sends the node's output to `receiver`: or its dead letters, and then of notices only the END.
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver);
+// Between turns, an outlet that takes no watermarks can be added, and removed by its `self`.
+void chain_remove_outlet(chain_t *self, const plan_node_t *node, bool rejects, const void *receiver);
+// NULL if the node is not in the chain.
+context_t *chain_context(const chain_t *self, const plan_node_t *node);
+// What the node's `open` returned.
+void *chain_instance(const chain_t *self, const plan_node_t *node);
 // Opens the operators, and restores their state.
 bool chain_open(chain_t *self, tocsin_error_t *err);
 
@@ -44,6 +50,8 @@ int64_t chain_next_wake(chain_t *self);
 void chain_dispatch(chain_t *self, const struct pollfd *watches);
 // Has the operators send what they buffer, and publishes their vitals and deadlines.
 void chain_flush(chain_t *self);
+// Optional, once a turn's output is on its way: samples latency, and publishes what only observers need.
+void chain_publish_gauges(chain_t *self);
 
 typedef enum {
     CHAIN_BLOCKED = 1 << 0, // What is behind an outlet is full.

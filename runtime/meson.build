@@ -5,6 +5,7 @@ runtime_sources = files(
   'chain/epoch.c',
   'chain/faults.c',
   'chain/flow.c',
+  'chain/gauges.c',
   'chain/sifting.c',
   'chain/waking.c',
   'chain/wiring.c',

@@ -11,6 +11,28 @@ struct board {
     char block[];
 };
 
+static void raise_by(_Atomic int64_t *counter, int64_t amount) {
+    int64_t raised = time_add(atomic_load_explicit(counter, memory_order_relaxed), amount);
+    atomic_store_explicit(counter, raised, memory_order_relaxed);
+}
+
+void vitals_add_latency(vitals_t *self, int64_t duration, int64_t rows) {
+    int64_t total = 0;
+    if (duration > atomic_load_explicit(&self->latency_max, memory_order_relaxed))
+        atomic_store_explicit(&self->latency_max, duration, memory_order_relaxed);
+    raise_by(&self->latency_sum, __builtin_mul_overflow(duration, rows, &total) ? TIME_NEVER : total);
+    raise_by(&self->latency_counts[latency_bucket(duration)], rows);
+}
+
+void vitals_merge_latency(const vitals_t *self, latency_t *total) {
+    latency_t own;
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        own.counts[i] = atomic_load_explicit(&self->latency_counts[i], memory_order_relaxed);
+    own.sum = atomic_load(&self->latency_sum);
+    own.max = atomic_load(&self->latency_max);
+    latency_merge(total, &own);
+}
+
 board_t *board_new(const plan_t *plan) {
     size_t count = plan->node_count * plan->parallelism;
     board_t *self = memory_zalloc(1, sizeof *self + (count + 1) * sizeof(vitals_t));

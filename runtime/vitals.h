@@ -1,7 +1,9 @@
 // Each operator instance's counters. Its own thread writes them, and any thread reads them without a lock.
 #pragma once
 
+#include "runtime/latency.h"
 #include "runtime/plan.h"
+#include "runtime/stopwatch.h"
 
 #include <stdatomic.h>
 
@@ -32,11 +34,21 @@ typedef enum {
     HOLDS_END = 1 << 2, // It is draining.
 } hold_t;
 
+typedef enum { VITALS_IDLE = 1 << 0, VITALS_ENDED = 1 << 1 } vitals_flag_t;
+
 typedef struct {
     _Alignas(64) _Atomic int64_t values[VITAL_COUNT];
     _Atomic int64_t awaited;   // The instance's earliest deadline.
     atomic_bool follows_clock; // It is a source whose watermark moves with the wall clock.
     atomic_uint holds;         // A set of hold_t, as of the last flush.
+
+    // For observers alone, as of the last chain_publish_gauges.
+    atomic_uint flags; // A set of vitals_flag_t.
+    _Atomic int64_t state_bytes;
+    stopwatch_t congested;
+    _Atomic int64_t latency_sum;
+    _Atomic int64_t latency_max;
+    _Atomic int64_t latency_counts[LATENCY_BUCKETS];
 } vitals_t;
 
 static inline int64_t vitals_get(const vitals_t *self, vital_t vital) {
@@ -51,6 +63,9 @@ static inline void vitals_set(vitals_t *self, vital_t vital, int64_t value) {
 static inline void vitals_add(vitals_t *self, vital_t vital, int64_t amount) {
     vitals_set(self, vital, vitals_get(self, vital) + amount);
 }
+
+void vitals_add_latency(vitals_t *self, int64_t duration, int64_t rows);
+void vitals_merge_latency(const vitals_t *self, latency_t *total);
 
 // The vitals of a whole finished plan, with room for `parallelism` instances of each node.
 typedef struct board board_t;

@@ -6,7 +6,9 @@ cli_sources = files(
   'cli/command.c',
   'cli/explain.c',
   'cli/listing.c',
+  'cli/ls.c',
   'cli/main.c',
+  'cli/orders.c',
   'cli/progress.c',
   'cli/reference.c',
   'cli/replay.c',
@@ -20,6 +22,7 @@ cli_sources = files(
   'cli/sql_query.c',
   'cli/sql_stdin.c',
   'cli/sql_text.c',
+  'cli/stats.c',
   'cli/tally.c',
   'cli/test.c',
 )

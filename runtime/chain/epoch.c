@@ -14,7 +14,10 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
         self->state = state_new(self->node->name, self->chain->host->store != NULL);
         self->next_deadline = state_next_deadline(self->state);
     }
-    return state_add_table(self->state, kind, entry_size, owner);
+    state_table_t *table = state_add_table(self->state, kind, entry_size, owner);
+    self->tables = arena_grow(&self->chain->arena, self->tables, self->table_count, sizeof *self->tables);
+    self->tables[self->table_count++] = (sized_table_t){table, entry_size};
+    return table;
 }
 
 text_t context_restored(const context_t *self) {

@@ -30,6 +30,7 @@ static inline void deliver(const port_t *port, const record_t *record) {
     context_t *self = port->context;
     if (port->is_counted)
         vitals_add(self->vitals, VITAL_IN, 1);
+    self->last_arrival = record->arrival;
     self->record(self->instance, port->index, record);
     if (*self->next_deadline <= self->watermark)
         move_to(self, self->watermark);
@@ -37,6 +38,7 @@ static inline void deliver(const port_t *port, const record_t *record) {
 
 void context_emit(context_t *self, const record_t *record) {
     vitals_add(self->vitals, VITAL_OUT, 1);
+    self->last_arrival = record->arrival;
     for (size_t i = 0; i < self->target_count; i++)
         deliver(self->targets[i], record);
     for (size_t i = 0; i < self->outlets.count; i++)
@@ -177,6 +179,8 @@ void context_notify(context_t *self, const notice_t *notice) {
     if (self->has_ended)
         return;
     self->has_ended = notice->kind == NOTICE_END;
+    if (notice->kind == NOTICE_IDLE || notice->kind == NOTICE_ACTIVE)
+        self->says_idle = notice->kind == NOTICE_IDLE;
     for (size_t i = 0; i < self->target_count; i++)
         on_notice(self->targets[i], notice);
     tell(self->outlets, notice);

@@ -17,7 +17,13 @@ typedef struct {
 typedef struct {
     receiver_t *items;
     size_t count;
+    size_t most; // The highest count so far, for which there is room.
 } receivers_t;
+
+typedef struct {
+    const state_table_t *table;
+    size_t entry_size;
+} sized_table_t;
 
 struct context {
     // What each record touches comes first.
@@ -27,7 +33,8 @@ struct context {
     const int64_t *next_deadline;
     int64_t watermark;
     int64_t output_watermark;
-    port_t **targets; // Fused consumers of its rows.
+    int64_t last_arrival; // Of the last row in or out since latency was sampled, or 0.
+    port_t **targets;     // Fused consumers of its rows.
     size_t target_count;
     receivers_t outlets;
     receivers_t timekeepers; // The nearest consumers that need its watermark.
@@ -52,6 +59,11 @@ struct context {
     size_t clock_count;
     bool is_resting, is_congested, is_draining, holds_epoch;
 
+    int64_t rows_sampled;
+    bool says_idle; // In the last notice that said either.
+
+    sized_table_t *tables;
+    size_t table_count;
     state_t *state;
     buffer_t saved; // What the store has of the operator's own state.
     int64_t saved_watermark;

@@ -63,7 +63,8 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
 }
 
 static void add_receiver(chain_t *self, receivers_t *list, receiver_t receiver) {
-    list->items = arena_grow(&self->arena, list->items, list->count, sizeof receiver);
+    if (list->count == list->most)
+        list->items = arena_grow(&self->arena, list->items, list->most++, sizeof receiver);
     list->items[list->count++] = receiver;
 }
 
@@ -76,6 +77,16 @@ receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port) {
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver) {
     context_t *context = self->by_node[node->index];
     add_receiver(self, rejects ? &context->reject_receivers : &context->outlets, receiver);
+}
+
+void chain_remove_outlet(chain_t *self, const plan_node_t *node, bool rejects, const void *receiver) {
+    context_t *context = self->by_node[node->index];
+    receivers_t *list = rejects ? &context->reject_receivers : &context->outlets;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].self != receiver)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
 }
 
 static void join_inputs(chain_t *self, context_t *context) {
@@ -168,4 +179,12 @@ lane_t context_lane(const context_t *self) {
 
 vitals_t *context_vitals(const context_t *self) {
     return self->vitals;
+}
+
+context_t *chain_context(const chain_t *self, const plan_node_t *node) {
+    return self->by_node[node->index];
+}
+
+void *chain_instance(const chain_t *self, const plan_node_t *node) {
+    return self->by_node[node->index]->instance;
 }

@@ -1,4 +1,6 @@
 suite_sources = files(
+  'control/test_requests.c',
+  'control/test_stats.c',
   'rig.c',
   'test_explain.c',
   'test_frame.c',

@@ -1,6 +1,7 @@
 #include "tools/cli/attend.h"
 #include "tools/cli/command.h"
 #include "tools/cli/replay.h"
+#include "tools/cli/requests.h"
 
 // Stored state is under each node's name as the topology spells it.
 static int read_reset_state(const arguments_t *arguments, const topology_t *topology, strings_t *names_p) {
@@ -27,6 +28,9 @@ static int run(const arguments_t *arguments) {
     if (!topology)
         return STATUS_USAGE;
     job_options_t options = {.takes_backlog_only = arguments_value(arguments, "available-now") != NULL};
+    options.has_control = true;
+    options.requests = requests_of_program;
+    options.request_owner = topology;
     int status = read_reset_state(arguments, topology, &options.reset_state);
     if (status == STATUS_OK)
         status = attend_job(topology, &options, style);

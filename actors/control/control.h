@@ -1,0 +1,19 @@
+// The actor that serves a job's control socket. It sleeps with no timer while nobody is attached.
+#pragma once
+
+#include "actors/actor.h"
+#include "actors/job.h"
+
+#define CONTROL_NAME "control"
+
+typedef struct control control_t;
+
+// Binds the socket and lists the job in the runtime folder. Calls wait until it is started. NULL with the error set.
+control_t *control_new(job_t *job, const char *name, tocsin_error_t *err);
+actor_t *control_actor(control_t *self);
+void control_start(control_t *self);
+// Once every other actor is gone. Waits until its thread is gone too.
+void control_join(control_t *self);
+// Removes the job from the runtime folder, and only then tells the clients that remain how it ended, so that `stop`
+// returns when a new job can start. Does nothing if *self_p is NULL.
+void control_destroy(control_t **self_p, const tocsin_error_t *failure);

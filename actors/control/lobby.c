@@ -1,0 +1,128 @@
+#include "actors/control/lobby.h"
+
+#include <assert.h>
+
+// What `arrivals` points to once the lobby is closed.
+static guest_t closed_door;
+
+void lobby_admit(lobby_t *self, guest_t *guest) {
+    guest->next = atomic_load(&self->arrivals);
+    while (guest->next != &closed_door)
+        if (atomic_compare_exchange_weak(&self->arrivals, &guest->next, guest))
+            return;
+    atomic_store(&guest->state, GUEST_TURNED_OUT);
+}
+
+// Arrivals are stacked, and join the end of the queue in the order that they came.
+static void take_arrivals(lobby_t *self, guest_t *replacement) {
+    guest_t **end = &self->guests;
+    while (*end)
+        end = &(*end)->next;
+    for (guest_t *guest = atomic_exchange(&self->arrivals, replacement), *next; guest; guest = next) {
+        next = guest->next;
+        guest->status = VISIT_MORE;
+        guest->next = *end;
+        *end = guest;
+    }
+}
+
+static void see_out(guest_t *guest, guest_state_t state) {
+    if (guest->listen)
+        chain_remove_outlet(guest->chain, guest->visit.node, guest->hears_rejects, guest);
+    if (guest->has_stepped && guest->visitor->leave)
+        guest->visitor->leave(&guest->visit);
+    bell_t *bell = guest->control_bell;
+    atomic_store(&guest->state, state);
+    bell_ring(bell);
+}
+
+static bool can_step(const guest_t *guest) {
+    return guest->status == VISIT_MORE && visit_has_room(&guest->visit);
+}
+
+static void step(guest_t *guest, chain_t *chain) {
+    guest->chain = chain;
+    guest->visit.context = chain_context(chain, guest->visit.node);
+    guest->visit.instance = chain_instance(chain, guest->visit.node);
+    guest->has_stepped = true;
+    visit_status_t status = guest->visitor->step(&guest->visit);
+    if (guest->status != VISIT_DONE)
+        guest->status = status;
+}
+
+// Only now, so that no result waits for the system call.
+static void announce_items(guest_t *guest) {
+    answer_t *answer = guest->answer;
+    if (guest->has_sent && (atomic_exchange(&answer->is_awaited, false) || atomic_load(&answer->size) >= ANSWER_CHUNK))
+        bell_ring(guest->control_bell);
+    guest->has_sent = false;
+}
+
+bool lobby_serve(lobby_t *self, chain_t *chain) {
+    if (atomic_load(&self->arrivals))
+        take_arrivals(self, NULL);
+    bool has_more = false;
+    for (guest_t **link = &self->guests, *guest; (guest = *link);) {
+        if (!atomic_load(&guest->answer->has_failed) && can_step(guest)) {
+            step(guest, chain);
+            // It may have emitted rows or moved a deadline, which the next turn publishes.
+            has_more = true;
+        }
+        if (guest->status == VISIT_DONE || atomic_load(&guest->answer->has_failed)) {
+            *link = guest->next;
+            see_out(guest, GUEST_LEFT);
+        } else {
+            announce_items(guest);
+            link = &guest->next;
+        }
+    }
+    return has_more;
+}
+
+void lobby_close(lobby_t *self) {
+    take_arrivals(self, &closed_door);
+    for (guest_t *guest; (guest = self->guests);) {
+        self->guests = guest->next;
+        see_out(guest, guest->status == VISIT_DONE ? GUEST_LEFT : GUEST_TURNED_OUT);
+    }
+}
+
+bool visit_has_room(const visit_t *self) {
+    return atomic_load(&((const guest_t *)self)->answer->size) < ANSWER_FULL;
+}
+
+void visit_send(visit_t *self, text_t item) {
+    guest_t *guest = (guest_t *)self;
+    answer_add(guest->answer, item);
+    guest->has_sent = true;
+}
+
+void visit_count_missed(visit_t *self, int64_t count) {
+    atomic_fetch_add_explicit(&((guest_t *)self)->answer->missed, count, memory_order_relaxed);
+}
+
+static void pass_record(void *object, const record_t *record) {
+    guest_t *guest = object;
+    if (guest->status != VISIT_DONE)
+        guest->listen(&guest->visit, record);
+}
+
+void visit_listen(visit_t *self, bool rejects, void (*record)(visit_t *visit, const record_t *record)) {
+    guest_t *guest = (guest_t *)self;
+    assert(!guest->listen);
+    guest->listen = record;
+    guest->hears_rejects = rejects;
+    chain_outlet(guest->chain, self->node, rejects, (receiver_t){.self = guest, .record = pass_record});
+}
+
+void visit_finish(visit_t *self) {
+    ((guest_t *)self)->status = VISIT_DONE;
+}
+
+void visit_fail(visit_t *self, tocsin_code_t code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    answer_fail(((guest_t *)self)->answer, code, format, arguments);
+    va_end(arguments);
+    visit_finish(self);
+}

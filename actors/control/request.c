@@ -1,0 +1,224 @@
+#include "actors/control/serving.h"
+
+#include "actors/job_parts.h"
+#include "runtime/memory.h"
+#include "runtime/text/suggest.h"
+#include "runtime/text/utf8.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum { QUOTED_NAME_MAX = 200 };
+
+typedef struct call_out {
+    guest_t guest;
+    worker_t *worker;
+    bool is_admitted;
+    struct call_out *next;
+} call_out_t;
+
+struct request {
+    job_t *job;
+    bell_t *bell;
+    arena_t arena;
+    answer_t answer;
+    call_out_t *visits; // Those that have yet to be collected.
+    call_out_t **visits_end;
+    bool has_order;
+    order_t order;
+    uint64_t ticket; // 0 until the order is given.
+    void (*next)(request_t *request, void *shared);
+    void *next_shared;
+};
+
+arena_t *request_arena(request_t *self) {
+    return &self->arena;
+}
+
+const job_t *request_job(const request_t *self) {
+    return self->job;
+}
+
+const plan_t *request_plan(const request_t *self) {
+    return self->job->host.plan;
+}
+
+const void *request_owner(const request_t *self) {
+    return self->job->options.request_owner;
+}
+
+answer_t *request_answer(request_t *self) {
+    return &self->answer;
+}
+
+static bool fail_unknown(request_t *self, const char *what, const suggestion_t *suggestion) {
+    return request_fail(self, TOCSIN_ERROR_USAGE, "job '%s' has no %s named '%.*s'%s", request_plan(self)->name, what,
+                        TEXT_ARGS(utf8_prefix(suggestion->typed, QUOTED_NAME_MAX)),
+                        suggestion->nearest ? arena_printf(&self->arena, "; did you mean '%s'?", suggestion->nearest)
+                                            : "");
+}
+
+const plan_node_t *request_find_node(request_t *self, text_t name) {
+    const plan_t *plan = request_plan(self);
+    suggestion_t suggestion = {.typed = name};
+    for (size_t i = 0; i < plan->node_count; i++) {
+        const char *owner = plan->nodes[i]->owner;
+        const plan_node_t *result = text_is(name, owner) ? plan_find_result(plan, owner) : NULL;
+        if (result)
+            return result;
+        if (name.size <= QUOTED_NAME_MAX)
+            suggestion_offer(&suggestion, owner);
+    }
+    fail_unknown(self, "node", &suggestion);
+    return NULL;
+}
+
+void request_send(request_t *self, text_t item) {
+    answer_add(&self->answer, item);
+}
+
+bool request_fail(request_t *self, tocsin_code_t code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    answer_fail(&self->answer, code, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void request_then(request_t *self, void (*next)(request_t *request, void *shared), void *shared) {
+    self->next = next;
+    self->next_shared = shared;
+}
+
+void request_order(request_t *self, order_t order) {
+    assert(!self->has_order);
+    self->has_order = order != ORDER_CHECKPOINT || request_plan(self)->checkpoint_dir;
+    self->order = order;
+    self->ticket = 0;
+}
+
+bool request_awaits_stop(const request_t *self) {
+    return self->has_order && self->order == ORDER_STOP;
+}
+
+void request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
+    placement_t placement = self->job->layout->placements[node->index];
+    for (size_t i = 0; i < placement.count; i++) {
+        call_out_t *out = ARENA_NEW(&self->arena, call_out_t, 1);
+        out->guest.visit = (visit_t){shared, arena_zalloc(&self->arena, 1, visitor->own_size), node, NULL, NULL};
+        out->guest.visitor = visitor;
+        out->guest.answer = &self->answer;
+        out->guest.control_bell = self->bell;
+        out->worker = &self->job->workers[placement.tasks[i]];
+        *self->visits_end = out;
+        self->visits_end = &out->next;
+    }
+}
+
+static const request_kind_t *find_kind(const request_kind_t *table, text_t name) {
+    for (; table && table->name; table++)
+        if (text_equal(name, text_of(table->name)))
+            return table;
+    return NULL;
+}
+
+request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call) {
+    request_t *self = memory_zalloc(1, sizeof(*self));
+    self->job = job;
+    self->bell = bell;
+    self->visits_end = &self->visits;
+    answer_init(&self->answer);
+    const request_kind_t *kind = find_kind(requests_built_in, call->name);
+    if (!kind && !(kind = find_kind(job->options.requests, call->name))) {
+        fail_unknown(self, "request", &(suggestion_t){.typed = call->name});
+        return self;
+    }
+    unpacker_t arguments = {.rest = {arena_string(&self->arena, call->arguments), call->arguments.size}};
+    kind->handle(self, &arguments);
+    if (arguments.failed)
+        request_fail(self, TOCSIN_ERROR_USAGE, "the arguments of '%s' are malformed", kind->name);
+    return self;
+}
+
+void request_destroy(request_t **self_p) {
+    request_t *self = *self_p;
+    if (!self)
+        return;
+    arena_free(&self->arena);
+    answer_close(&self->answer);
+    free(self);
+    *self_p = NULL;
+}
+
+static bool has_failed(const request_t *self) {
+    return atomic_load(&self->answer.has_failed);
+}
+
+// True once the request need not wait for it. One that was turned out is waited for until the job's end is known.
+static bool follow_visit(request_t *self, call_out_t *out) {
+    if (!out->is_admitted) {
+        if (has_failed(self))
+            return true;
+        out->is_admitted = true;
+        lobby_admit(&out->worker->lobby, &out->guest);
+        bell_ring(&out->worker->actor.bell);
+    }
+    guest_state_t state = atomic_load(&out->guest.state);
+    if (has_failed(self)) {
+        if (state == GUEST_PRESENT)
+            bell_ring(&out->worker->actor.bell);
+        return state != GUEST_PRESENT;
+    }
+    if (state == GUEST_LEFT && out->guest.visitor->collect)
+        out->guest.visitor->collect(self, &out->guest.visit);
+    return state == GUEST_LEFT;
+}
+
+static bool follow_visits(request_t *self) {
+    bool had_failed = has_failed(self);
+    call_out_t **link = &self->visits;
+    while (*link) {
+        if (follow_visit(self, *link))
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
+    self->visits_end = link;
+    // Those that were passed before the failure have yet to hear of it.
+    if (has_failed(self) && !had_failed)
+        bell_ring(self->bell);
+    return !self->visits;
+}
+
+static bool follow_order(request_t *self) {
+    if (!self->has_order || has_failed(self))
+        return true;
+    supervisor_t *supervisor = &self->job->supervisor;
+    if (!self->ticket) {
+        self->ticket = orders_give(&supervisor->orders, self->order);
+        bell_ring(&supervisor->actor.bell);
+    }
+    self->has_order = !orders_are_obeyed(&supervisor->orders, self->order, self->ticket);
+    return !self->has_order;
+}
+
+bool request_advance(request_t *self) {
+    for (;;) {
+        bool visits_are_over = follow_visits(self);
+        if (!follow_order(self) || !visits_are_over)
+            return false;
+        void (*next)(request_t *, void *) = self->next;
+        if (!next || has_failed(self))
+            return true;
+        self->next = NULL;
+        next(self, self->next_shared);
+    }
+}
+
+void request_take_items(request_t *self, buffer_t *items) {
+    answer_take(&self->answer, items);
+    if (items->size < ANSWER_FULL)
+        return;
+    for (const call_out_t *out = self->visits; out; out = out->next)
+        bell_ring(&out->worker->actor.bell);
+}

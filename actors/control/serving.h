@@ -1,0 +1,21 @@
+// A request's life, as the control actor drives it. It knows nothing of sockets.
+#pragma once
+
+#include "actors/bell.h"
+#include "actors/control/answer.h"
+#include "actors/control/protocol.h"
+#include "actors/control/request.h"
+
+extern const request_kind_t requests_built_in[];
+
+// Runs the call's handler. `bell` is rung whenever the request may have moved on.
+request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call);
+// Only once it is over, or the workers are gone. Does nothing if *self_p is NULL.
+void request_destroy(request_t **self_p);
+// Collects the visits that have left, and runs what comes next. True once it is over: no worker has any part of it.
+bool request_advance(request_t *self);
+answer_t *request_answer(request_t *self);
+// Replaces the contents of `items`, and wakes the visits that were waiting for room.
+void request_take_items(request_t *self, buffer_t *items);
+// Whether it is waiting for the job to stop.
+bool request_awaits_stop(const request_t *self);

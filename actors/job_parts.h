@@ -1,0 +1,28 @@
+// The insides of a job, for job.c and the control plane alone.
+#pragma once
+
+#include "actors/control/control.h"
+#include "actors/hands.h"
+#include "actors/supervisor.h"
+
+// Its sockets are closed only when every actor is gone, since a send to a closed socket would never return.
+typedef struct {
+    wire_t wire;
+    struct _zsock_t *sender; // NOLINT(bugprone-reserved-identifier): CZMQ's name, without its header.
+    struct _zsock_t *receiver;
+} job_pipe_t;
+
+struct job {
+    host_t host; // First, so that a nudge can find the job.
+    job_options_t options;
+    int64_t started_at; // By the monotonic clock.
+    layout_t *layout;
+    bool has_capacity;
+    supervisor_t supervisor;
+    worker_t *workers;
+    hands_t *hands;
+    control_t *control; // NULL if it has no control socket.
+    job_pipe_t *pipes;
+    conduit_t *conduits;
+    size_t pipe_count; // Opened so far.
+};

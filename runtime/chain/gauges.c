@@ -1,0 +1,42 @@
+// What a chain publishes for observers alone. It runs after a turn's results have gone out.
+#include "runtime/chain/instance.h"
+
+// An entry's header, its places in the index and the heap, and a short key.
+enum { ENTRY_OVERHEAD = 96 };
+
+// A row says only when it arrived. The turn's end then stands for when each of that turn's rows was passed on, and
+// its last row for them all.
+static void sample_latency(context_t *self, int64_t *now_p) {
+    int64_t rows = vitals_get(self->vitals, context_is(self, OPERATOR_SINK) ? VITAL_IN : VITAL_OUT);
+    if (rows == self->rows_sampled)
+        return;
+    if (self->last_arrival > 0) {
+        if (*now_p == TIME_MIN)
+            *now_p = context_now(self);
+        vitals_add_latency(self->vitals, time_max(*now_p - self->last_arrival, 0), rows - self->rows_sampled);
+    }
+    self->rows_sampled = rows;
+    self->last_arrival = 0;
+}
+
+static int64_t estimate_state(const context_t *self) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < self->table_count; i++)
+        bytes += state_count(self->tables[i].table) * (self->tables[i].entry_size + ENTRY_OVERHEAD);
+    return (int64_t)bytes;
+}
+
+void chain_publish_gauges(chain_t *self) {
+    int64_t now = TIME_MIN;
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        vitals_t *vitals = context->vitals;
+        if (context->node->is_result || context_is(context, OPERATOR_SINK))
+            sample_latency(context, &now);
+        if (context->table_count)
+            atomic_store_explicit(&vitals->state_bytes, estimate_state(context), memory_order_relaxed);
+        unsigned flags = (context->says_idle ? VITALS_IDLE : 0) | (context->has_ended ? VITALS_ENDED : 0);
+        atomic_store_explicit(&vitals->flags, flags, memory_order_relaxed);
+        stopwatch_set(&vitals->congested, context->is_congested);
+    }
+}
