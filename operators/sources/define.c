@@ -150,6 +150,7 @@ static bool settle_event_time(arena_t *arena, source_spec_t *spec, problems_t *p
 
 const source_spec_t *source_define(arena_t *arena, const source_type_t *type, const void *config,
                                    const source_keys_t *keys, const format_keys_t *format_keys, problems_t *problems) {
+    type = type->variant ? type->variant(config) : type;
     source_config_t settled = {.type = type, .keys = *keys, .facts.hidden[HIDDEN_ARRIVAL] = true};
     settled.connector_config = type->config_size ? arena_copy(arena, config, type->config_size) : NULL;
     bool is_sound = type->connector->define(settled.connector_config, arena, &settled.facts, problems);

@@ -3,6 +3,7 @@
 #include "operators/sources/file.h"
 
 #include "operators/net/ready.h"
+#include "operators/sources/follow/follow.h"
 #include "operators/sources/reader.h"
 #include "runtime/log.h"
 
@@ -30,7 +31,7 @@ typedef struct {
     reader_t *open[OPEN_LIMIT];
     size_t open_count;
     reader_t *favoured; // It goes on whatever its time, for `favour` more rows.
-    int favour;
+    int64_t favour;
     int64_t bytes_left; // In the files that are closed.
 } files_t;
 
@@ -42,29 +43,21 @@ static bool define_files(const void *config, arena_t *arena, connector_facts_t *
     facts->hidden[HIDDEN_FILE] = facts->hidden[HIDDEN_OFFSET] = true;
     facts->path = keys->path;
     facts->detail = arena_printf(arena, "file %s", keys->path);
-    if (keys->follow)
-        return problems_error(problems, "follow", PROBLEM_WHOLE, "following a file is not supported yet");
     if (keys->start == FILE_START_LATEST)
         return problems_error(problems, "start", PROBLEM_WHOLE, "start = \"latest\" reads nothing without follow");
     return true;
 }
 
-static int64_t bytes_after(const reader_t *reader, int64_t offset) {
-    return reader->file.size > offset ? reader->file.size - offset : 0;
-}
-
 static void publish_bytes_left(const files_t *self) {
     int64_t left = self->bytes_left;
-    for (size_t index = 0; index < self->open_count; index++) {
-        const stream_t *stream = self->open[index]->stream;
-        left += bytes_after(self->open[index], stream_offset(stream));
-    }
+    for (size_t index = 0; index < self->open_count; index++)
+        left += reader_bytes_left(self->open[index]);
     vitals_set(self->source->vitals, VITAL_BYTES_LEFT, left);
 }
 
 static void close_reader(files_t *self, reader_t *reader) {
     reader_close(reader);
-    self->bytes_left += bytes_after(reader, reader->position.offset);
+    self->bytes_left += reader_bytes_left(reader);
     for (size_t index = 0; index < self->open_count; index++)
         if (self->open[index] == reader)
             self->open[index] = self->open[--self->open_count];
@@ -78,14 +71,18 @@ static bool open_reader(files_t *self, reader_t *reader, tocsin_error_t *err) {
                 needed_last = self->open[index];
         close_reader(self, needed_last);
     }
+    int64_t left = reader_bytes_left(reader);
     if (!reader_open(reader, self->source, err))
         return false;
     self->open[self->open_count++] = reader;
-    self->bytes_left -= bytes_after(reader, reader->position.offset);
+    self->bytes_left -= left;
     reader->ahead_from = reader->position.offset + AHEAD_WARM_UP;
     // Once to see its first time and once to read it is the usual course.
     self->favoured = reader;
     self->favour = reader->openings > 2 ? ROWS_PER_REOPENING : 0;
+    // An encoded file is decoded from its start at each opening, so it goes as far again.
+    if (self->favour && reader->is_encoded)
+        self->favour += reader->position.lines;
     return true;
 }
 
@@ -95,24 +92,39 @@ static int compare_inodes(const void *left_p, const void *right_p) {
 }
 
 // Files on different devices can share an inode, so each stored position that has it is tried.
-static void find_position(reader_t *reader, const stored_reader_t *stored, size_t count) {
+static bool find_position(reader_t *reader, const stored_reader_t *stored, size_t count) {
     stored_reader_t sought = {.bookmark.inode = reader->file.inode};
     const stored_reader_t *found = bsearch(&sought, stored, count, sizeof *stored, compare_inodes);
     while (found && found > stored && compare_inodes(found - 1, &sought) == 0)
         found--;
-    while (found && found < stored + count && compare_inodes(found, &sought) == 0 && !reader_adopt(reader, found))
-        found++;
+    for (; found && found < stored + count && compare_inodes(found, &sought) == 0; found++)
+        if (reader_adopt(reader, found))
+            return true;
+    return false;
+}
+
+void file_source_warn_of_old_time(const source_t *source) {
+    if (source->spec->event_time >= 0 && source->timeline.watermark != TIME_MIN)
+        log_write(LOG_LEVEL_WARNING, source->name,
+                  "none of the files that it read before is there, but its watermark is kept, so older rows will be "
+                  "late; to start afresh, run with `--reset-state %s`",
+                  source->name);
 }
 
 static void restore_positions(files_t *self, unpacker_t *in) {
     arena_t arena = {0};
     size_t count = unpack_array(in);
     stored_reader_t *stored = ARENA_NEW(&arena, stored_reader_t, count + 1);
-    for (size_t index = 0; index < count; index++)
+    bool had_any = false, has_any = false;
+    for (size_t index = 0; index < count; index++) {
         stored[index] = reader_load(in);
+        had_any |= stored[index].position.offset > 0;
+    }
     qsort(stored, count, sizeof *stored, compare_inodes);
     for (size_t index = 0; index < self->count && !in->failed; index++)
-        find_position(&self->readers[index], stored, count);
+        has_any |= find_position(&self->readers[index], stored, count);
+    if (had_any && !has_any && !in->failed)
+        file_source_warn_of_old_time(self->source);
     arena_free(&arena);
 }
 
@@ -143,8 +155,8 @@ static void *open_files(const void *config, source_t *source, unpacker_t *restor
     if (restored)
         restore_positions(self, restored);
     for (reader_t *reader = self->readers; reader < self->readers + self->count; reader++) {
-        self->bytes_left += bytes_after(reader, reader->position.offset);
-        if (!reader->position.offset || reader->position.offset < reader->file.size)
+        self->bytes_left += reader_bytes_left(reader);
+        if (!reader->position.offset || reader_bytes_left(reader))
             timeline_join(&source->timeline, &reader->track, reader->track.watermark);
     }
     publish_bytes_left(self);
@@ -155,9 +167,10 @@ static void *open_files(const void *config, source_t *source, unpacker_t *restor
 static bool feed(files_t *self, reader_t *reader) {
     // A FIFO that has had no writer yet reads as ended, but does not poll as ready.
     bool is_ready = !reader->file.is_pipe || descriptor_is_ready(reader->descriptor, POLLIN);
-    if (is_ready && stream_read(reader->stream, reader->descriptor) >= 0)
+    content_status_t status = is_ready ? reader_feed(reader) : CONTENT_WAIT;
+    if (status == CONTENT_MORE)
         return true;
-    if (!is_ready || errno == EAGAIN)
+    if (status == CONTENT_WAIT)
         context_watch(self->source->ctx, reader->descriptor, POLLIN);
     else
         context_fail(self->source->ctx, "cannot read %s: %s", reader->file.path, strerror(errno));
@@ -178,7 +191,7 @@ static void offer_row(files_t *self, reader_t *reader) {
 }
 
 static void try_ahead(const files_t *self, reader_t *reader) {
-    if (reader->ahead || reader->file.is_pipe || stream_offset(reader->stream) < reader->ahead_from)
+    if (reader->ahead || !content_is_plain(reader->content) || stream_offset(reader->stream) < reader->ahead_from)
         return;
     size_t count = 0;
     for (size_t index = 0; index < self->open_count; index++)
@@ -264,7 +277,7 @@ static const option_t options[] = {
      .type = OPTION_BOOL,
      .offset = offsetof(file_source_keys_t, follow),
      .fallback = "false",
-     .help = "Keep reading as the files grow. Not supported yet."},
+     .help = "Keep reading as the files grow, appear and rotate."},
     {.name = "start",
      .type = OPTION_CHOICE,
      .offset = offsetof(file_source_keys_t, start),
@@ -282,10 +295,15 @@ static const connector_t connector = {
     .snapshot = snapshot_files,
 };
 
+static const source_type_t *choose_variant(const void *config) {
+    return ((const file_source_keys_t *)config)->follow ? &followed_file_source : &file_source;
+}
+
 const source_type_t file_source = {
     .name = "file",
-    .help = "Reads a file, a folder or a glob to its end.",
+    .help = "Reads a file, a folder or a glob to its end, or follows it.",
     .options = options,
     .config_size = sizeof(file_source_keys_t),
     .connector = &connector,
+    .variant = choose_variant,
 };

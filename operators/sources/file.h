@@ -1,7 +1,7 @@
 // The keys of the `file` source, which tables are read through too.
 #pragma once
 
-#include "operators/sources/source.h"
+#include "operators/sources/connector.h"
 
 typedef enum { FILE_START_EARLIEST, FILE_START_LATEST } file_start_t;
 
@@ -12,3 +12,6 @@ typedef struct {
 } file_source_keys_t;
 
 extern const source_type_t file_source;
+
+// For a source that had stored positions in files, and has found none of those files.
+void file_source_warn_of_old_time(const source_t *source);

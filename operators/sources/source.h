@@ -19,12 +19,14 @@ typedef struct {
 extern const option_t source_options[];
 
 // One `type` of source.
-typedef struct {
+typedef struct source_type {
     const char *name;
     const char *help;
     const option_t *options;
     size_t config_size;
     const struct connector *connector; // How it gets its input.
+    // Optional: the type that does the work instead, given these keys.
+    const struct source_type *(*variant)(const void *config);
 } source_type_t;
 
 // A source whose keys have been checked. Immutable.

@@ -126,9 +126,6 @@ void stream_filled(stream_t *self, size_t got, size_t room) {
 
 ssize_t stream_read(stream_t *self, int descriptor) {
     size_t wanted = make_room(self);
-    if (self->must_seek && lseek(descriptor, self->offset, SEEK_SET) < 0)
-        return -1;
-    self->must_seek = false;
     ssize_t got = 0;
     do
         got = read(descriptor, self->data + self->end, wanted);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     TURNS_PER_POLL = 4,
@@ -25,6 +26,18 @@ typedef struct {
     uint64_t turns;
     int64_t rested_at;
 } follower_t;
+
+static bool define_follower(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems) {
+    const file_source_keys_t *keys = config;
+    facts->is_live = facts->replays = true;
+    facts->hidden[HIDDEN_FILE] = facts->hidden[HIDDEN_OFFSET] = true;
+    facts->path = keys->path;
+    facts->detail = arena_printf(arena, "followed file %s", keys->path);
+    struct stat status;
+    return stat(keys->path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
+           problems_error(problems, "follow", PROBLEM_WHOLE,
+                          "%s is a pipe or a device, which is read as it comes; leave out follow", keys->path);
+}
 
 static void close_follower(void *state) {
     follower_t *self = state;
@@ -214,9 +227,17 @@ static void snapshot_follower(void *state, buffer_t *out) {
     roster_save(&self->roster, out);
 }
 
-const connector_t follow_connector = {
+static const connector_t connector = {
+    .define = define_follower,
     .open = open_follower,
     .close = close_follower,
     .poll = poll_follower,
     .snapshot = snapshot_follower,
+};
+
+// Its name is in the signature of stored state, as its positions are not those of a bounded source.
+const source_type_t followed_file_source = {
+    .name = "followed file",
+    .config_size = sizeof(file_source_keys_t),
+    .connector = &connector,
 };

@@ -1,7 +1,6 @@
-// The `file` source with `follow = true`.
+// What the `file` source turns into with `follow = true`.
 #pragma once
 
-#include "operators/sources/connector.h"
+#include "operators/sources/source.h"
 
-// It has no `define`: the file source hands over to it.
-extern const connector_t follow_connector;
+extern const source_type_t followed_file_source;

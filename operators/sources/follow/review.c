@@ -1,4 +1,5 @@
 // Matches a source's tails with the files on the disk. See roster.h.
+#include "operators/sources/file.h"
 #include "operators/sources/follow/names.h"
 #include "operators/sources/follow/roster.h"
 #include "runtime/memory.h"
@@ -324,7 +325,7 @@ static bool place_tails(review_t *self) {
         place_by_inode(self, roster->tails[index]);
         has_lost |= roster->tails[index]->is_lost;
     }
-    size_t count = 0;
+    size_t count = 0, placed = 0;
     sighting_t **files = has_lost ? list_unclaimed(self, false, &count) : NULL;
     for (size_t index = 0; has_lost && index < roster->count; index++) {
         tail_t *tail = roster->tails[index];
@@ -334,7 +335,10 @@ static bool place_tails(review_t *self) {
             return false;
         if (tail->is_lost)
             give_up(self, tail);
+        placed += tail->is_placed;
     }
+    if (has_lost && !placed && !roster->has_reviewed)
+        file_source_warn_of_old_time(roster->source);
     return true;
 }
 
