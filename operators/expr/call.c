@@ -128,6 +128,7 @@ static const expr_t *meet_parameter(const parameter_t *parameter, const expr_t *
 }
 
 static bool choose_overload(expr_t *call, const function_t *first, arena_t *arena, expr_error_t *err) {
+    assert(first->name);
     size_t best = 0;
     signature_t chosen = {0};
     int misfit = -1;
