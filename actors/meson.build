@@ -34,7 +34,7 @@ actors_sources = files(
   'writer.c',
 )
 
-actors_needs = [threads, zmq, czmq]
+actors_needs = [threads, zmq, czmq, microhttpd]
 actors_dep = declare_dependency(
   link_whole: static_library('actors', actors_sources, include_directories: root, dependencies: actors_needs),
   include_directories: root,

@@ -11,14 +11,13 @@ static const struct {
     const char *place;
     const char *const *names;
 } reserved[] = {
-    {"", NAMES("processors", "cluster", "metrics", "state", "spin")},
-    {"sources.type", NAMES("kafka", "udp", "http", "zmq")},
+    {"", NAMES("processors", "cluster", "state", "spin")},
+    {"sources.type", NAMES("kafka")},
     {"sources.format", INPUT_FORMATS},
     {"tables.format", INPUT_FORMATS},
     {"sinks.type", NAMES("kafka")},
     {"sinks.format", NAMES("parquet", "delta")},
-    {"command line",
-     NAMES("top", "tap", "state", "alerts", "why", "silence", "reload", "savepoint", "--from-savepoint")},
+    {"command line", NAMES("reload", "savepoint", "--from-savepoint")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

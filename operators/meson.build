@@ -178,6 +178,7 @@ operators_sources = files(
   'sources/ahead/ahead.c',
   'sources/ahead/block.c',
   'sources/ahead/supply.c',
+  'sources/bundle.c',
   'sources/connection.c',
   'sources/content/content.c',
   'sources/content/raw.c',
@@ -195,19 +196,29 @@ operators_sources = files(
   'sources/follow/tail.c',
   'sources/follow/watcher.c',
   'sources/health.c',
+  'sources/http/http.c',
+  'sources/http/server.c',
+  'sources/intake.c',
+  'sources/journal/replay.c',
+  'sources/journal/segment.c',
+  'sources/journal/syncer.c',
+  'sources/journal/wal.c',
   'sources/listener.c',
   'sources/listing.c',
   'sources/rate.c',
   'sources/reader.c',
+  'sources/senders.c',
   'sources/source.c',
   'sources/stdin.c',
   'sources/stream.c',
   'sources/table.c',
   'sources/tcp.c',
   'sources/timeline.c',
+  'sources/udp.c',
+  'sources/zmq.c',
 )
 
-operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq]
+operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq, microhttpd, threads]
 operators_dep = declare_dependency(
   link_whole: static_library('operators', operators_sources, include_directories: root, dependencies: operators_needs),
   include_directories: root,

@@ -28,6 +28,9 @@ typedef enum {
     OPERATOR_ATTENDANT = 1 << 8,
     // A sink whose reader may be a person at a pager. No deadline applies to it unless the job is told to stop.
     OPERATOR_UNHURRIED = 1 << 9,
+    // A source that has something to tell its senders while it must yield. It is then still polled when its descriptor
+    // is ready, and emits nothing. The times that it asked for wait.
+    OPERATOR_TURNS_AWAY = 1 << 10,
 } operator_trait_t;
 
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.

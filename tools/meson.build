@@ -1,4 +1,5 @@
 cli_sources = files(
+  'cli/alerts.c',
   'cli/arguments.c',
   'cli/attend.c',
   'cli/check.c',
@@ -15,6 +16,12 @@ cli_sources = files(
   'cli/requests.c',
   'cli/run.c',
   'cli/schema.c',
+  'cli/served/alerts.c',
+  'cli/served/silence.c',
+  'cli/served/state.c',
+  'cli/served/tap.c',
+  'cli/served/why.c',
+  'cli/silence.c',
   'cli/sql.c',
   'cli/sql_drift.c',
   'cli/sql_input.c',
@@ -22,9 +29,13 @@ cli_sources = files(
   'cli/sql_query.c',
   'cli/sql_stdin.c',
   'cli/sql_text.c',
+  'cli/state.c',
   'cli/stats.c',
   'cli/tally.c',
+  'cli/tap.c',
   'cli/test.c',
+  'cli/top.c',
+  'cli/why.c',
 )
 
 subdir('bench')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/net/address.h"
+#include "operators/sources/intake.h"
 #include "operators/sources/stream.h"
 
 typedef struct {
@@ -9,7 +10,9 @@ typedef struct {
     address_label_t peer;
     track_t track;
     stream_t *stream;
-    int error; // The errno that ended it, or zero.
+    intake_t *intake;
+    buffer_t context; // What the decoder had learnt before the records that are being journalled.
+    int error;        // The errno that ended it, or zero.
 } connection_t;
 
 typedef enum {
@@ -20,7 +23,7 @@ typedef enum {
 } connection_status_t;
 
 // It must not move in memory until it is freed.
-void connection_init(connection_t *self, source_t *source, int descriptor, address_label_t peer);
+void connection_init(connection_t *self, intake_t *intake, int descriptor, address_label_t peer);
 // Outside `close`, call timeline_leave first.
 void connection_free(connection_t *self);
 // Admits what it holds, and then what one read gives.

@@ -56,6 +56,7 @@ typedef struct {
     void *connector;
     int64_t wake_at;
     bool has_started, has_ended;
+    bool is_replaying; // What it admits arrived in an earlier run, so the wall clock does not move its time.
 } source_t;
 
 typedef struct connector {
@@ -67,6 +68,9 @@ typedef struct connector {
     // Does a bounded amount of work. True only with proof that it is caught up: it looked at every input, and found
     // nothing. It watches its descriptor with context_watch, but asks for a time with source_wake_at.
     bool (*poll)(void *self);
+    // Optional: called in place of `poll` when its descriptor is ready but it must yield. It admits nothing, and leaves
+    // the descriptor quiet. A `poll` follows as soon as the chain can go on.
+    void (*turn_away)(void *self);
     // Optional, as in operator_t.
     void (*snapshot)(void *self, buffer_t *out);
     void (*committed)(void *self);

@@ -23,6 +23,7 @@ typedef struct {
 
 struct listener {
     source_t *source;
+    intake_t *intake;
     int socket, poller;
     client_t **clients;
     size_t count, limit;
@@ -38,18 +39,18 @@ static bool watch(const listener_t *self, int descriptor, client_t *client) {
     return epoll_ctl(self->poller, EPOLL_CTL_ADD, descriptor, &event) == 0;
 }
 
-listener_t *listener_new(source_t *source, const char *address, size_t max_connections, tocsin_error_t *err) {
+listener_t *listener_new(intake_t *intake, const char *address, size_t max_connections, tocsin_error_t *err) {
+    source_t *source = intake->source;
     listener_t *self = memory_zalloc(1, sizeof *self);
-    *self = (listener_t){.source = source, .poller = -1, .limit = max_connections, .resume_at = TIME_NEVER};
+    *self = (listener_t){
+        .source = source, .intake = intake, .poller = -1, .limit = max_connections, .resume_at = TIME_NEVER};
     self->clients = memory_zalloc(max_connections, sizeof *self->clients);
     self->events = memory_zalloc(max_connections + 1, sizeof *self->events);
     self->socket = address_listen(address, SOCK_STREAM, err);
     if (self->socket >= 0) {
         self->poller = epoll_create1(EPOLL_CLOEXEC);
-        if (self->poller >= 0 && watch(self, self->socket, NULL)) {
-            context_watch(source->ctx, self->poller, POLLIN);
+        if (self->poller >= 0 && watch(self, self->socket, NULL))
             return self;
-        }
         tocsin_error_system(err, "cannot listen on %s", address);
     }
     listener_destroy(&self);
@@ -89,7 +90,7 @@ static void add_client(listener_t *self, int descriptor, address_label_t peer) {
         return;
     }
     address_tune_tcp(descriptor);
-    connection_init(&client->connection, self->source, descriptor, peer);
+    connection_init(&client->connection, self->intake, descriptor, peer);
     client->ready_in = self->turn;
     client->slot = self->count++;
     self->clients[client->slot] = client;
@@ -158,6 +159,7 @@ static void serve_ready(listener_t *self, size_t ready) {
 
 bool listener_poll(listener_t *self) {
     source_t *source = self->source;
+    context_watch(source->ctx, self->poller, POLLIN);
     self->turn++;
     if (source->now >= self->resume_at)
         self->resume_at = watch(self, self->socket, NULL) ? TIME_NEVER : source->now + ACCEPT_PAUSE;

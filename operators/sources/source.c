@@ -126,6 +126,11 @@ static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t
 
 static void poll_source(void *state) {
     source_t *self = state;
+    if (connector_of(self)->turn_away && context_must_yield(self->ctx)) {
+        connector_of(self)->turn_away(self->connector);
+        context_wake_at(self->ctx, TIME_MIN);
+        return;
+    }
     if (!self->has_started) {
         self->has_started = true;
         timeline_start(&self->timeline);
@@ -133,10 +138,11 @@ static void poll_source(void *state) {
     self->now = timeline_now(&self->timeline);
     self->wake_at = TIME_NEVER;
     bool is_caught_up = connector_of(self)->poll(self->connector);
-    // What cannot replay has no backlog.
-    if (takes_backlog_only(self) && self->spec->is_live && (is_caught_up || !self->spec->replays))
+    // What cannot replay has no backlog, but for its journal.
+    if (takes_backlog_only(self) && self->spec->is_live && !self->is_replaying &&
+        (is_caught_up || !self->spec->replays))
         source_end(self);
-    if (!self->has_ended)
+    if (!self->has_ended && !self->is_replaying)
         source_wake_at(self, timeline_settle(&self->timeline, self->now, is_caught_up));
     context_wake_at(self->ctx, self->has_ended ? TIME_NEVER : self->wake_at);
 }
@@ -170,6 +176,8 @@ plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *sp
     node->is_result = true;
     if (spec->is_live)
         node->traits |= OPERATOR_LIVE;
+    if (config->type->connector->turn_away)
+        node->traits |= OPERATOR_TURNS_AWAY;
     if (config->facts.decodes_ahead && config->reading->format->has_independent_lines)
         node->traits |= OPERATOR_USES_CREW;
     // A watermark taken from the wall clock would make every row of an old log late.

@@ -11,9 +11,11 @@ typedef struct {
     const char *connect;
     const char *listen;
     int64_t max_connections;
+    intake_keys_t intake;
 } tcp_keys_t;
 
 typedef struct {
+    intake_t intake;
     source_t *source;
     listener_t *listener; // Or NULL, and then:
     dialer_t dialer;
@@ -22,8 +24,7 @@ typedef struct {
 
 static bool define_tcp(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems) {
     const tcp_keys_t *keys = config;
-    facts->is_live = true;
-    facts->hidden[HIDDEN_PEER] = true;
+    intake_define(facts);
     if (!keys->connect == !keys->listen)
         return problems_error(problems, keys->listen ? "listen" : NULL, PROBLEM_WHOLE,
                               "a tcp source takes either connect or listen");
@@ -38,19 +39,23 @@ static void close_tcp(void *state) {
     listener_destroy(&self->listener);
     connection_free(&self->connection);
     dialer_close(&self->dialer);
+    intake_close(&self->intake);
     free(self);
 }
 
+static bool start(tcp_t *self, const tcp_keys_t *keys, tocsin_error_t *err) {
+    if (!keys->listen)
+        return dialer_open(&self->dialer, self->source->ctx, self->source->name, keys->connect, err);
+    self->listener = listener_new(&self->intake, keys->listen, (size_t)keys->max_connections, err);
+    return self->listener != NULL;
+}
+
 static void *open_tcp(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
-    (void)restored;
     const tcp_keys_t *keys = config;
     tcp_t *self = memory_zalloc(1, sizeof *self);
     *self = (tcp_t){.source = source, .dialer.descriptor = -1};
-    if (keys->listen)
-        self->listener = listener_new(source, keys->listen, (size_t)keys->max_connections, err);
-    else if (dialer_open(&self->dialer, source->ctx, source->name, keys->connect, err))
-        timeline_set_connected(&source->timeline, false);
-    if (self->listener || self->dialer.targets)
+    timeline_set_connected(&source->timeline, !keys->connect);
+    if (intake_open(&self->intake, source, &keys->intake, restored, err) && start(self, keys, err))
         return self;
     close_tcp(self);
     return NULL;
@@ -63,9 +68,8 @@ static bool dial(tcp_t *self) {
         return false;
     }
     timeline_set_connected(&self->source->timeline, true);
-    connection_init(&self->connection, self->source, dialer->descriptor,
+    connection_init(&self->connection, &self->intake, dialer->descriptor,
                     address_label(dialer->target->ai_addr, dialer->target->ai_addrlen));
-    context_watch(self->source->ctx, dialer->descriptor, POLLIN);
     return true;
 }
 
@@ -77,16 +81,24 @@ static void hang_up(tcp_t *self) {
     source_wake_at(self->source, self->dialer.wake_at);
 }
 
-static bool poll_tcp(void *state) {
-    tcp_t *self = state;
-    if (self->listener)
-        return listener_poll(self->listener);
+static bool read_peer(tcp_t *self) {
     if (!self->dialer.is_connected && !dial(self))
         return false;
+    context_watch(self->source->ctx, self->dialer.descriptor, POLLIN);
     connection_status_t status = connection_serve(&self->connection);
     if (status == CONNECTION_OVER)
         hang_up(self);
     return status == CONNECTION_EMPTY;
+}
+
+static bool poll_tcp(void *state) {
+    tcp_t *self = state;
+    if (!intake_begin(&self->intake)) {
+        context_watch(self->source->ctx, -1, 0);
+        return false;
+    }
+    bool is_caught_up = self->listener ? listener_poll(self->listener) : read_peer(self);
+    return intake_end(&self->intake) && is_caught_up;
 }
 
 static const option_t options[] = {
@@ -105,10 +117,18 @@ static const option_t options[] = {
      .min = "1",
      .max = "65536",
      .help = "Further senders are turned away, and counted."},
+    INTAKE_OPTIONS(tcp_keys_t),
     {0},
 };
 
-static const connector_t connector = {.define = define_tcp, .open = open_tcp, .close = close_tcp, .poll = poll_tcp};
+static const connector_t connector = {
+    .define = define_tcp,
+    .open = open_tcp,
+    .close = close_tcp,
+    .poll = poll_tcp,
+    .snapshot = intake_snapshot,
+    .committed = intake_committed,
+};
 
 const source_type_t tcp_source = {
     .name = "tcp",

@@ -104,6 +104,11 @@ static bool may_poll(const context_t *self) {
     return !chain_is_congested(self->chain);
 }
 
+static bool may_turn_away(const context_t *self) {
+    return context_is(self, OPERATOR_TURNS_AWAY) && !self->has_ended && !self->is_resting &&
+           !chain_failure(self->chain);
+}
+
 size_t chain_watch_limit(const chain_t *self) {
     return self->context_count;
 }
@@ -112,7 +117,7 @@ size_t chain_watches(chain_t *self, struct pollfd *watches) {
     size_t count = 0;
     for (size_t i = 0; i < self->poller_count; i++) {
         context_t *poller = self->pollers[i];
-        bool is_watched = poller->watch.fd >= 0 && may_poll(poller);
+        bool is_watched = poller->watch.fd >= 0 && (may_poll(poller) || may_turn_away(poller));
         poller->watch_slot = is_watched ? count : SIZE_MAX;
         if (is_watched)
             watches[count++] = poller->watch;
@@ -135,7 +140,12 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
     for (size_t i = 0; i < self->poller_count; i++) {
         context_t *poller = self->pollers[i];
         bool is_ready = watches && poller->watch_slot != SIZE_MAX && watches[poller->watch_slot].revents;
-        if (!may_poll(poller) || (!is_ready && next_wake(poller) > now))
+        if (!may_poll(poller)) {
+            if (is_ready && may_turn_away(poller))
+                poller->node->op->poll(poller->instance);
+            continue;
+        }
+        if (!is_ready && next_wake(poller) > now)
             continue;
         if (poller->wake_at <= now)
             poller->wake_at = TIME_NEVER;

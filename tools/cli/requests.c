@@ -1,5 +1,6 @@
 #include "tools/cli/requests.h"
 
 const request_kind_t requests_of_program[] = {
-    {0},
+    {"tap", tap_serve}, {"state", state_serve},     {"alerts", alerts_serve},
+    {"why", why_serve}, {"silence", silence_serve}, {0},
 };

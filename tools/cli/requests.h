@@ -4,3 +4,10 @@
 #include "actors/control/request.h"
 
 extern const request_kind_t requests_of_program[];
+
+// The job's side of each, in served/.
+void tap_serve(request_t *request, unpacker_t *arguments);
+void state_serve(request_t *request, unpacker_t *arguments);
+void alerts_serve(request_t *request, unpacker_t *arguments);
+void why_serve(request_t *request, unpacker_t *arguments);
+void silence_serve(request_t *request, unpacker_t *arguments);
