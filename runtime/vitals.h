@@ -15,6 +15,7 @@ typedef enum {
     VITAL_DROPPED,    // Lost to a bound, and not dead letters.
     VITAL_STATE_KEYS, // As of the last flush.
     VITAL_RAISED,     // Alerts that fired in this run.
+    VITAL_MUTED,      // Those of them that a silence held back.
     VITAL_FIRING,
     VITAL_QUEUED,       // Rows that a sink has yet to deliver.
     VITAL_QUEUED_BYTES, // Their size.

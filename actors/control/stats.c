@@ -26,6 +26,7 @@ const char *stats_vital_name(vital_t vital) {
         [VITAL_DROPPED] = "dropped",
         [VITAL_STATE_KEYS] = "state_keys",
         [VITAL_RAISED] = "raised",
+        [VITAL_MUTED] = "muted",
         [VITAL_FIRING] = "firing",
         [VITAL_QUEUED] = "queued",
         [VITAL_QUEUED_BYTES] = "queued_bytes",

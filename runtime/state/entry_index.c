@@ -133,19 +133,25 @@ void entry_index_remove(entry_index_t *self, const entry_t *entry) {
     join_if_sparse(self, place);
 }
 
-void entry_index_each(entry_index_t *self, void (*visit)(void *visitor, entry_t *entry), void *visitor) {
-    self->visitors++;
-    for (size_t place = 0; place < directory_size(self); place += span_of(self, self->directory[place])) {
-        // A removal shifts slots, so the visits go by a copy.
-        entry_t *entries[SEGMENT_SLOTS];
-        size_t count = 0;
-        const entry_slot_t *slots = self->directory[place]->slots;
-        for (size_t at = 0; at < SEGMENT_SLOTS; at++) {
-            if (slots[at].entry)
-                entries[count++] = slots[at].entry;
-        }
-        for (size_t i = 0; i < count; i++)
-            visit(visitor, entries[i]);
+bool entry_index_walk(entry_index_t *self, uint64_t *cursor_p, void (*visit)(void *visitor, entry_t *entry),
+                      void *visitor) {
+    const entry_segment_t *segment = self->directory[entry_index_place(self, *cursor_p)];
+    // A removal shifts slots, so the visits go by a copy.
+    entry_t *entries[SEGMENT_SLOTS];
+    size_t count = 0;
+    for (size_t at = 0; at < SEGMENT_SLOTS; at++) {
+        if (segment->slots[at].entry && segment->slots[at].hash >= *cursor_p)
+            entries[count++] = segment->slots[at].entry;
     }
+    *cursor_p = (*cursor_p | UINT64_MAX >> segment->depth) + 1;
+    self->visitors++;
+    for (size_t i = 0; i < count; i++)
+        visit(visitor, entries[i]);
     self->visitors--;
+    return *cursor_p != 0;
+}
+
+void entry_index_each(entry_index_t *self, void (*visit)(void *visitor, entry_t *entry), void *visitor) {
+    for (uint64_t cursor = 0; entry_index_walk(self, &cursor, visit, visitor);)
+        continue;
 }

@@ -39,6 +39,9 @@ void entry_index_add(entry_index_t *self, uint64_t hash, entry_t *entry);
 void entry_index_remove(entry_index_t *self, const entry_t *entry);
 // The visitor may remove the entry that it is given, and adds none.
 void entry_index_each(entry_index_t *self, void (*visit)(void *visitor, entry_t *entry), void *visitor);
+// The same for one segment: the entries whose hash is `*cursor_p` or more. False if it was the last.
+bool entry_index_walk(entry_index_t *self, uint64_t *cursor_p, void (*visit)(void *visitor, entry_t *entry),
+                      void *visitor);
 
 static inline uint64_t entry_index_hash(const entry_index_t *self, text_t key) {
     return XXH3_64bits_withSecret(key.data, key.size, self->secret, XXH3_SECRET_SIZE_MIN);

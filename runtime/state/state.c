@@ -218,6 +218,10 @@ void state_each(state_table_t *table, void (*visit)(void *self, const void *entr
     entry_index_each(&table->index, visit_unless_removed, &(visitor_t){visit, self});
 }
 
+bool state_walk(state_table_t *table, uint64_t *cursor_p, void (*visit)(void *self, const void *entry), void *self) {
+    return entry_index_walk(&table->index, cursor_p, visit_unless_removed, &(visitor_t){visit, self});
+}
+
 state_t *state_new(const char *node, bool durable) {
     state_t *self = memory_zalloc(1, sizeof *self);
     self->open_list = durable ? FIRST_LIST : CLEAN;

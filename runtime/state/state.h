@@ -50,6 +50,9 @@ int64_t state_deadline_of(const state_table_t *table, const void *entry);
 size_t state_count(const state_table_t *table);
 // Visits each entry once, in no order. The visitor may change or remove the entry that it is given, and adds none.
 void state_each(state_table_t *table, void (*visit)(void *self, const void *entry), void *self);
+// The same in slices of under 200 entries, between which the table may change: an entry that is there throughout is
+// visited once. The cursor starts at zero. False after the last slice.
+bool state_walk(state_table_t *table, uint64_t *cursor_p, void (*visit)(void *self, const void *entry), void *self);
 
 // The rest is for the runtime.
 

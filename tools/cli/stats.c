@@ -35,6 +35,8 @@ static const char *notes_on(const stats_node_t *node, arena_t *arena) {
     buffer_t notes = {0};
     if (vitals[VITAL_FIRING])
         buffer_printf(&notes, ", %s firing", count_label(vitals[VITAL_FIRING]).text);
+    if (vitals[VITAL_MUTED])
+        buffer_printf(&notes, ", %s muted", count_label(vitals[VITAL_MUTED]).text);
     if (vitals[VITAL_QUEUED])
         buffer_printf(&notes, ", %s queued", count_label(vitals[VITAL_QUEUED]).text);
     if (vitals[VITAL_DROPPED])
