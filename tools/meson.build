@@ -33,8 +33,11 @@ cli_sources = files(
   'cli/stats.c',
   'cli/tally.c',
   'cli/tap.c',
+  'cli/tapping.c',
   'cli/test.c',
   'cli/top.c',
+  'cli/view.c',
+  'cli/view_command.c',
   'cli/why.c',
 )
 

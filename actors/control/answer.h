@@ -10,6 +10,7 @@
 enum {
     ANSWER_CHUNK = 64 * 1024, // Worth sending at once.
     ANSWER_FULL = 256 * 1024,
+    ANSWER_BRIM = 1024 * 1024, // Full, for a listener.
 };
 
 typedef struct {

@@ -117,7 +117,7 @@ static int64_t serve_sessions(control_t *self, int64_t now) {
     for (size_t i = self->session_count; i-- > 0;) {
         session_t *session = &self->sessions[i];
         session->is_over = session->is_over || request_advance(session->request);
-        int64_t due = send_answer(self, session, now);
+        int64_t due = time_min(send_answer(self, session, now), request_due_at(session->request));
         if (session->is_over && session->is_closed && session->unsent.size == 0)
             remove_session(self, session);
         else

@@ -91,6 +91,10 @@ bool visit_has_room(const visit_t *self) {
     return atomic_load(&((const guest_t *)self)->answer->size) < ANSWER_FULL;
 }
 
+bool visit_can_hear(const visit_t *self) {
+    return atomic_load(&((const guest_t *)self)->answer->size) < ANSWER_BRIM;
+}
+
 void visit_send(visit_t *self, text_t item) {
     guest_t *guest = (guest_t *)self;
     answer_add(guest->answer, item);

@@ -29,6 +29,7 @@ struct request {
     uint64_t ticket; // 0 until the order is given.
     void (*next)(request_t *request, void *shared);
     void *next_shared;
+    int64_t next_at; // By the monotonic clock, or 0.
 };
 
 arena_t *request_arena(request_t *self) {
@@ -41,6 +42,14 @@ const job_t *request_job(const request_t *self) {
 
 const plan_t *request_plan(const request_t *self) {
     return self->job->host.plan;
+}
+
+const host_t *request_host(const request_t *self) {
+    return &self->job->host;
+}
+
+int64_t request_job_uptime(const request_t *self) {
+    return clock_read(CLOCK_MONOTONIC) - self->job->started_at;
 }
 
 const void *request_owner(const request_t *self) {
@@ -77,6 +86,14 @@ void request_send(request_t *self, text_t item) {
     answer_add(&self->answer, item);
 }
 
+bool request_has_room(const request_t *self) {
+    return atomic_load(&self->answer.size) < ANSWER_FULL;
+}
+
+void request_count_missed(request_t *self, int64_t count) {
+    atomic_fetch_add(&self->answer.missed, count);
+}
+
 bool request_fail(request_t *self, tocsin_code_t code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -88,6 +105,12 @@ bool request_fail(request_t *self, tocsin_code_t code, const char *format, ...) 
 void request_then(request_t *self, void (*next)(request_t *request, void *shared), void *shared) {
     self->next = next;
     self->next_shared = shared;
+    self->next_at = 0;
+}
+
+void request_after(request_t *self, int64_t delay, void (*next)(request_t *request, void *shared), void *shared) {
+    request_then(self, next, shared);
+    self->next_at = time_add(clock_read(CLOCK_MONOTONIC), delay);
 }
 
 void request_order(request_t *self, order_t order) {
@@ -101,7 +124,7 @@ bool request_awaits_stop(const request_t *self) {
     return self->has_order && self->order == ORDER_STOP;
 }
 
-void request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
+size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
     placement_t placement = self->job->layout->placements[node->index];
     for (size_t i = 0; i < placement.count; i++) {
         call_out_t *out = ARENA_NEW(&self->arena, call_out_t, 1);
@@ -113,6 +136,7 @@ void request_visit(request_t *self, const plan_node_t *node, const visitor_t *vi
         *self->visits_end = out;
         self->visits_end = &out->next;
     }
+    return placement.count;
 }
 
 static const request_kind_t *find_kind(const request_kind_t *table, text_t name) {
@@ -210,9 +234,16 @@ bool request_advance(request_t *self) {
         void (*next)(request_t *, void *) = self->next;
         if (!next || has_failed(self))
             return true;
+        if (clock_read(CLOCK_MONOTONIC) < self->next_at)
+            return false;
         self->next = NULL;
         next(self, self->next_shared);
     }
+}
+
+int64_t request_due_at(const request_t *self) {
+    bool waits_for_time = self->next && !self->visits && !self->has_order && !has_failed(self);
+    return waits_for_time ? self->next_at : TIME_NEVER;
 }
 
 void request_take_items(request_t *self, buffer_t *items) {

@@ -26,6 +26,8 @@ typedef struct request_kind {
 arena_t *request_arena(request_t *self);
 const job_t *request_job(const request_t *self);
 const plan_t *request_plan(const request_t *self);
+const host_t *request_host(const request_t *self);
+int64_t request_job_uptime(const request_t *self);
 // The `request_owner` of job_options_t. In the program it is the job's `const topology_t *`.
 const void *request_owner(const request_t *self);
 // The operator whose rows are that user's node's output, or its sink. Case is ignored. If there is none it fails the
@@ -34,11 +36,16 @@ const plan_node_t *request_find_node(request_t *self, text_t name);
 
 // Adds an item to the answer. It is never refused, so a long answer comes from a visit.
 void request_send(request_t *self, text_t item);
+// As for a visit.
+bool request_has_room(const request_t *self);
+void request_count_missed(request_t *self, int64_t count);
 // Ends the request, after the items so far. The first failure wins. Returns false.
 PRINTF_LIKE(3) bool request_fail(request_t *self, tocsin_code_t code, const char *format, ...);
 // Calls `next` once the visits and orders so far are over, unless the request has failed. It may do all that a handler
 // may.
 void request_then(request_t *self, void (*next)(request_t *request, void *shared), void *shared);
+// The same, and no sooner than after `delay`.
+void request_after(request_t *self, int64_t delay, void (*next)(request_t *request, void *shared), void *shared);
 
 typedef enum { ORDER_PAUSE, ORDER_RESUME, ORDER_CHECKPOINT, ORDER_STOP, ORDER_KINDS } order_t;
 
@@ -73,12 +80,15 @@ typedef struct {
 } visitor_t;
 
 // Visits each instance of an operator. It may be called for several. `visitor` outlives the request.
-void request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared);
+// Returns the number of instances.
+size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared);
 
 // On the instance's actor
 
 // False while 256 KiB of the answer are waiting for the client.
 bool visit_has_room(const visit_t *self);
+// The same for a listener, which cannot wait for room and so is allowed 1 MiB.
+bool visit_can_hear(const visit_t *self);
 // Adds an item to the answer, room or not. One instance's items keep their order.
 void visit_send(visit_t *self, text_t item);
 // Counts rows that a listener had no room for. The client learns the total from client_missed.

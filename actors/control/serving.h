@@ -14,6 +14,8 @@ request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call);
 void request_destroy(request_t **self_p);
 // Collects the visits that have left, and runs what comes next. True once it is over: no worker has any part of it.
 bool request_advance(request_t *self);
+// When it next has something to do by itself, by the monotonic clock, or TIME_NEVER.
+int64_t request_due_at(const request_t *self);
 answer_t *request_answer(request_t *self);
 // Replaces the contents of `items`, and wakes the visits that were waiting for room.
 void request_take_items(request_t *self, buffer_t *items);

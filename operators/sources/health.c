@@ -1,4 +1,6 @@
 // `_health`: a row a second for each of the user's nodes, from the board.
+#include "operators/sources/health.h"
+
 #include "operators/sources/define.h"
 #include "runtime/memory.h"
 
@@ -40,7 +42,7 @@ static const field_t fields[] = {
     [FIRING] = {"firing", &type_bigint, false},
 };
 
-static const schema_t schema = {.kind = TYPE_STRUCT, .fields = fields, .field_count = COUNT_OF(fields)};
+const schema_t health_schema = {.kind = TYPE_STRUCT, .fields = fields, .field_count = COUNT_OF(fields)};
 
 static const struct {
     int column;
@@ -52,38 +54,34 @@ static const struct {
 
 typedef struct {
     source_t *source;
+    int64_t opened_at, due_at;
+} health_t;
+
+typedef struct {
     const plan_t *plan;
     const board_t *board;
-    int64_t opened_at, due_at;
+    int64_t opened_at, now;
     int64_t *targets; // For each node: where its watermark would be if it were not behind.
-} health_t;
+} checkup_t;
 
 static void *open_health(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
     (void)config, (void)restored, (void)err;
-    const host_t *host = context_host(source->ctx);
     health_t *self = memory_zalloc(1, sizeof *self);
-    *self = (health_t){source, host->plan, host->board, .opened_at = context_now(source->ctx)};
+    *self = (health_t){source, .opened_at = context_now(source->ctx)};
     // By then connections have been made, so the first rows raise no false alarm.
     self->due_at = self->opened_at + SECOND;
-    self->targets = memory_zalloc(host->plan->node_count, sizeof *self->targets);
     return self;
 }
 
-static void close_health(void *state) {
-    health_t *self = state;
-    free(self->targets);
-    free(self);
-}
-
 // A source that is bounded, idle or on the wall clock is not behind, wherever its watermark was last put.
-static void find_targets(health_t *self) {
+static void find_targets(checkup_t *self) {
     for (size_t index = 0; index < self->plan->node_count; index++) {
         const plan_node_t *node = self->plan->nodes[index];
         int64_t target = TIME_MIN;
         if (node->traits & (OPERATOR_SOURCE | OPERATOR_OWN_TIME)) {
             const vitals_t *vitals = board_vitals(self->board, node, 0);
             bool may_lag = node->traits & OPERATOR_LIVE && !atomic_load(&vitals->follows_clock);
-            target = may_lag ? self->source->now : vitals_get(vitals, VITAL_WATERMARK);
+            target = may_lag ? self->now : vitals_get(vitals, VITAL_WATERMARK);
         } else {
             for (size_t port = 0; port < node->input_count; port++)
                 target = time_max(target, self->targets[node->inputs[port].from->index]);
@@ -102,9 +100,8 @@ static value_t seconds_between(int64_t earlier, int64_t later) {
     return value_real(later > earlier ? (double)((uint64_t)later - (uint64_t)earlier) / (double)SECOND : 0);
 }
 
-static void report(health_t *self, const plan_node_t *node) {
-    int64_t now = self->source->now;
-    value_t row[COUNT_OF(fields)];
+static void fill_row(const checkup_t *self, const plan_node_t *node, value_t *row) {
+    int64_t now = self->now;
     row[TS] = value_integer(now);
     row[NODE] = value_text(text_of(node->owner));
     row[KIND] = value_text(text_of(kind_of(node)));
@@ -116,34 +113,51 @@ static void report(health_t *self, const plan_node_t *node) {
     int64_t heard_at = time_max(board_read_node(self->board, node, VITAL_LAST_ROW_AT), self->opened_at);
     row[QUIET_FOR] = node->traits & OPERATOR_SOURCE ? seconds_between(heard_at, now) : VALUE_NULL;
     row[CONNECTED] = value_integer(board_read_owner(self->board, node->owner, VITAL_DISCONNECTED) == 0);
-    refusal_t refusal; // Never, with no event time.
-    source_admit(self->source, NULL, row, now, &refusal);
 }
 
-static bool is_reported(const health_t *self, const plan_node_t *node) {
+static bool is_reported(const checkup_t *self, const plan_node_t *node) {
     return !(node->traits & (OPERATOR_ATTENDANT | OPERATOR_OWN_TIME)) &&
            plan_find_result(self->plan, node->owner) == node;
+}
+
+void health_report(const host_t *host, int64_t started_at, int64_t now, void (*take)(void *owner, value_t *row),
+                   void *owner) {
+    const plan_t *plan = host->plan;
+    checkup_t checkup = {plan, host->board, started_at, now, memory_zalloc(plan->node_count, sizeof(int64_t))};
+    find_targets(&checkup);
+    for (size_t index = 0; index < plan->node_count; index++) {
+        if (!is_reported(&checkup, plan->nodes[index]))
+            continue;
+        value_t row[COUNT_OF(fields)];
+        fill_row(&checkup, plan->nodes[index], row);
+        take(owner, row);
+    }
+    free(checkup.targets);
+}
+
+static void admit(void *owner, value_t *row) {
+    source_t *source = owner;
+    refusal_t refusal; // Never, with no event time.
+    source_admit(source, NULL, row, source->now, &refusal);
 }
 
 static bool poll_health(void *state) {
     health_t *self = state;
     int64_t now = self->source->now;
     if (now >= self->due_at) {
-        find_targets(self);
-        for (size_t index = 0; index < self->plan->node_count; index++)
-            if (is_reported(self, self->plan->nodes[index]))
-                report(self, self->plan->nodes[index]);
+        health_report(context_host(self->source->ctx), self->opened_at, now, admit, self->source);
         self->due_at += ((now - self->due_at) / SECOND + 1) * SECOND;
     }
     source_wake_at(self->source, self->due_at);
     return true;
 }
 
-static const connector_t connector = {.open = open_health, .close = close_health, .poll = poll_health};
+static const connector_t connector = {.open = open_health, .close = free, .poll = poll_health};
 static const source_type_t health_source = {.name = "health", .connector = &connector};
 
 plan_node_t *health_plan(plan_t *plan) {
-    source_config_t config = {.type = &health_source, .facts = {.schema = &schema, .detail = "each node's counters"}};
+    source_config_t config = {.type = &health_source,
+                              .facts = {.schema = &health_schema, .detail = "each node's counters"}};
     plan_node_t *node = source_plan(plan, "_health", source_spec_new(plan->arena, &config));
     node->traits |= OPERATOR_ATTENDANT;
     return node;

@@ -1,6 +1,161 @@
+// The job's side of `tap`. A listener on each instance of the node tests and formats rows, and never waits.
 #include "tools/cli/requests.h"
 
+#include "operators/sources/connector.h"
+#include "operators/sources/health.h"
+#include "tools/cli/view.h"
+
+typedef struct {
+    view_request_t request;
+    view_t view;
+    bool hears_rejects;
+    atomic_size_t unattached; // Instances.
+    viewer_t viewer;          // The control actor's.
+} tap_t;
+
+static void send_from_visit(void *visit, text_t item) {
+    visit_send(visit, item);
+}
+
+static void send_from_request(void *request, text_t item) {
+    request_send(request, item);
+}
+
+static void hear(visit_t *visit, const record_t *record) {
+    tap_t *self = visit->shared;
+    if (!viewer_wants(visit->own, &self->view, record->values, record->arrival))
+        return;
+    if (visit_can_hear(visit))
+        viewer_show(visit->own, &self->view, self->view.schema, record->values);
+    else if (!view_is_full(&self->view))
+        visit_count_missed(visit, 1);
+    if (view_is_full(&self->view))
+        visit_finish(visit);
+}
+
+static visit_status_t attach(visit_t *visit) {
+    tap_t *self = visit->shared;
+    viewer_t *viewer = visit->own;
+    *viewer = (viewer_t){.send = send_from_visit, .owner = visit};
+    visit_listen(visit, self->hears_rejects, hear);
+    if (atomic_fetch_sub(&self->unattached, 1) == 1)
+        viewer_note(viewer, "tapping %s", self->request.node);
+    return VISIT_STAY;
+}
+
+static void detach(visit_t *visit) {
+    viewer_free(visit->own);
+}
+
+static void listen_to(request_t *request, tap_t *self, const plan_node_t *node) {
+    static const visitor_t listener = {.own_size = sizeof(viewer_t), .step = attach, .leave = detach};
+    self->unattached += request_visit(request, node, &listener, self);
+}
+
+// `_health` is made here from the counters, so it needs no reader in the job and comes while the job is held up.
+
+static void offer_health(void *owner, value_t *row) {
+    tap_t *self = owner;
+    if (!viewer_wants(&self->viewer, &self->view, row, row[0].integer) || view_is_full(&self->view))
+        return;
+    if (request_has_room(self->viewer.owner))
+        viewer_show(&self->viewer, &self->view, self->view.schema, row);
+    else
+        request_count_missed(self->viewer.owner, 1);
+}
+
+static void report_health(request_t *request, void *shared) {
+    tap_t *self = shared;
+    int64_t now = clock_read(CLOCK_REALTIME);
+    health_report(request_host(request), now - request_job_uptime(request), now, offer_health, self);
+    if (!view_is_full(&self->view))
+        request_after(request, SECOND, report_health, self);
+}
+
+// A source decodes only the columns that the job reads, so the others are hidden, and cannot be tested.
+static bool hide_undecoded(tap_t *self, const plan_node_t *node, arena_t *arena, tocsin_error_t *err) {
+    const source_spec_t *spec = node->config;
+    if (!(node->traits & OPERATOR_SOURCE) || !spec->config->reading)
+        return true;
+    size_t count = node->schema->field_count;
+    field_t *fields = arena_copy(arena, node->schema->fields, count * sizeof *fields);
+    bool *tested = ARENA_NEW(arena, bool, count);
+    if (self->view.where)
+        expr_mark_columns(self->view.where, tested);
+    const char *names = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].hidden || (int)i == spec->event_time || plan_column_is_read(node, i))
+            continue;
+        if (tested[i])
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--where: '%s' does not decode `%s`, as no node reads it",
+                                    node->owner, fields[i].name);
+        fields[i].hidden = true;
+        names = names ? arena_printf(arena, "%s, %s", names, fields[i].name) : fields[i].name;
+    }
+    self->view.schema = type_struct(arena, fields, count);
+    if (names)
+        viewer_note(&self->viewer, "not shown, as no node reads them and so they are not decoded: %s", names);
+    return true;
+}
+
+static bool tap_node(request_t *request, tap_t *self, tocsin_error_t *err) {
+    const node_t *node = view_find_node(request_owner(request), self->request.node, err);
+    if (!node)
+        return false;
+    const plan_node_t *tapped = plan_find_result(request_plan(request), node->name);
+    if (!tapped)
+        return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "'%s' is a table, not a stream; tap a query that joins it",
+                                node->name);
+    const node_t *maker = node;
+    if (tapped->traits & OPERATOR_SINK) {
+        tapped = tapped->inputs[0].from;
+        maker = node->input_count == 1 ? node->inputs[0] : node;
+    }
+    self->view.schema = tapped->schema;
+    self->view.is_alerts = maker->relation && maker->relation->is_alerts;
+    arena_t *arena = request_arena(request);
+    if (!view_compile(&self->view, arena, err) || !hide_undecoded(self, tapped, arena, err))
+        return false;
+    listen_to(request, self, tapped);
+    return true;
+}
+
+static bool tap_dead_letters(request_t *request, tap_t *self, tocsin_error_t *err) {
+    self->view.schema = &dead_letter_schema;
+    self->hears_rejects = true;
+    if (!view_compile(&self->view, request_arena(request), err))
+        return false;
+    const plan_t *plan = request_plan(request);
+    for (size_t i = 0; i < plan->node_count; i++)
+        listen_to(request, self, plan->nodes[i]);
+    return true;
+}
+
+static bool tap_health(request_t *request, tap_t *self, tocsin_error_t *err) {
+    self->view.schema = &health_schema;
+    if (!view_compile(&self->view, request_arena(request), err))
+        return false;
+    viewer_note(&self->viewer, "tapping %s", self->request.node);
+    report_health(request, self);
+    return true;
+}
+
+static void free_viewer(void *viewer) {
+    viewer_free(viewer);
+}
+
 void tap_serve(request_t *request, unpacker_t *arguments) {
-    (void)arguments;
-    request_fail(request, TOCSIN_ERROR_RUN, "tap is not supported yet");
+    arena_t *arena = request_arena(request);
+    tap_t *self = ARENA_NEW(arena, tap_t, 1);
+    if (!view_request_unpack(&self->request, arguments, arena))
+        return;
+    self->view.request = &self->request;
+    self->viewer = (viewer_t){.send = send_from_request, .owner = request};
+    arena_defer(arena, free_viewer, &self->viewer);
+    tocsin_error_t err;
+    bool ok = strcasecmp(self->request.node, "_dead_letters") == 0 ? tap_dead_letters(request, self, &err)
+              : strcasecmp(self->request.node, "_health") == 0     ? tap_health(request, self, &err)
+                                                                   : tap_node(request, self, &err);
+    if (!ok)
+        request_fail(request, err.code, "%s", err.message);
 }

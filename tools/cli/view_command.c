@@ -1,0 +1,148 @@
+#include "tools/cli/view_command.h"
+
+#include "runtime/text/utf8.h"
+#include "tools/cli/client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOOK_INTERVAL (200 * MILLISECOND)
+
+const flag_t view_flags[] = {
+    {.name = "where", .value = "EXPR", .help = "Show only the rows for which this SQL condition is true."},
+    {.name = "limit", .value = "N", .help = "End after this many rows."},
+    {.name = "json", .help = "Print JSON lines on a terminal too."},
+    {0},
+};
+
+static volatile sig_atomic_t is_interrupted;
+static int write_errno;
+
+static view_style_t choose_style(const arguments_t *arguments) {
+    if (arguments_value(arguments, "json") || !isatty(STDOUT_FILENO))
+        return VIEW_JSON;
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return (no_colour && *no_colour) || (terminal && strcmp(terminal, "dumb") == 0) ? VIEW_READABLE : VIEW_IN_COLOUR;
+}
+
+bool view_read_arguments(const arguments_t *arguments, view_request_t *request) {
+    *request = (view_request_t){.node = arguments->operands.items[1], .style = choose_style(arguments)};
+    strings_t conditions = arguments_values(arguments, "where");
+    if (conditions.count > 1)
+        return !command_fail(STATUS_USAGE, "--where is given %zu times; join the conditions with AND",
+                             conditions.count);
+    request->where = arguments_value(arguments, "where");
+    const char *limit = arguments_value(arguments, "limit");
+    char *end = NULL;
+    errno = 0;
+    if (limit && ((request->limit = strtoll(limit, &end, 10)) < 1 || *end || errno))
+        return !command_fail(STATUS_USAGE, "--limit takes a whole number from 1 up, and not '%s'", limit);
+    return true;
+}
+
+static void flush(void) {
+    if (fflush(stdout) != 0 && !write_errno)
+        write_errno = errno;
+}
+
+static bool is_note(text_t item) {
+    return item.size && item.data[0] == VIEW_NOTE;
+}
+
+void view_print(text_t item) {
+    if (!is_note(item)) {
+        if (!write_errno && (fwrite(item.data, 1, item.size, stdout) != item.size || putchar('\n') == EOF))
+            write_errno = errno;
+        return;
+    }
+    buffer_t printable = {0};
+    utf8_write_printable(text_after(item, 1), &printable);
+    flush();
+    fprintf(stderr, "%s\n", buffer_string(&printable));
+    buffer_free(&printable);
+}
+
+int view_finish(int status) {
+    flush();
+    // A reader that has seen enough, as `head` has, is no failure.
+    if (write_errno && write_errno != EPIPE)
+        return command_fail(STATUS_FAILED, "cannot write to standard output: %s", strerror(write_errno));
+    return status;
+}
+
+static void interrupt(int signal) {
+    (void)signal;
+    is_interrupted = true;
+}
+
+// A second signal ends the process, in case it is stuck in a write.
+static void catch_interrupts(void) {
+    const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static bool reader_has_gone(void) {
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
+typedef struct {
+    int64_t told;
+    int64_t quiet_until;
+} misses_t;
+
+static void tell_misses(misses_t *self, const client_t *client, int64_t now) {
+    int64_t missed = client_missed(client);
+    if (missed == self->told || now < self->quiet_until)
+        return;
+    flush();
+    fprintf(stderr, "warning: missed %" PRId64 " rows in all, which came faster than they were read\n", missed);
+    *self = (misses_t){missed, time_add(now, SECOND)};
+}
+
+static client_status_t print_answer(client_t *client, int64_t limit, tocsin_error_t *err) {
+    misses_t misses = {0, TIME_MIN};
+    client_status_t status = CLIENT_WAITING;
+    for (int64_t rows = 0; !is_interrupted && !write_errno && (!limit || rows < limit);) {
+        text_t item;
+        status = client_next(client, status == CLIENT_ITEM ? 0 : LOOK_INTERVAL, &item, err);
+        tell_misses(&misses, client, clock_read(CLOCK_MONOTONIC));
+        if (status == CLIENT_ITEM) {
+            view_print(item);
+            rows += !is_note(item);
+        } else if (status == CLIENT_WAITING && !reader_has_gone()) {
+            flush();
+        } else {
+            break;
+        }
+    }
+    tell_misses(&misses, client, TIME_NEVER);
+    return status;
+}
+
+int view_follow(const char *job, const char *name, const view_request_t *request, bool is_stream) {
+    tocsin_error_t err;
+    client_t *client = client_open(job, &err);
+    if (!client)
+        return command_fail_with(&err);
+    if (is_stream)
+        catch_interrupts();
+    buffer_t arguments = {0};
+    view_request_pack(request, &arguments);
+    client_send(client, name, buffer_text(&arguments));
+    buffer_free(&arguments);
+    bool has_failed = print_answer(client, request->limit, &err) == CLIENT_FAILED;
+    int status = view_finish(STATUS_OK);
+    if (has_failed && is_stream && client_saw_job_end(client))
+        fprintf(stderr, "%s\n", err.message);
+    else if (has_failed)
+        status = command_fail_with(&err);
+    client_destroy(&client);
+    return status;
+}
