@@ -149,7 +149,8 @@ static bool bind_subscript_of_struct(expr_t *call, arena_t *arena, expr_error_t 
      "(map MAP, key ANY) ANY",                                                                                         \
      "The value under a key, or NULL.",                                                                                \
      .apply = apply_key,                                                                                               \
-     .bind = bind_key, .typed = PARAMETER(0),                                                                                                 \
+     .bind = bind_key,                                                                                                 \
+     .typed = PARAMETER(0),                                                                                            \
      .never_fails = true}
 
 const function_t access_functions[] = {

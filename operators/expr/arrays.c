@@ -143,6 +143,7 @@ const function_t array_functions[] = {
      "Up to `length` elements from a position from 1, or from -1 at the end.", .apply = apply_slice,
      .bind = coerce_like_first},
     {"array_join", NULL, "(array ARRAY<STRING>, separator STRING, for_null STRING?) STRING",
-     "The elements with a separator between them. NULLs are left out unless they are replaced.", .apply = apply_join, .uncast = PARAMETER(1) | PARAMETER(2)},
+     "The elements with a separator between them. NULLs are left out unless they are replaced.", .apply = apply_join,
+     .uncast = PARAMETER(1) | PARAMETER(2)},
     {0},
 };

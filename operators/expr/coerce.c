@@ -43,7 +43,8 @@ static const type_t *widen_structs(arena_t *arena, const type_t *left, const typ
         return NULL;
     field_t *fields = arena_copy(arena, left->fields, left->field_count * sizeof *fields);
     for (size_t i = 0; i < left->field_count; i++) {
-        if (widening != WIDEN_TO_COMPARE && widening != WIDEN_BY_PLACE && strcasecmp(fields[i].name, right->fields[i].name) != 0)
+        if (widening != WIDEN_TO_COMPARE && widening != WIDEN_BY_PLACE &&
+            strcasecmp(fields[i].name, right->fields[i].name) != 0)
             return NULL;
         fields[i].type = coerce_widen(arena, fields[i].type, right->fields[i].type, widening);
         if (!fields[i].type)
@@ -77,7 +78,8 @@ const type_t *coerce_widen(arena_t *arena, const type_t *left, const type_t *rig
         return left->kind > right->kind ? left : right;
     if (is_datetime(left) && is_datetime(right))
         return &type_timestamp;
-    if (widening == WIDEN_STRICT || widening == WIDEN_BY_PLACE || (left->kind != TYPE_STRING && right->kind != TYPE_STRING))
+    if (widening == WIDEN_STRICT || widening == WIDEN_BY_PLACE ||
+        (left->kind != TYPE_STRING && right->kind != TYPE_STRING))
         return NULL;
     const type_t *other = left->kind == TYPE_STRING ? right : left;
     if (other->kind == TYPE_INTERVAL || other->kind == TYPE_MONTHS)

@@ -132,7 +132,8 @@ static value_t apply_shuffle(const expr_t *call, const value_t *args, eval_t *ev
 const function_t misc_functions[] = {
     {"typeof", NULL, "(x ANY) STRING", "The name of the type of x.", .bind = bind_typeof},
     {"assert_true", NULL, "(condition BOOLEAN, message STRING?) ANY",
-     "NULL if the condition is true; else the row fails.", .run = run_assert_true, .bind = bind_void, .uncast = PARAMETER(0)},
+     "NULL if the condition is true; else the row fails.", .run = run_assert_true, .bind = bind_void,
+     .uncast = PARAMETER(0)},
     {"raise_error", NULL, "(message STRING) ANY", "Fails the row with the message.", .run = run_raise_error,
      .bind = bind_void},
     {"rand", "random", "(seed BIGINT?) DOUBLE",

@@ -9,7 +9,8 @@ Test(actor_frames, every_kind_of_value_crosses_and_an_unread_column_does_not) {
     arena_t arena = {0};
     const type_t *list = type_array(&arena, &type_double);
     const type_t *map = type_map(&arena, &type_string, list);
-    const type_t *types[] = {&type_string, &type_bigint, map, &type_string, &type_int, &type_binary, list, &type_string};
+    const type_t *types[] = {&type_string, &type_bigint, map,  &type_string,
+                             &type_int,    &type_binary, list, &type_string};
     value_t reals[] = {value_real(1.5), VALUE_NULL};
     value_t entries[] = {value_text(TEXT("a")), value_items(reals, 2), value_text(TEXT("")), value_items(NULL, 0)};
     value_t row[] = {value_text(TEXT("x\0y")),

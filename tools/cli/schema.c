@@ -4,8 +4,8 @@
 
 static bool infer_from_stdin(sql_input_t *input, tocsin_error_t *err) {
     sql_stdin_t piped = {.input = input};
-    bool ok = sql_stdin_hold(&piped, input->sample_limit, err) &&
-              sql_input_infer(input, &piped.held, piped.has_ended, err);
+    bool ok =
+        sql_stdin_hold(&piped, input->sample_limit, err) && sql_input_infer(input, &piped.held, piped.has_ended, err);
     sql_stdin_free(&piped);
     return ok;
 }

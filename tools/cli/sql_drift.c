@@ -1,7 +1,8 @@
 #include "tools/cli/sql_drift.h"
 
 static void copy_guess(guess_t *copy, const guess_t *original, arena_t *arena) {
-    *copy = (guess_t){.kind = original->kind, .name = arena_string(arena, text_of(original->name ? original->name : ""))};
+    *copy =
+        (guess_t){.kind = original->kind, .name = arena_string(arena, text_of(original->name ? original->name : ""))};
     for (; copy->child_count < original->child_count; copy->child_count++) {
         copy->children = arena_grow(arena, copy->children, copy->child_count, sizeof *copy->children);
         copy_guess(&copy->children[copy->child_count], &original->children[copy->child_count], arena);

@@ -14,12 +14,12 @@
 typedef struct {
     sql_input_t *input;
     buffer_t held;
-    bool has_ended; // Nothing follows `held`.
+    bool has_ended;             // Nothing follows `held`.
     stream_position_t position; // Of `held`.
     buffer_t decoder;
 
-    bool may_replan; // The caller sets these two.
-    bool is_sated;   // Nothing downstream takes another row, so the source is to end.
+    bool may_replan;  // The caller sets these two.
+    bool is_sated;    // Nothing downstream takes another row, so the source is to end.
     bool has_drifted; // The source ended early, and `input` has the new schema.
     drift_t drift;
     buffer_t known; // The DDL of the last schema that was adopted or warned of.

@@ -8,7 +8,7 @@
 
 typedef struct {
     const char *typed;
-    const char *sql; // With FROM SQL_ONE_ROW in each SELECT that has no FROM.
+    const char *sql;    // With FROM SQL_ONE_ROW in each SELECT that has no FROM.
     size_t *insertions; // Where, in `typed`.
     size_t insertion_count;
     bool has_star; // It may select all the columns of something.

@@ -14,8 +14,8 @@ function_apply_t dates_field, dates_part, dates_day_name, dates_month_name;
 function_bind_t dates_bind_field, dates_bind_part;
 
 // stepping.c
-function_apply_t dates_add_days, dates_subtract, dates_add_months, dates_months_between,
-    dates_last_day, dates_next_day, dates_add_units, dates_count_units, dates_truncate_time, dates_truncate_date;
+function_apply_t dates_add_days, dates_subtract, dates_add_months, dates_months_between, dates_last_day, dates_next_day,
+    dates_add_units, dates_count_units, dates_truncate_time, dates_truncate_date;
 function_bind_t dates_bind_unit, dates_bind_truncate;
 
 // making.c

@@ -174,9 +174,10 @@ bool dates_bind_part(expr_t *call, arena_t *arena, expr_error_t *err) {
             return coerce_argument(call, 1, field->source, arena, err);
         }
     }
-    const char *known = source->kind == TYPE_MONTHS     ? "YEAR or MONTH"
-                        : source->kind == TYPE_INTERVAL ? "DAY, HOUR, MINUTE or SECOND"
-                        : "YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, MINUTE or SECOND";
+    const char *known = source->kind == TYPE_MONTHS ? "YEAR or MONTH"
+                        : source->kind == TYPE_INTERVAL
+                            ? "DAY, HOUR, MINUTE or SECOND"
+                            : "YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, MINUTE or SECOND";
     return expr_refuse(err, 0, "%s has no field '%.*s'; try %s", type_name(source, arena), TEXT_ARGS(name), known);
 }
 

@@ -42,7 +42,8 @@ value_t dates_make_timestamp(const expr_t *call, const value_t *args, eval_t *ev
 static value_t sum_duration(const expr_t *call, const value_t *args, size_t first, int64_t weeks, eval_t *eval) {
     double microseconds = first + 3 < call->arg_count ? args[first + 3].real * SECOND : 0;
     int64_t days = 7 * weeks + call_integer(call, args, first, 0);
-    int64_t minutes = (24 * days + call_integer(call, args, first + 1, 0)) * 60 + call_integer(call, args, first + 2, 0);
+    int64_t minutes =
+        (24 * days + call_integer(call, args, first + 1, 0)) * 60 + call_integer(call, args, first + 2, 0);
     int64_t total = 0;
     if (!(fabs(microseconds) < 0x1p63) || __builtin_mul_overflow(minutes, MINUTE, &total) ||
         __builtin_add_overflow(total, llround(microseconds), &total))
@@ -70,7 +71,9 @@ bool dates_bind_interval(expr_t *call, arena_t *arena, expr_error_t *err) {
     (void)arena;
     call->type = are_zeros(call, 0, 2) ? &type_interval : &type_months;
     return call->type == &type_interval || are_zeros(call, 2, call->arg_count) ||
-           expr_refuse(err, -1, "one interval cannot hold both months and shorter units; add make_ym_interval and make_dt_interval in turn");
+           expr_refuse(err, -1,
+                       "one interval cannot hold both months and shorter units; add make_ym_interval and "
+                       "make_dt_interval in turn");
 }
 
 value_t dates_make_interval(const expr_t *call, const value_t *args, eval_t *eval) {

@@ -43,7 +43,8 @@ value_t dates_format(const expr_t *call, const value_t *args, eval_t *eval) {
 
 value_t dates_from_unixtime(const expr_t *call, const value_t *args, eval_t *eval) {
     int64_t time = 0;
-    return __builtin_mul_overflow(args[0].integer, SECOND, &time) ? dates_overflow(call, eval) : write_time(call, args, time, eval);
+    return __builtin_mul_overflow(args[0].integer, SECOND, &time) ? dates_overflow(call, eval)
+                                                                  : write_time(call, args, time, eval);
 }
 
 value_t dates_parse_timestamp(const expr_t *call, const value_t *args, eval_t *eval) {

@@ -15,10 +15,9 @@ typedef struct {
 } unit_t;
 
 static const unit_t units[] = {
-    {"MICROSECOND", 1, 0},   {"MILLISECOND", MILLISECOND, 0}, {"SECOND", SECOND, 0},
-    {"MINUTE", MINUTE, 0},   {"HOUR", HOUR, 0},               {"DAY DD DAYOFYEAR", DAY, 0},
-    {"WEEK", WEEK, 0},       {"MONTH MON MM", 0, 1},          {"QUARTER", 0, 3},
-    {"YEAR YYYY YY", 0, 12},
+    {"MICROSECOND", 1, 0}, {"MILLISECOND", MILLISECOND, 0}, {"SECOND", SECOND, 0}, {"MINUTE", MINUTE, 0},
+    {"HOUR", HOUR, 0},     {"DAY DD DAYOFYEAR", DAY, 0},    {"WEEK", WEEK, 0},     {"MONTH MON MM", 0, 1},
+    {"QUARTER", 0, 3},     {"YEAR YYYY YY", 0, 12},
 };
 
 static const unit_t no_unit = {"", 0, 0};
@@ -34,7 +33,8 @@ static const void *prepare_any_unit(text_t name, int option, arena_t *arena, toc
 static const void *prepare_unit(text_t name, int option, arena_t *arena, tocsin_error_t *err) {
     const unit_t *unit = prepare_any_unit(name, option, arena, err);
     if (unit == &no_unit)
-        return prepared_refuse(err, "the unit is YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND");
+        return prepared_refuse(
+            err, "the unit is YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND");
     return unit;
 }
 
@@ -112,7 +112,8 @@ value_t dates_add_units(const expr_t *call, const value_t *args, eval_t *eval) {
         return VALUE_NULL;
     int64_t step = 0, time = 0;
     if (__builtin_mul_overflow(args[1].integer, unit->months ? unit->months : unit->duration, &step) ||
-        (unit->months ? !calendar_add_months(args[2].integer, step, &time) : __builtin_add_overflow(args[2].integer, step, &time)))
+        (unit->months ? !calendar_add_months(args[2].integer, step, &time)
+                      : __builtin_add_overflow(args[2].integer, step, &time)))
         return dates_overflow(call, eval);
     return value_integer(time);
 }
@@ -155,7 +156,8 @@ value_t dates_truncate_time(const expr_t *call, const value_t *args, eval_t *eva
     const unit_t *unit = prepared_get(call, args[0], prepare_any_unit, eval);
     if (unit == &no_unit)
         return VALUE_NULL;
-    int64_t length = is_over_a_day(unit) ? DAY : unit->duration, count = floor_divide(args[1].integer, length), time = 0;
+    int64_t length = is_over_a_day(unit) ? DAY : unit->duration, count = floor_divide(args[1].integer, length),
+            time = 0;
     if (__builtin_mul_overflow(is_over_a_day(unit) ? first_day(unit, count) : count, length, &time))
         return dates_overflow(call, eval);
     return value_integer(time);

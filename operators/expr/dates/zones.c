@@ -24,11 +24,13 @@ bool dates_bind_zone(expr_t *call, arena_t *arena, expr_error_t *err) {
     return true;
 }
 
-static value_t shift(const expr_t *call, int64_t time, value_t name, int64_t (*convert)(const zone_t *, int64_t), eval_t *eval) {
+static value_t shift(const expr_t *call, int64_t time, value_t name, int64_t (*convert)(const zone_t *, int64_t),
+                     eval_t *eval) {
     const zone_t *zone = prepared_get(call, name, prepare_zone, eval);
     if (!zone)
         return VALUE_NULL;
-    return time < TIME_MIN + DAY || time > TIME_NEVER - DAY ? dates_overflow(call, eval) : value_integer(convert(zone, time));
+    return time < TIME_MIN + DAY || time > TIME_NEVER - DAY ? dates_overflow(call, eval)
+                                                            : value_integer(convert(zone, time));
 }
 
 value_t dates_local_to_utc(const expr_t *call, int64_t local, value_t zone, eval_t *eval) {

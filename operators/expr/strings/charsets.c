@@ -29,7 +29,8 @@ static const void *prepare_charset(text_t source, int option, arena_t *arena, to
     for (size_t i = 0; i < COUNT_OF(charsets); i++)
         if (text_is(source, charsets[i].name))
             return &charsets[i];
-    return prepared_refuse(err, "the character set is UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE, UTF-16LE or UTF-32");
+    return prepared_refuse(err,
+                           "the character set is UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE, UTF-16LE or UTF-32");
 }
 
 bool charset_bind(expr_t *call, arena_t *arena, expr_error_t *err) {

@@ -107,7 +107,8 @@ value_t string_format_number(const expr_t *call, const value_t *args, eval_t *ev
     if (args[1].integer < 0)
         return VALUE_NULL;
     int decimals = args[1].integer < MOST_DECIMALS ? (int)args[1].integer : MOST_DECIMALS;
-    return format_number(call, args[0], &(number_pattern_t){.layout = {1, decimals, 3}, .most_decimals = decimals}, eval);
+    return format_number(call, args[0], &(number_pattern_t){.layout = {1, decimals, 3}, .most_decimals = decimals},
+                         eval);
 }
 
 static bool is_affix(char byte) {

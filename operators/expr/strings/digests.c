@@ -117,7 +117,8 @@ static uint64_t hash_value(const type_t *type, value_t value, hasher_t *hasher, 
     if (type->kind == TYPE_DOUBLE && (value.real == 0 || isnan(value.real)))
         value.real = value.real == 0 ? 0 : NAN;
     uint64_t bits = htole64((uint64_t)value.integer);
-    bool narrow = type->kind == TYPE_BOOLEAN || type->kind == TYPE_INT || type->kind == TYPE_DATE || type->kind == TYPE_MONTHS;
+    bool narrow =
+        type->kind == TYPE_BOOLEAN || type->kind == TYPE_INT || type->kind == TYPE_DATE || type->kind == TYPE_MONTHS;
     return hasher(&bits, narrow ? 4 : 8, seed);
 }
 

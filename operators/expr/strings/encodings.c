@@ -85,7 +85,8 @@ static bool read_base64(text_t text, bool strict, buffer_t *out) {
 
 static value_t apply_unbase64(const expr_t *call, const value_t *args, eval_t *eval) {
     buffer_t *out = eval_buffer(eval);
-    return read_base64(value_as_text(args[0]), false, out) ? result_text(out, eval) : call_reject(call, args[0], "base64", eval);
+    return read_base64(value_as_text(args[0]), false, out) ? result_text(out, eval)
+                                                           : call_reject(call, args[0], "base64", eval);
 }
 
 static value_t apply_to_binary(const expr_t *call, const value_t *args, eval_t *eval) {
@@ -129,7 +130,8 @@ static value_t apply_conv(const expr_t *call, const value_t *args, eval_t *eval)
         return VALUE_NULL;
     bool minus = scan_char(&rest, '-');
     for (size_t at = 0; at < rest.size && byte_digit(rest.data[at]) < from; at++)
-        if (__builtin_mul_overflow(number, from, &number) || __builtin_add_overflow(number, byte_digit(rest.data[at]), &number))
+        if (__builtin_mul_overflow(number, from, &number) ||
+            __builtin_add_overflow(number, byte_digit(rest.data[at]), &number))
             return call_reject(call, args[0], "within 64 bits", eval);
     bool high = number > INT64_MAX;
     if (args[2].integer < 0)
@@ -140,25 +142,40 @@ static value_t apply_conv(const expr_t *call, const value_t *args, eval_t *eval)
 const function_t encoding_functions[] = {
     {"md5", NULL, "(bytes BINARY) STRING", "The MD5 digest, in hexadecimal.", .apply = digest_md5},
     {"sha1", "sha", "(bytes BINARY) STRING", "The SHA-1 digest, in hexadecimal.", .apply = digest_sha1},
-    {"sha2", NULL, "(bytes BINARY, bits INT) STRING", "The SHA-2 digest of 224, 256, 384 or 512 bits, in hexadecimal. NULL for another length.", .apply = digest_sha2},
+    {"sha2", NULL, "(bytes BINARY, bits INT) STRING",
+     "The SHA-2 digest of 224, 256, 384 or 512 bits, in hexadecimal. NULL for another length.", .apply = digest_sha2},
     {"crc32", NULL, "(bytes BINARY) BIGINT", "The CRC-32 checksum.", .apply = digest_crc32, .never_fails = true},
-    {"hash", NULL, "(value ANY, other ANY...) INT", "Spark's 32-bit Murmur3 hash of the values.", .run = digest_murmur3, .bind = digest_bind_hash, .never_fails = true},
-    {"xxhash64", NULL, "(value ANY, other ANY...) BIGINT", "Spark's 64-bit xxHash of the values.", .run = digest_xxhash64, .bind = digest_bind_hash, .never_fails = true},
+    {"hash", NULL, "(value ANY, other ANY...) INT", "Spark's 32-bit Murmur3 hash of the values.", .run = digest_murmur3,
+     .bind = digest_bind_hash, .never_fails = true},
+    {"xxhash64", NULL, "(value ANY, other ANY...) BIGINT", "Spark's 64-bit xxHash of the values.",
+     .run = digest_xxhash64, .bind = digest_bind_hash, .never_fails = true},
     {"base64", NULL, "(bytes BINARY) STRING", "In base64, in lines of 76 letters.", .apply = apply_base64},
-    {"unbase64", NULL, "(str STRING) BINARY", "Decodes base64, and passes over other characters.", .apply = apply_unbase64},
-    {"hex", NULL, "(n BIGINT) STRING", "The number in hexadecimal, as 64 bits without a sign.", .apply = apply_hex_number, .never_fails = true},
+    {"unbase64", NULL, "(str STRING) BINARY", "Decodes base64, and passes over other characters.",
+     .apply = apply_unbase64},
+    {"hex", NULL, "(n BIGINT) STRING", "The number in hexadecimal, as 64 bits without a sign.",
+     .apply = apply_hex_number, .never_fails = true},
     {"hex", NULL, "(str STRING) STRING", "The bytes of the string in hexadecimal.", .apply = apply_hex},
     {"hex", NULL, "(bytes BINARY) STRING", "The bytes in hexadecimal.", .apply = apply_hex},
     {"unhex", NULL, "(str STRING) BINARY", "Decodes hexadecimal. NULL for other text.", .apply = apply_unhex},
-    {"bin", NULL, "(n BIGINT) STRING", "The number in binary, as 64 bits without a sign.", .apply = apply_bin, .never_fails = true},
-    {"conv", NULL, "(number STRING, from_base INT, to_base INT) STRING", "Rewrites a number between bases from 2 to 36. A negative to_base keeps the sign.", .apply = apply_conv},
-    {"to_binary", NULL, "(str STRING, format STRING?) BINARY", "Decodes 'hex', which is the default, 'base64' or 'utf-8'. Bad text fails the row.", .apply = apply_to_binary},
+    {"bin", NULL, "(n BIGINT) STRING", "The number in binary, as 64 bits without a sign.", .apply = apply_bin,
+     .never_fails = true},
+    {"conv", NULL, "(number STRING, from_base INT, to_base INT) STRING",
+     "Rewrites a number between bases from 2 to 36. A negative to_base keeps the sign.", .apply = apply_conv},
+    {"to_binary", NULL, "(str STRING, format STRING?) BINARY",
+     "Decodes 'hex', which is the default, 'base64' or 'utf-8'. Bad text fails the row.", .apply = apply_to_binary},
     {"try_to_binary", NULL, "(str STRING, format STRING?) BINARY", "As to_binary, or NULL.", .apply = apply_to_binary},
-    {"encode", NULL, "(str STRING, charset STRING) BINARY", "The bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE, UTF-16LE or UTF-32.", .apply = charset_encode, .bind = charset_bind},
-    {"decode", NULL, "(bytes BINARY, charset STRING) STRING", "Undoes encode. Malformed bytes fail the row.", .apply = charset_decode, .bind = charset_bind},
-    {"is_valid_utf8", NULL, "(bytes BINARY) BOOLEAN", "Whether the bytes are UTF-8.", .apply = charset_is_utf8, .never_fails = true},
-    {"make_valid_utf8", NULL, "(bytes BINARY) STRING", "With U+FFFD for whatever is not UTF-8.", .apply = charset_make_utf8},
-    {"validate_utf8", NULL, "(bytes BINARY) STRING", "The bytes as a string. If they are not UTF-8, the row fails.", .apply = charset_validate_utf8},
-    {"try_validate_utf8", NULL, "(bytes BINARY) STRING", "As validate_utf8, or NULL.", .apply = charset_validate_utf8, .never_fails = true},
+    {"encode", NULL, "(str STRING, charset STRING) BINARY",
+     "The bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE, UTF-16LE or UTF-32.", .apply = charset_encode,
+     .bind = charset_bind},
+    {"decode", NULL, "(bytes BINARY, charset STRING) STRING", "Undoes encode. Malformed bytes fail the row.",
+     .apply = charset_decode, .bind = charset_bind},
+    {"is_valid_utf8", NULL, "(bytes BINARY) BOOLEAN", "Whether the bytes are UTF-8.", .apply = charset_is_utf8,
+     .never_fails = true},
+    {"make_valid_utf8", NULL, "(bytes BINARY) STRING", "With U+FFFD for whatever is not UTF-8.",
+     .apply = charset_make_utf8},
+    {"validate_utf8", NULL, "(bytes BINARY) STRING", "The bytes as a string. If they are not UTF-8, the row fails.",
+     .apply = charset_validate_utf8},
+    {"try_validate_utf8", NULL, "(bytes BINARY) STRING", "As validate_utf8, or NULL.", .apply = charset_validate_utf8,
+     .never_fails = true},
     {0},
 };

@@ -14,9 +14,9 @@ enum { WIDTH_DIGITS = 6, DEFAULT_PRECISION = 6 };
 
 typedef struct {
     text_t source, flags;
-    size_t argument; // Of the call, or 0 if it takes none.
+    size_t argument;      // Of the call, or 0 if it takes none.
     int width, precision; // -1 if absent.
-    char conversion; // In lower case.
+    char conversion;      // In lower case.
     bool upper;
 } field_format_t;
 
@@ -72,7 +72,9 @@ static const char *read_field(format_reader_t *self, field_format_t *field) {
         return "has no argument";
     if (field->precision >= 0 && strchr("dxoc", field->conversion))
         return "takes no precision";
-    return suits(field->conversion, self->call->args[field->argument]->type->kind) ? NULL : "does not suit the type of its argument";
+    return suits(field->conversion, self->call->args[field->argument]->type->kind)
+               ? NULL
+               : "does not suit the type of its argument";
 }
 
 static void insert(buffer_t *out, size_t at, char byte, size_t count) {

@@ -46,7 +46,8 @@ static size_t size_of(text_t text, int64_t count, bool binary) {
         return 0;
     if ((size_t)count >= text.size)
         return text.size;
-    return binary || text_is_ascii((text_t){text.data, (size_t)count}) ? (size_t)count : utf8_offset(text, (size_t)count);
+    return binary || text_is_ascii((text_t){text.data, (size_t)count}) ? (size_t)count
+                                                                       : utf8_offset(text, (size_t)count);
 }
 
 text_t string_slice(text_t text, int64_t position, int64_t length, bool binary) {

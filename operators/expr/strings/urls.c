@@ -160,8 +160,8 @@ static text_t find_parameter(text_t query, text_t key) {
 static text_t find_part(const url_t *url, text_t name) {
     const struct {
         text_t name, part;
-    } parts[] = {{TEXT("HOST"), url->host},         {TEXT("PATH"), url->path},    {TEXT("QUERY"), url->query},
-                 {TEXT("PROTOCOL"), url->protocol}, {TEXT("FILE"), url->file},    {TEXT("REF"), url->fragment},
+    } parts[] = {{TEXT("HOST"), url->host},           {TEXT("PATH"), url->path},    {TEXT("QUERY"), url->query},
+                 {TEXT("PROTOCOL"), url->protocol},   {TEXT("FILE"), url->file},    {TEXT("REF"), url->fragment},
                  {TEXT("AUTHORITY"), url->authority}, {TEXT("USERINFO"), url->user}};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (text_equal(name, parts[i].name))

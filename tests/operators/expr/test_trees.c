@@ -35,8 +35,7 @@ Test(expr_trees, every_function_has_a_signature_help_and_a_name_of_its_own) {
             cr_expect(function_find(function->name) == first, "%s is defined twice", function->name);
             cr_expect(function->help && *function->help, "%s has no help", function->name);
             cr_expect(function->apply || function->run || function->bind, "%s has no code", function->name);
-            cr_expect(signature_parse(function, &arena).result || function->bind, "%s has no type",
-                      function->name);
+            cr_expect(signature_parse(function, &arena).result || function->bind, "%s has no type", function->name);
         }
     }
     arena_free(&arena);
