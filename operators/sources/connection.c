@@ -1,6 +1,7 @@
 #include "operators/sources/connection.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 
 void connection_init(connection_t *self, intake_t *intake, int descriptor, address_label_t peer) {
     source_t *source = intake->source;
@@ -13,6 +14,14 @@ void connection_init(connection_t *self, intake_t *intake, int descriptor, addre
 void connection_free(connection_t *self) {
     stream_destroy(&self->stream);
     buffer_free(&self->context);
+}
+
+bool connection_has_unread(const connection_t *self) {
+    if (!self->stream)
+        return false;
+    int waiting = 0;
+    ioctl(self->descriptor, FIONREAD, &waiting);
+    return waiting > 0 || self->stream->has_row || self->stream->start < self->stream->end;
 }
 
 // The records that were taken are journalled with what their decoder knew, so that they can be read with no others.

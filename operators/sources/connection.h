@@ -26,5 +26,7 @@ typedef enum {
 void connection_init(connection_t *self, intake_t *intake, int descriptor, address_label_t peer);
 // Outside `close`, call timeline_leave first.
 void connection_free(connection_t *self);
+// Whether input has arrived that is not yet a row or a dead letter.
+bool connection_has_unread(const connection_t *self);
 // Admits what it holds, and then what one read gives.
 connection_status_t connection_serve(connection_t *self);

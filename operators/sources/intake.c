@@ -91,6 +91,14 @@ bool intake_end(intake_t *self) {
     return false;
 }
 
+void intake_abandon(intake_t *self, int64_t count, const char *what) {
+    if (!count)
+        return;
+    vitals_add(self->source->vitals, VITAL_DROPPED, count);
+    log_write(LOG_LEVEL_WARNING, self->source->name, "%s left unread at the stop, and lost: %s", what,
+              count_label(count).text);
+}
+
 void intake_snapshot(void *state, buffer_t *out) {
     intake_t *self = state;
     if (self->journal) {

@@ -62,6 +62,8 @@ void intake_note(intake_t *self, const bundle_t *bundle, int64_t watermark);
 void intake_caught_up(intake_t *self, int64_t time);
 // Ends a poll in which anything may have been taken. False if it has failed the job.
 bool intake_end(intake_t *self);
+// As the job stops: counts and logs input that had arrived and was never read. `what` is a plural, such as "datagrams".
+void intake_abandon(intake_t *self, int64_t count, const char *what);
 
 void intake_snapshot(void *state, buffer_t *out);
 void intake_committed(void *state);

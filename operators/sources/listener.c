@@ -63,12 +63,29 @@ static void free_client(client_t *client) {
     free(client);
 }
 
+// Those that the kernel has accepted for it, and that have sent something.
+static int64_t count_waiting_callers(const listener_t *self) {
+    int64_t count = 0;
+    for (int tries = 0; tries < SOMAXCONN; tries++) {
+        int descriptor = accept4(self->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (descriptor < 0)
+            break;
+        count += recv(descriptor, &(char){0}, 1, MSG_PEEK) > 0;
+        close(descriptor);
+    }
+    return count;
+}
+
 void listener_destroy(listener_t **self_p) {
     listener_t *self = *self_p;
     if (!self)
         return;
-    for (size_t slot = 0; slot < self->count; slot++)
+    int64_t unread = self->socket >= 0 ? count_waiting_callers(self) : 0;
+    for (size_t slot = 0; slot < self->count; slot++) {
+        unread += connection_has_unread(&self->clients[slot]->connection);
         free_client(self->clients[slot]);
+    }
+    intake_abandon(self->intake, unread, "connections with input");
     if (self->socket >= 0)
         close(self->socket);
     if (self->poller >= 0)

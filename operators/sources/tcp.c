@@ -37,6 +37,7 @@ static bool define_tcp(const void *config, arena_t *arena, connector_facts_t *fa
 static void close_tcp(void *state) {
     tcp_t *self = state;
     listener_destroy(&self->listener);
+    intake_abandon(&self->intake, connection_has_unread(&self->connection), "connections with input");
     connection_free(&self->connection);
     dialer_close(&self->dialer);
     intake_close(&self->intake);

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { BATCH = 32, LARGEST_DATAGRAM = 64 << 10, SLOT_SIZE = LARGEST_DATAGRAM + FORMAT_PADDING };
+enum { BATCH = 32, LARGEST_DATAGRAM = 64 << 10, SLOT_SIZE = LARGEST_DATAGRAM + FORMAT_PADDING, MOST_UNREAD = 1 << 21 };
 
 // The kernel is asked for its drops no more often than this.
 #define COUNT_INTERVAL (100 * MILLISECOND)
@@ -66,6 +66,14 @@ static bool count_drops(udp_t *self) {
     return true;
 }
 
+// A sender that goes on cannot keep it here: the largest buffer holds fewer datagrams than this.
+static int64_t discard_unread(const udp_t *self) {
+    int64_t count = 0;
+    while (count < MOST_UNREAD && recv(self->socket, NULL, 0, MSG_DONTWAIT) >= 0)
+        count++;
+    return count;
+}
+
 static void close_udp(void *state) {
     udp_t *self = state;
     if (self->socket >= 0) {
@@ -74,6 +82,8 @@ static void close_udp(void *state) {
         if (self->log_limit.withheld)
             log_write(LOG_LEVEL_WARNING, self->source->name, "datagrams dropped by the kernel in all: %s",
                       count_label(vitals_get(self->source->vitals, VITAL_DROPPED)).text);
+        if (self->space)
+            intake_abandon(&self->intake, discard_unread(self), "datagrams");
         close(self->socket);
     }
     watchset_close(&self->timer);

@@ -45,8 +45,21 @@ static bool define_puller(const void *config, arena_t *arena, connector_facts_t 
     return ok;
 }
 
+// Peers refill the queue as it empties, so this stops at what one of them can have had waiting.
+static int64_t discard_unread(const puller_t *self) {
+    int64_t count = 0;
+    while (count < QUEUED_PER_PEER && zmq_recv(self->link.socket, NULL, 0, ZMQ_DONTWAIT) >= 0) {
+        int has_more = 0;
+        zmq_getsockopt(self->link.socket, ZMQ_RCVMORE, &has_more, &(size_t){sizeof has_more});
+        count += !has_more;
+    }
+    return count;
+}
+
 static void close_puller(void *state) {
     puller_t *self = state;
+    if (self->link.socket)
+        intake_abandon(&self->intake, discard_unread(self), "messages");
     zeromq_close(&self->link);
     intake_close(&self->intake);
     buffer_free(&self->padded);
