@@ -39,6 +39,7 @@ microhttpd = dependency('libmicrohttpd', kwargs: system)
 ncurses = dependency('ncursesw', kwargs: system)
 zmq = dependency('libzmq', kwargs: system)
 czmq = dependency('libczmq', kwargs: system)
+rdkafka = dependency('rdkafka', kwargs: system)
 tomlplusplus = dependency('tomlplusplus', kwargs: system)
 
 # Each folder is a library that is given only those below it.

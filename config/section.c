@@ -21,9 +21,24 @@ static size_t locate(const section_t *self, const toml_t *value, size_t offset) 
     return document_locate_in_string(self->document, value, offset);
 }
 
+// The entry of a table of pairs that is called `name`, whether its dots were quoted or not.
+static const toml_t *find_pair(const toml_t *table, const char *name) {
+    const toml_t *found = NULL;
+    for (size_t i = 0; table->kind == TOML_TABLE && i < table->count && !found; i++) {
+        const toml_t *item = &table->items[i];
+        size_t size = strlen(item->key);
+        if (strcmp(item->key, name) == 0)
+            found = item;
+        else if (strncmp(item->key, name, size) == 0 && name[size] == '.')
+            found = find_pair(item, name + size + 1);
+    }
+    return found;
+}
+
 static void report(problems_t *problems, bool is_error, const char *key, size_t offset, const char *message) {
     section_t *self = (section_t *)problems;
     const toml_t *value = key ? section_find(self, key) : NULL;
+    value = key && !value ? find_pair(self->table, key) : value;
     if (value && value->is_faulty)
         return;
     // Past an expansion, an offset in the value is not one in what was written.

@@ -147,6 +147,8 @@ operators_sources = files(
   'joins/pairing.c',
   'joins/reference.c',
   'joins/row_index.c',
+  'kafka/client.c',
+  'kafka/keys.c',
   'net/address.c',
   'net/bookmark.c',
   'net/dialer.c',
@@ -218,7 +220,7 @@ operators_sources = files(
   'sources/zmq.c',
 )
 
-operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq, microhttpd, threads]
+operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq, microhttpd, rdkafka, threads]
 operators_dep = declare_dependency(
   link_whole: static_library('operators', operators_sources, include_directories: root, dependencies: operators_needs),
   include_directories: root,

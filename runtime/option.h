@@ -54,7 +54,7 @@ typedef struct problems problems_t;
 #define PROBLEM_WHOLE SIZE_MAX
 
 struct problems {
-    // `key` is NULL for the node itself. `offset` is a byte of the key's string value.
+    // `key` is NULL for the node itself, and "key.name" for one of a key's pairs. `offset` is a byte of a string value.
     void (*report)(problems_t *self, bool is_error, const char *key, size_t offset, const char *message);
 };
 
