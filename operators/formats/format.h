@@ -56,6 +56,7 @@ struct format {
     const char *help;
     const char *extensions; // ".json .jsonl .ndjson"
     const char *event_time; // The default column, or NULL.
+    bool is_binary;         // It has no lines, so places in it are given in bytes.
     // Each line is a record that needs no earlier one, so a file can be cut at any newline and decoded in parallel.
     // Some inputs of such a format are exceptions: see `lines_are_independent`.
     bool has_independent_lines;

@@ -19,7 +19,9 @@ decode_status_t decoding_fail(decoding_t *decoding, decode_status_t status, cons
 }
 
 #define BOM "\xef\xbb\xbf"
-#define UTF16_REFUSAL "the input is UTF-16; convert it to UTF-8, for example with `iconv -f UTF-16 -t UTF-8`"
+#define UTF16_REFUSAL                                                                                                  \
+    "the input is UTF-16, which is read only from a file or standard input with a byte order mark; convert it, for "   \
+    "example with `iconv -f UTF-16LE -t UTF-8`"
 
 static const struct {
     const char *bytes;

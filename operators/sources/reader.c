@@ -101,15 +101,7 @@ content_status_t reader_feed(reader_t *self) {
     if (stream->must_seek)
         raw_seek(&content->raw, stream->offset);
     stream->must_seek = false;
-    size_t size = 0;
-    char *room = stream_room(stream, &size);
-    size_t got = reach_position(self) ? content_read(content, room, size) : 0;
-    if (!got && content->status != CONTENT_DRY && content->status != CONTENT_DAMAGED)
-        return content->status;
-    if (!got && content->status == CONTENT_DAMAGED)
-        stream_abandon(stream, content->damage);
-    stream_filled(stream, got, size);
-    return CONTENT_MORE;
+    return reach_position(self) ? stream_read_content(stream, content) : stream_await_content(stream, content);
 }
 
 // How far into the file's bytes it has come.
@@ -132,7 +124,7 @@ static void note_position(reader_t *self) {
     if (!self->stream || self->file.is_pipe || self->passed)
         return;
     self->position = stream_tell(self->stream, &self->decoder);
-    self->is_encoded = self->content->inflater || self->content->is_wide;
+    self->is_encoded = content_is_encoded(self->content);
     int64_t offset = self->is_encoded ? progress_of(self) : self->position.offset;
     if (offset != self->bookmark.offset)
         self->bookmark = bookmark_at(self->descriptor, self->file.inode, offset);

@@ -135,6 +135,24 @@ ssize_t stream_read(stream_t *self, int descriptor) {
     return got;
 }
 
+content_status_t stream_read_content(stream_t *self, content_t *content) {
+    size_t wanted = make_room(self);
+    size_t got = content_read(content, self->data + self->end, wanted);
+    if (!got)
+        return stream_await_content(self, content);
+    stream_filled(self, got, wanted);
+    return CONTENT_MORE;
+}
+
+content_status_t stream_await_content(stream_t *self, const content_t *content) {
+    if (!content_has_ended(content))
+        return content->status;
+    if (content->status == CONTENT_DAMAGED)
+        stream_abandon(self, content->damage);
+    stream_filled(self, 0, 0);
+    return CONTENT_MORE;
+}
+
 static text_t unread(const stream_t *self) {
     return (text_t){self->data + self->start, self->end - self->start};
 }
@@ -145,24 +163,28 @@ static size_t lead_of(const stream_t *self, text_t record) {
     return lead <= self->end - self->start ? lead : 0;
 }
 
-static int64_t line_of(stream_t *self, text_t record) {
+// Its line, or its first byte in a format that has no lines.
+static int64_t place_of(stream_t *self, text_t record) {
+    if (self->format->is_binary)
+        return stream_offset(self) + (int64_t)lead_of(self, record);
     size_t lines_before = lines_count((text_t){self->data + self->start, lead_of(self, record)});
     return position_of(self).lines + (int64_t)lines_before + 1;
 }
 
-static void reject_line(const stream_t *self, int64_t line, reject_reason_t reason, const char *error, text_t record) {
+static void reject_at(const stream_t *self, int64_t place, reject_reason_t reason, const char *error, text_t record) {
     char position[512];
-    snprintf(position, sizeof position, "%.480s:%" PRId64, self->label, line);
+    snprintf(position, sizeof position, "%.480s:%s%" PRId64, self->label, self->format->is_binary ? "byte " : "",
+             place);
     source_reject(self->source, reason, error, position, record);
 }
 
 static void reject(stream_t *self, reject_reason_t reason, const char *error, text_t record) {
-    reject_line(self, line_of(self, record), reason, error, record);
+    reject_at(self, place_of(self, record), reason, error, record);
 }
 
 static void owe_too_large(stream_t *self, text_t record) {
     size_t shown = size_limit(self) < EXCERPT_SIZE ? size_limit(self) : EXCERPT_SIZE;
-    self->excerpt_line = line_of(self, record);
+    self->excerpt_place = place_of(self, record);
     buffer_append(&self->excerpt, record.data, record.size < shown ? record.size : shown);
 }
 
@@ -172,7 +194,7 @@ static void reject_owed(stream_t *self) {
     char error[128];
     snprintf(error, sizeof error, "the record is longer than max_record (%s)",
              size_label((int64_t)size_limit(self)).text);
-    reject_line(self, self->excerpt_line, REJECT_TOO_LARGE, error, buffer_text(&self->excerpt));
+    reject_at(self, self->excerpt_place, REJECT_TOO_LARGE, error, buffer_text(&self->excerpt));
     self->excerpt.size = 0;
 }
 
@@ -208,6 +230,14 @@ static stream_status_t finish_line(stream_t *self) {
     return STREAM_PASSED;
 }
 
+static stream_status_t give_up(stream_t *self) {
+    char *error = self->decoding.error;
+    size_t size = strlen(error);
+    if (self->format->is_binary)
+        snprintf(error + size, sizeof self->decoding.error - size, ", at byte %" PRId64, stream_offset(self));
+    return STREAM_UNUSABLE;
+}
+
 stream_status_t stream_next(stream_t *self) {
     if (self->has_row)
         return STREAM_ROW;
@@ -232,7 +262,7 @@ stream_status_t stream_next(stream_t *self) {
     if (status == DECODE_MORE)
         return await_rest(self);
     if (status == DECODE_UNUSABLE)
-        return STREAM_UNUSABLE;
+        return give_up(self);
     if (status != DECODE_NOTHING && decoding->record.size > size_limit(self))
         owe_too_large(self, decoding->record);
     else if (status == DECODE_BAD)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/sources/connector.h"
+#include "operators/sources/content/content.h"
 
 #include <sys/types.h>
 
@@ -43,7 +44,7 @@ typedef struct {
     bool is_skipping;
     stream_position_t skipped_from;
     buffer_t excerpt; // Of the record that is being skipped, while its dead letter is owed.
-    int64_t excerpt_line;
+    int64_t excerpt_place;
 
     bool has_row;
     decoding_t decoding;
@@ -74,6 +75,10 @@ ssize_t stream_read(stream_t *self, int descriptor);
 // The same in two steps, for bytes that do not come straight from a descriptor.
 char *stream_room(stream_t *self, size_t *size_p);
 void stream_filled(stream_t *self, size_t got, size_t room);
+// The same for a content that is not followed. CONTENT_MORE if the stream has more, has ended, or is to ask again.
+content_status_t stream_read_content(stream_t *self, content_t *content);
+// Likewise, for a content that has just given nothing.
+content_status_t stream_await_content(stream_t *self, const content_t *content);
 // Decodes the next record, unless a row is waiting already.
 stream_status_t stream_next(stream_t *self);
 // Hands the waiting row to the source.

@@ -10,6 +10,7 @@ from logs import append, backlog, expect, letters, lines, numbers, start_blocked
 ROWS = [{"n": n, "name": f"é😀{n}"} for n in range(6000)]
 TEXT = "n,name\r\n" + "".join(f"{row['n']},{row['name']}\r\n" for row in ROWS)
 LITTLE, BIG = ("\ufeff" + TEXT).encode("utf-16-le"), ("\ufeff" + TEXT).encode("utf-16-be")
+STDIN_JOB = '[sources.s]\ntype = "stdin"\nformat = "json"\nschema = "n BIGINT"\n[sinks.o]\ntype = "stdout"\nfrom = "s"\n'
 FORMS = pytest.mark.parametrize("name, data", [
     ("a.csv.gz", gzip.compress(TEXT.encode())),
     ("a.csv.gz", b"".join(gzip.compress(part) for part in (b"n", b"", TEXT.encode()[1:999], TEXT.encode()[999:]))
@@ -30,6 +31,29 @@ def test_sources_tables_and_commands_read_the_same_rows(tocsin, name, data):
         topology(tocsin, name, schema="n BIGINT, name STRING", follow=follow, top=f'[tables.t]\npath = "{name}"',
                  sql="SELECT log.n, t.name FROM log JOIN t ON log.name = t.name")
         assert tocsin.run("run", "job.toml", "--available-now").rows == ROWS
+
+
+@FORMS
+def test_standard_input_is_decoded_too(tocsin, name, data):
+    tocsin.write("job.toml", STDIN_JOB.replace("n BIGINT", "n BIGINT, name STRING").replace("json", "csv"))
+    assert tocsin.run("run", "job.toml", stdin=data).rows == ROWS
+    for flags in ([], ["--sample", "1KiB"], ["--schema", "n BIGINT, name STRING"]):
+        assert tocsin.run("sql", "--format", "csv", *flags, "SELECT * FROM stdin", stdin=data).rows == ROWS
+    assert "name STRING" in tocsin.run("schema", "--format", "csv", "-", stdin=data).stdout
+
+
+@pytest.mark.parametrize("command", [("run", "job.toml"), ("sql", "SELECT * FROM stdin")], ids=["run", "sql"])
+def test_gzip_on_standard_input_is_read_as_it_comes_and_damage_is_reported(tocsin, command):
+    tocsin.write("job.toml", STDIN_JOB)
+    job = tocsin.start(*command)
+    for count, member in enumerate([lines(1) + b"\n" * 500_000 + lines(2), lines(3)], start=2):
+        job.process.stdin.write(gzip.compress(member))
+        job.process.stdin.flush()
+        expect(job, *range(1, count + 1))
+    job.process.stdin.write(gzip.compress(lines(4))[:-4])
+    job.process.stdin.close()
+    job.wait_for_log("stops before its end")
+    assert numbers(job) == [1, 2, 3, 4]
 
 
 @FORMS

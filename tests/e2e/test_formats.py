@@ -131,9 +131,15 @@ def test_an_oversized_record_is_passed_over_and_damage_fails_the_job(tocsin):
     large = b"\x81\xa1s\xdb\x00\x10\x00\x00" + b"x" * (1 << 20)
     keys = 'schema = "n INT"\nmax_record = "1KiB"'
     job = read(tocsin, tocsin.write("a.msgpack", packed(1) + large + packed(2)), keys)
-    assert job.rows == [{"n": 1}, {"n": 2}] and "max_record" in job.stderr
+    assert job.rows == [{"n": 1}, {"n": 2}] and "max_record" in job.stderr and "a.msgpack:byte 8:" in job.stderr
     job = read(tocsin, tocsin.write("a.msgpack", packed(1)[1:] + packed(2)), keys, status=1)
     assert job.rows == [] and "damaged" in job.stderr
+
+
+def test_a_place_in_messagepack_is_a_byte(tocsin):
+    path = tocsin.write("a.msgpack", packed(1) + b"\x81\xa1n\xa1x" + packed(2) + b"\xc1")
+    job = read(tocsin, path, 'schema = "n INT"', status=1)
+    assert "a.msgpack:byte 8: column 'n'" in job.stderr and "at byte 21" in job.stderr
 
 
 STDIN = 'type = "stdin"\nschema = "n INT, s STRING"'

@@ -2,11 +2,11 @@
 
 #include "operators/formats/input.h"
 #include "operators/net/lines.h"
-#include "operators/net/ready.h"
 #include "runtime/memory.h"
 #include "runtime/text/ddl.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,20 +15,27 @@
 enum { READ_SIZE = 128 << 10, PAUSE_MS = 100 };
 #define PROMPT_LIMIT SECOND
 
-static bool wait_for_input(int milliseconds) {
-    return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, milliseconds) != 0;
+static content_t *content_of(sql_stdin_t *self) {
+    if (!self->content.raw.may_block)
+        self->content = content_of_stdin();
+    return &self->content;
+}
+
+static bool wait_for_input(const sql_stdin_t *self, int milliseconds) {
+    return self->content.status != CONTENT_WAIT ||
+           poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, milliseconds) != 0;
 }
 
 static bool read_more(sql_stdin_t *self, size_t limit, tocsin_error_t *err) {
     size_t wanted = limit - self->held.size < READ_SIZE ? limit - self->held.size : READ_SIZE;
-    ssize_t got = read(STDIN_FILENO, buffer_reserve(&self->held, wanted), wanted);
-    if (got < 0 && errno == EAGAIN)
-        wait_for_input(-1);
-    if (got < 0)
-        return errno == EINTR || errno == EAGAIN || tocsin_error_system(err, "cannot read standard input");
-    self->held.size += (size_t)got;
-    self->has_ended = got == 0;
-    return true;
+    content_t *content = content_of(self);
+    wait_for_input(self, -1);
+    size_t got = content_read(content, buffer_reserve(&self->held, wanted), wanted);
+    self->held.size += got;
+    self->has_ended = !got && content_has_ended(content);
+    if (self->has_ended && !self->held.size && *content->damage)
+        return tocsin_error_set(err, TOCSIN_ERROR_RUN, "standard input: %s", content->damage);
+    return got || content->status != CONTENT_FAILED || tocsin_error_system(err, "cannot read standard input");
 }
 
 bool sql_stdin_hold(sql_stdin_t *self, size_t limit, tocsin_error_t *err) {
@@ -50,7 +57,7 @@ static bool read_burst(sql_stdin_t *self, tocsin_error_t *err) {
     size_t limit = self->input->sample_limit;
     bool ok = read_more(self, limit, err);
     int64_t until = clock_read(CLOCK_MONOTONIC) + PROMPT_LIMIT;
-    while (ok && !is_sample_full(self) && clock_read(CLOCK_MONOTONIC) < until && wait_for_input(PAUSE_MS))
+    while (ok && !is_sample_full(self) && clock_read(CLOCK_MONOTONIC) < until && wait_for_input(self, PAUSE_MS))
         ok = read_more(self, limit, err);
     return ok;
 }
@@ -72,6 +79,7 @@ bool sql_stdin_sample_promptly(sql_stdin_t *self, tocsin_error_t *err) {
 }
 
 void sql_stdin_free(sql_stdin_t *self) {
+    content_free(&self->content);
     buffer_free(&self->held);
     buffer_free(&self->decoder);
     buffer_free(&self->known);
@@ -180,17 +188,19 @@ static void check_drift(reader_t *self) {
 }
 
 static void read_input(reader_t *self) {
-    if (stream_read(self->stream, STDIN_FILENO) < 0) {
-        if (errno != EAGAIN)
-            context_fail(self->source->ctx, "cannot read standard input: %s", strerror(errno));
-    } else if (follows_schema(self->shared)) {
+    content_status_t status = stream_read_content(self->stream, content_of(self->shared));
+    if (status == CONTENT_FAILED)
+        context_fail(self->source->ctx, "cannot read standard input: %s", strerror(errno));
+    if (status != CONTENT_MORE)
+        return;
+    if (follows_schema(self->shared))
         check_drift(self);
-    }
+    source_wake_at(self->source, TIME_MIN);
 }
 
 static void feed(reader_t *self) {
     context_t *ctx = self->source->ctx;
-    if (self->replay_left || self->shared->has_ended) {
+    if (self->replay_left) {
         ssize_t got = stream_read(self->stream, fileno(self->replay));
         if (got < 0)
             context_fail(ctx, "cannot read standard input again: %s", strerror(errno));
@@ -199,11 +209,13 @@ static void feed(reader_t *self) {
         source_wake_at(self->source, TIME_MIN);
         return;
     }
-    context_watch(ctx, STDIN_FILENO, POLLIN);
-    if (descriptor_is_ready(STDIN_FILENO, POLLIN)) {
-        read_input(self);
+    if (self->shared->has_ended) {
+        stream_await_content(self->stream, &self->shared->content);
         source_wake_at(self->source, TIME_MIN);
+        return;
     }
+    context_watch(ctx, STDIN_FILENO, POLLIN);
+    read_input(self);
 }
 
 static bool poll_reader(void *state) {

@@ -13,6 +13,7 @@
 // Zeroed but for `input`, it is ready.
 typedef struct {
     sql_input_t *input;
+    content_t content;
     buffer_t held;
     bool has_ended;             // Nothing follows `held`.
     stream_position_t position; // Of `held`.

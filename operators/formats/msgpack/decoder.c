@@ -143,6 +143,7 @@ const format_t msgpack_format = {
     .name = "msgpack",
     .help = "MessagePack maps, end to end or one to a message.",
     .extensions = ".msgpack .mpk",
+    .is_binary = true,
     .prepare = members_prepare,
     .decoder_new = decoder_new,
     .decoder_destroy = decoder_destroy,

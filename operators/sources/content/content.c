@@ -204,6 +204,10 @@ bool content_seek(content_t *self, int64_t offset, trail_t *passed) {
     return passed->length == offset;
 }
 
+content_t content_of_stdin(void) {
+    return (content_t){.raw = {.descriptor = STDIN_FILENO, .is_pipe = true, .may_block = true, .limit = RAW_UNLIMITED}};
+}
+
 void content_free(content_t *self) {
     if (self->inflater)
         inflateEnd(self->inflater);

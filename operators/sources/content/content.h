@@ -13,7 +13,7 @@ typedef struct {
     size_t taken;
 } content_queue_t;
 
-// Zero it, and set the first four fields of `raw`.
+// Zero it, and set the first five fields of `raw`.
 typedef struct {
     raw_t raw;
     content_status_t status; // Why the last call gave nothing.
@@ -27,6 +27,7 @@ typedef struct {
     content_queue_t packed, unpacked, converted;
 } content_t;
 
+content_t content_of_stdin(void);
 void content_free(content_t *self);
 // A bounded amount of work. After zero, see `status`. Unless the file is followed, one that stops short is damaged.
 size_t content_read(content_t *self, char *out, size_t size);
@@ -36,9 +37,17 @@ bool content_seek(content_t *self, int64_t offset, trail_t *passed);
 
 #define CONTENT_CUT_SHORT "the gzip data stops before its end"
 
+static inline bool content_has_ended(const content_t *self) {
+    return self->status == CONTENT_DRY || self->status == CONTENT_DAMAGED;
+}
+
+static inline bool content_is_encoded(const content_t *self) {
+    return self->inflater || self->is_wide;
+}
+
 // Whether it is known that offsets in the text are offsets in the file.
 static inline bool content_is_plain(const content_t *self) {
-    return self->knows_encoding && !self->inflater && !self->is_wide && !self->raw.is_pipe;
+    return self->knows_encoding && !content_is_encoded(self) && !self->raw.is_pipe;
 }
 
 // Of a followed file that is dry: whether it stops in the middle of compressed data.

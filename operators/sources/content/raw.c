@@ -1,5 +1,7 @@
 #include "operators/sources/content/raw.h"
 
+#include "operators/net/ready.h"
+
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -53,9 +55,24 @@ static ssize_t read_checked(raw_t *self, char *out, size_t size, content_status_
     return got - overlap;
 }
 
+static ssize_t read_when_ready(raw_t *self, char *out, size_t size) {
+    if (!size)
+        return 0;
+    if (!descriptor_is_ready(self->descriptor, POLLIN)) {
+        errno = EAGAIN;
+        return -1;
+    }
+    ssize_t got = read(self->descriptor, out, size);
+    // A terminal reports its end only once.
+    if (!got)
+        self->limit = self->trail.length;
+    return got;
+}
+
 static ssize_t read_unchecked(raw_t *self, char *out, size_t size) {
-    ssize_t got =
-        self->is_pipe ? read(self->descriptor, out, size) : pread(self->descriptor, out, size, self->trail.length);
+    ssize_t got = self->may_block ? read_when_ready(self, out, size)
+                  : self->is_pipe ? read(self->descriptor, out, size)
+                                  : pread(self->descriptor, out, size, self->trail.length);
     self->trail.length += got > 0 ? got : 0;
     return got;
 }

@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
     int descriptor; // Borrowed.
     bool is_pipe;
+    bool may_block;   // It is shared with other processes, so it is read only when it is ready.
     bool is_followed; // Each read also checks what was read before.
     int64_t limit;    // The size at which it counts as dry.
 
