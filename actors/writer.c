@@ -1,5 +1,6 @@
 #include "actors/writer.h"
 
+#include "runtime/crash_point.h"
 #include "runtime/state/stored.h"
 
 #include <errno.h>
@@ -25,7 +26,9 @@ static bool commit(writer_t *self, uint64_t epoch, tocsin_error_t *err) {
     if (batch.count > 0) {
         stored_seal(&batch, epoch);
         atomic_store(&self->bytes, (int64_t)batch.changes.size);
+        crash_point("before-checkpoint");
         ok = self->store->write(self->store, &batch, err);
+        crash_point("after-checkpoint");
     }
     batch_free(&batch);
     return ok;

@@ -9,6 +9,7 @@ runtime_sources = files(
   'chain/sifting.c',
   'chain/waking.c',
   'chain/wiring.c',
+  'crash_point.c',
   'crew/crew.c',
   'error.c',
   'key.c',

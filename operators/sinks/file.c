@@ -1,8 +1,11 @@
 // Appends rows to a file. Each write to a regular file is of whole rows.
+#include "operators/sinks/file.h"
+
 #include "operators/formats/msgpack/msgpack.h"
-#include "operators/registry.h"
 #include "operators/sinks/claim.h"
 #include "operators/sinks/outbox.h"
+#include "operators/sinks/undo/undo.h"
+#include "runtime/crash_point.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/render.h"
@@ -20,16 +23,8 @@
 // How often, at most, a write first checks whether the file has been rotated away.
 #define ROTATION_CHECK_INTERVAL SECOND
 
-typedef struct {
-    const char *path;
-    const char *format;
-    int delivery;
-} file_sink_keys_t;
-
-typedef struct {
-    const char *path;
-    const format_t *format;
-} destination_t;
+// Of what follows the bookmark in an exactly-once sink's stored state.
+enum { POSITION_FORMAT = 1 };
 
 typedef struct {
     outbox_t outbox;
@@ -46,6 +41,9 @@ typedef struct {
     bool is_name_synced;
     bool has_failed;
     int rotated; // The file that was rotated away with rows that are not yet synced, or -1.
+
+    undo_t *undo;     // NULL unless it is exactly-once.
+    int64_t snapshot; // The undo log's position at the last snapshot.
 } appender_t;
 
 static bool is_regular(const appender_t *self) {
@@ -153,6 +151,10 @@ static void check_header(appender_t *self) {
     free(found);
 }
 
+static undo_place_t place_at(const appender_t *self, int64_t offset) {
+    return (undo_place_t){self->descriptor, self->status.st_ino, offset};
+}
+
 // Leaves the file ready for a row: after a newline or a header, and claimed.
 static bool begin_appending(appender_t *self, tocsin_error_t *err) {
     bool is_empty = self->status.st_size == 0;
@@ -167,7 +169,11 @@ static bool begin_appending(appender_t *self, tocsin_error_t *err) {
     }
     if (self->header.size && !is_empty)
         check_header(self);
-    return !self->header.size || !is_empty || append(self, buffer_text(&self->header), err);
+    if (self->header.size && is_empty && !append(self, buffer_text(&self->header), err))
+        return false;
+    if (self->undo && !is_regular(self))
+        return tocsin_error_set(err, TOCSIN_ERROR_RUN, "exactly-once needs a regular file: %s is not", self->to->path);
+    return !self->undo || undo_begin_file(self->undo, place_at(self, self->status.st_size), err);
 }
 
 static bool follow_rotation(appender_t *self, tocsin_error_t *err) {
@@ -203,10 +209,21 @@ static size_t fail(appender_t *self, const tocsin_error_t *err) {
     return 0;
 }
 
+// Another writer, or a rotation that empties the file, moves its end.
+static bool confirm_place(appender_t *self, text_t bytes, tocsin_error_t *err) {
+    crash_point("file-written");
+    int64_t expected = self->status.st_size;
+    self->status.st_size = lseek(self->descriptor, 0, SEEK_CUR);
+    int64_t start = self->status.st_size - (int64_t)bytes.size;
+    return start == expected ||
+           (undo_retract(self->undo, bytes.size, err) && undo_note(self->undo, place_at(self, start), bytes, err));
+}
+
 static size_t write_file(outbox_t *outbox, text_t bytes) {
     appender_t *self = (appender_t *)outbox;
     tocsin_error_t err;
-    if (!follow_rotation(self, &err))
+    if (!follow_rotation(self, &err) ||
+        (self->undo && !undo_note(self->undo, place_at(self, self->status.st_size), bytes, &err)))
         return fail(self, &err);
     self->is_dirty = true;
     size_t done = 0;
@@ -221,10 +238,12 @@ static size_t write_file(outbox_t *outbox, text_t bytes) {
             tocsin_error_system(&err, "cannot write to %s", self->to->path);
             if (is_regular(self))
                 take_back(self, done);
+            if (self->undo)
+                undo_retract(self->undo, bytes.size - done, &(tocsin_error_t){0});
             return fail(self, &err);
         }
     }
-    return done;
+    return !self->undo || confirm_place(self, bytes, &err) ? done : fail(self, &err);
 }
 
 // A new file's rows are no more durable than its name.
@@ -259,6 +278,20 @@ static void snapshot_file(void *state, buffer_t *out) {
     }
     self->is_dirty = false;
     bookmark_save(&self->bookmark, out);
+    if (!self->undo)
+        return;
+    if (self->undo->is_unsynced)
+        context_sync(self->outbox.ctx, self->undo->descriptor);
+    self->undo->is_unsynced = false;
+    pack_integer(out, POSITION_FORMAT);
+    pack_integer(out, self->snapshot = self->undo->written);
+}
+
+static void commit_file(void *state) {
+    appender_t *self = state;
+    tocsin_error_t err;
+    if (self->undo && !undo_commit(self->undo, self->snapshot, &err))
+        fail(self, &err);
 }
 
 static void close_file(void *state) {
@@ -269,10 +302,24 @@ static void close_file(void *state) {
         close(self->descriptor);
     if (self->rotated >= 0)
         close(self->rotated);
+    if (self->undo)
+        undo_close(self->undo);
     outbox_free(&self->outbox);
     buffer_free(&self->header);
     arena_free(&self->arena);
     free(self);
+}
+
+// What an exactly-once run left is removed even if this run is not one.
+static bool recover(appender_t *self, const char *log, unpacker_t *stored, tocsin_error_t *err) {
+    int64_t committed = 0;
+    if (stored->rest.size &&
+        (unpack_integer(stored) != POSITION_FORMAT || (committed = unpack_integer(stored)) < 0 || stored->failed))
+        return tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored position is damaged, or from a newer release");
+    if (!undo_recover(log, self->to->path, committed, self->outbox.name, err))
+        return false;
+    self->undo = self->to->is_exactly_once ? ARENA_NEW(&self->arena, undo_t, 1) : NULL;
+    return !self->undo || undo_open(self->undo, log, committed, err);
 }
 
 static void *open_file(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
@@ -290,14 +337,15 @@ static void *open_file(const plan_node_t *node, context_t *ctx, tocsin_error_t *
                                    (uint64_t)XXH3_64bits(node->name, strlen(node->name)));
     unpacker_t stored = {.rest = context_restored(ctx)};
     self->bookmark = bookmark_load(&stored);
-    if (open_descriptor(self, err) && remove_torn_row(self, err) && begin_appending(self, err))
+    bool ok = !self->claim || recover(self, arena_printf(&self->arena, "%s.undo", self->claim), &stored, err);
+    if (ok && open_descriptor(self, err) && remove_torn_row(self, err) && begin_appending(self, err))
         return self;
     self->has_failed = true;
     close_file(self);
     return NULL;
 }
 
-static const operator_t appender_operator = {
+const operator_t appender_operator = {
     .name = "file",
     .traits = OPERATOR_SINK,
     .open = open_file,
@@ -307,60 +355,5 @@ static const operator_t appender_operator = {
     .poll = outbox_poll,
     .flush = outbox_flush,
     .snapshot = snapshot_file,
-};
-
-static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *problems) {
-    const format_t *format = keys->format ? format_find(keys->format) : format_for_path(keys->path);
-    if (format && format->encode)
-        return format;
-    if (!keys->format)
-        return format_find("json");
-    buffer_t names = {0};
-    for (const format_t *const *known = formats; *known; known++)
-        if ((*known)->encode)
-            buffer_printf(&names, "%s%s", names.size ? ", " : "", (*known)->name);
-    problems_error(problems, "format", PROBLEM_WHOLE, "a file sink cannot write '%s'; choose from %s", keys->format,
-                   buffer_string(&names));
-    buffer_free(&names);
-    return NULL;
-}
-
-static bool is_standard_output(const char *path) {
-    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0 || strcmp(path, "/proc/self/fd/1") == 0;
-}
-
-static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
-    const file_sink_keys_t *keys = request->config;
-    destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
-    *to = (destination_t){keys->path, choose_format(keys, problems)};
-    plan_node_t *node =
-        to->format ? outbox_plan(plan, request, &appender_operator, to, keys->delivery, problems) : NULL;
-    if (node) {
-        node->traits |= is_standard_output(to->path) ? OPERATOR_UNHURRIED : 0;
-        node->signature = "end of file";
-        node->detail = arena_printf(plan->arena, "file %s as %s", to->path, to->format->name);
-    }
-    return node;
-}
-
-static const option_t options[] = {
-    {.name = "path",
-     .type = OPTION_PATH,
-     .offset = offsetof(file_sink_keys_t, path),
-     .required = true,
-     .help = "The file to append to. It and its folders are created."},
-    {.name = "format",
-     .type = OPTION_STRING,
-     .offset = offsetof(file_sink_keys_t, format),
-     .help = "json, csv or msgpack. By default the path's extension says, else json."},
-    OUTBOX_DELIVERY_OPTION(file_sink_keys_t),
-    {0},
-};
-
-const sink_type_t file_sink = {
-    .name = "file",
-    .help = "Appends rows to a file.",
-    .options = options,
-    .config_size = sizeof(file_sink_keys_t),
-    .plan = plan_file,
+    .committed = commit_file,
 };

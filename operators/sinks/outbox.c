@@ -163,7 +163,8 @@ bool outbox_restore(outbox_t *self, tocsin_error_t *err) {
 plan_node_t *outbox_plan(plan_t *plan, const sink_request_t *request, const operator_t *op, const void *config,
                          int delivery, problems_t *problems) {
     if (delivery == DELIVERY_EXACTLY_ONCE) {
-        problems_error(problems, "delivery", PROBLEM_WHOLE, "exactly-once delivery is not supported yet");
+        problems_error(problems, "delivery", PROBLEM_WHOLE,
+                       "%s delivery is at-least-once: only file and kafka sinks can be exactly-once", op->name);
         return NULL;
     }
     plan_node_t *node = plan_add(plan, request->name, op, config, NULL);

@@ -65,8 +65,10 @@ extern const char *const outbox_delivery_choices[];
      .offset = offsetof(keys, delivery),                                                                               \
      .fallback = "at-least-once",                                                                                      \
      .choices = outbox_delivery_choices,                                                                               \
-     .help = "What a crash may do to the output: at-least-once may repeat rows."}
+     .help = "What a crash may do to the output: at-least-once may repeat rows; file and kafka sinks can be "          \
+             "exactly-once."}
 
-// Adds the sink's node, which is given `config`. NULL after reporting problems.
+// Adds the sink's node, which is given `config`. NULL after reporting problems. It refuses exactly-once: a sink that
+// offers that checks for it by itself.
 plan_node_t *outbox_plan(plan_t *plan, const sink_request_t *request, const operator_t *op, const void *config,
                          int delivery, problems_t *problems);

@@ -205,7 +205,7 @@ def test_standard_output_has_no_deadline_until_a_stop(tocsin):
         assert "undelivered" not in job.finish().stderr
 
 
-def test_only_at_least_once_delivery_is_accepted(tocsin):
-    tocsin.run("check", topology(tocsin, FILE + '\ndelivery = "at-least-once"'))
-    job = tocsin.run("check", topology(tocsin, FILE + '\ndelivery = "exactly-once"'), status=2)
-    assert "not supported yet" in job.stderr
+def test_only_some_sinks_offer_exactly_once(tocsin):
+    tocsin.run("check", topology(tocsin, STDOUT + '\ndelivery = "at-least-once"'))
+    job = tocsin.run("check", topology(tocsin, STDOUT + '\ndelivery = "exactly-once"'), status=2)
+    assert "only file and kafka sinks can be exactly-once" in job.stderr

@@ -1,0 +1,79 @@
+// The keys of a file sink, and its place in a plan.
+#include "operators/registry.h"
+#include "operators/sinks/exactly_once.h"
+#include "operators/sinks/file.h"
+#include "operators/sinks/outbox.h"
+
+#include <sys/stat.h>
+
+typedef struct {
+    const char *path;
+    const char *format;
+    int delivery;
+} file_sink_keys_t;
+
+static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *problems) {
+    const format_t *format = keys->format ? format_find(keys->format) : format_for_path(keys->path);
+    if (format && format->encode)
+        return format;
+    if (!keys->format)
+        return format_find("json");
+    buffer_t names = {0};
+    for (const format_t *const *known = formats; *known; known++)
+        if ((*known)->encode)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", (*known)->name);
+    problems_error(problems, "format", PROBLEM_WHOLE, "a file sink cannot write '%s'; choose from %s", keys->format,
+                   buffer_string(&names));
+    buffer_free(&names);
+    return NULL;
+}
+
+static bool is_standard_output(const char *path) {
+    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0 || strcmp(path, "/proc/self/fd/1") == 0;
+}
+
+static bool check_regular(const char *path, problems_t *problems) {
+    struct stat status;
+    return (!is_standard_output(path) && (stat(path, &status) != 0 || S_ISREG(status.st_mode))) ||
+           problems_error(problems, "path", PROBLEM_WHOLE,
+                          "exactly-once needs a regular file, from which rows can be taken back after a crash");
+}
+
+static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
+    const file_sink_keys_t *keys = request->config;
+    destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
+    *to = (destination_t){keys->path, choose_format(keys, problems), keys->delivery == DELIVERY_EXACTLY_ONCE};
+    bool ok =
+        !to->is_exactly_once || (exactly_once_check(plan, request, problems) && check_regular(to->path, problems));
+    plan_node_t *node =
+        ok && to->format ? outbox_plan(plan, request, &appender_operator, to, DELIVERY_AT_LEAST_ONCE, problems) : NULL;
+    if (node) {
+        node->traits |= is_standard_output(to->path) ? OPERATOR_UNHURRIED : 0;
+        node->signature = "end of file";
+        node->detail = arena_printf(plan->arena, "file %s as %s%s", to->path, to->format->name,
+                                    to->is_exactly_once ? ", exactly once" : "");
+    }
+    return node;
+}
+
+static const option_t options[] = {
+    {.name = "path",
+     .type = OPTION_PATH,
+     .offset = offsetof(file_sink_keys_t, path),
+     .required = true,
+     .help = "The file to append to. It and its folders are created."},
+    {.name = "format",
+     .type = OPTION_STRING,
+     .offset = offsetof(file_sink_keys_t, format),
+     .help = "json, csv or msgpack. By default the path's extension says, else json."},
+    OUTBOX_DELIVERY_OPTION(file_sink_keys_t),
+    {0},
+};
+
+const sink_type_t file_sink = {
+    .name = "file",
+    .help = "Appends rows to a file.",
+    .options = options,
+    .config_size = sizeof(file_sink_keys_t),
+    .plan = plan_file,
+};
