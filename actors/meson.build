@@ -23,6 +23,8 @@ actors_sources = files(
   'job.c',
   'layout.c',
   'merge.c',
+  'metrics/exporter.c',
+  'metrics/exposition.c',
   'orders.c',
   'outboxes.c',
   'routing.c',

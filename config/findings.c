@@ -1,6 +1,7 @@
 #include "config/findings.h"
 
 #include "config/secrecy.h"
+#include "runtime/log.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
 
@@ -100,20 +101,36 @@ void findings_write(const document_t *document, buffer_t *out) {
     }
 }
 
+static void write_json_place(const document_t *document, const finding_t *finding, buffer_t *out) {
+    buffer_append_string(out, "\"file\":");
+    render_json_string(text_of(document->name), out);
+    if (finding->at == DOCUMENT_NOWHERE) {
+        buffer_append_string(out, ",\"line\":null,\"column\":null");
+    } else {
+        place_t place = locate(document, finding->at);
+        buffer_printf(out, ",\"line\":%zu,\"column\":%zu", place.number, place.column);
+    }
+}
+
+void findings_log_json(const document_t *document) {
+    finding_t *findings = NULL;
+    size_t count = select_findings(document, &findings);
+    for (const finding_t *finding = findings; finding < findings + count; finding++) {
+        buffer_t place = {0};
+        write_json_place(document, finding, &place);
+        log_write_json(finding->is_error ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING, text_of(finding->message),
+                       buffer_text(&place));
+        buffer_free(&place);
+    }
+}
+
 void findings_write_json(const document_t *document, buffer_t *out) {
     finding_t *findings = NULL;
     size_t count = select_findings(document, &findings);
     buffer_append_char(out, '[');
     for (size_t i = 0; i < count; i++) {
-        buffer_printf(out, "%s{\"severity\":\"%s\",\"file\":", i ? "," : "",
-                      findings[i].is_error ? "error" : "warning");
-        render_json_string(text_of(document->name), out);
-        if (findings[i].at == DOCUMENT_NOWHERE) {
-            buffer_append_string(out, ",\"line\":null,\"column\":null");
-        } else {
-            place_t place = locate(document, findings[i].at);
-            buffer_printf(out, ",\"line\":%zu,\"column\":%zu", place.number, place.column);
-        }
+        buffer_printf(out, "%s{\"severity\":\"%s\",", i ? "," : "", findings[i].is_error ? "error" : "warning");
+        write_json_place(document, &findings[i], out);
         buffer_append_string(out, ",\"message\":");
         render_json_string(text_of(findings[i].message), out);
         buffer_append_char(out, '}');

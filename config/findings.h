@@ -8,3 +8,5 @@
 void findings_write(const document_t *document, buffer_t *out);
 // A JSON array of objects with `severity`, `file`, `line`, `column` and `message`.
 void findings_write_json(const document_t *document, buffer_t *out);
+// Each as a line of the JSON log, with `file`, `line` and `column`.
+void findings_log_json(const document_t *document);

@@ -1,5 +1,6 @@
 #include "config/job_keys.h"
 
+#include "operators/net/address.h"
 #include "runtime/text/utf8.h"
 
 #include <ctype.h>
@@ -66,9 +67,46 @@ static void read_checkpoint(topology_t *topology, toml_t *value) {
     section_read(&section, &(option_set_t){checkpoint_options, topology->plan}, 1);
 }
 
+static const option_t metrics_options[] = {
+    {.name = "listen",
+     .type = OPTION_STRING,
+     .offset = offsetof(plan_metrics_t, listen),
+     .fallback = "127.0.0.1:9464",
+     .help = "`host:port`. With no host, loopback."},
+    {.name = "timeout",
+     .type = OPTION_DURATION,
+     .offset = offsetof(plan_metrics_t, timeout),
+     .fallback = "10s",
+     .min = "100ms",
+     .max = "10m",
+     .help = "How long a connection has to send its request and read the answer."},
+    {.name = "max_connections",
+     .type = OPTION_INTEGER,
+     .offset = offsetof(plan_metrics_t, max_connections),
+     .fallback = "64",
+     .min = "1",
+     .max = "512",
+     .help = "The most connections at once. The oldest makes way for a new one."},
+    {0},
+};
+
+static void read_metrics(topology_t *topology, toml_t *value) {
+    if (value->kind != TOML_TABLE) {
+        document_error(&topology->document, value->key_at,
+                       "'metrics' is a section: [metrics], then listen = \"127.0.0.1:9464\"");
+        return;
+    }
+    plan_metrics_t *metrics = &topology->plan->metrics;
+    section_t section = section_of(&topology->document, value, "metrics", "[metrics]");
+    section_read(&section, &(option_set_t){metrics_options, metrics}, 1);
+    if (metrics->listen)
+        address_check(metrics->listen, "listen", &section.problems);
+}
+
 const job_section_t job_sections[] = {
     {"checkpoint", "Keeps state across restarts. Without it, state is in memory only.", checkpoint_options,
      read_checkpoint},
+    {"metrics", "Serves `/metrics` for Prometheus, and `/healthz`.", metrics_options, read_metrics},
     {"tests", "Each `[[tests]]` is a test of the topology, which `tocsin test` runs and `run` ignores.", NULL, NULL},
     {0},
 };

@@ -1,20 +1,27 @@
 #include "runtime/log.h"
 
+#include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
 #include "runtime/time/clock.h"
+#include "runtime/time/timestamp.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { BURST = 5, MAX_MESSAGE_BYTES = 8192 };
 #define LIMITED_PERIOD (10 * SECOND)
+
+const char *const log_level_names[] = {"debug", "info", "warning", "error", NULL};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static log_handler_t *current_handler;
 static void *current_handler_self;
 static _Atomic log_level_t lowest_level = LOG_LEVEL_INFO;
+static _Atomic log_format_t current_format = LOG_FORMAT_TEXT;
+static atomic_int command_output = STDERR_FILENO;
 
 void log_set_handler(log_handler_t *handler, void *self) {
     pthread_mutex_lock(&lock);
@@ -27,13 +34,58 @@ void log_set_level(log_level_t lowest) {
     lowest_level = lowest;
 }
 
+bool log_shows(log_level_t level) {
+    return level >= lowest_level;
+}
+
+void log_set_format(log_format_t format) {
+    current_format = format;
+}
+
+bool log_is_json(void) {
+    return current_format == LOG_FORMAT_JSON;
+}
+
+void log_set_command_output(int descriptor) {
+    command_output = descriptor;
+}
+
+int log_command_output(void) {
+    return command_output;
+}
+
+// One call to stdio, whose own lock keeps the line whole.
+static void print_json(log_level_t level, const char *node, text_t message, text_t members) {
+    buffer_t line = {0};
+    buffer_append_string(&line, "{\"time\":\"");
+    timestamp_write_rfc3339(clock_read(CLOCK_REALTIME), &line);
+    buffer_printf(&line, "\",\"level\":\"%s\"", log_level_names[level]);
+    if (node) {
+        buffer_append_string(&line, ",\"node\":");
+        render_json_string(text_of(node), &line);
+    }
+    buffer_append_string(&line, ",\"message\":");
+    render_json_string(message, &line);
+    buffer_printf(&line, "%s%.*s}\n", members.size ? "," : "", TEXT_ARGS(members));
+    fputs(buffer_string(&line), stderr);
+    buffer_free(&line);
+}
+
+void log_write_json(log_level_t level, text_t message, text_t members) {
+    buffer_t printable = {0};
+    utf8_write_printable(message, &printable);
+    print_json(level, NULL, buffer_text(&printable), members);
+    buffer_free(&printable);
+}
+
 static void deliver(log_level_t level, const char *node, const char *message) {
-    static const char *const names[] = {"debug", "info", "warning", "error"};
     pthread_mutex_lock(&lock);
     if (current_handler)
         current_handler(current_handler_self, level, node, message);
+    else if (log_is_json())
+        print_json(level, node, text_of(message), TEXT(""));
     else
-        fprintf(stderr, "%s: %s%s%s\n", names[level], node ? node : "", node ? ": " : "", message);
+        fprintf(stderr, "%s: %s%s%s\n", log_level_names[level], node ? node : "", node ? ": " : "", message);
     pthread_mutex_unlock(&lock);
 }
 

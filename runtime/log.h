@@ -3,19 +3,34 @@
 #pragma once
 
 #include "runtime/error.h"
+#include "runtime/text.h"
 
 #include <stdint.h>
 
 typedef enum { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } log_level_t;
+typedef enum { LOG_FORMAT_TEXT, LOG_FORMAT_JSON } log_format_t;
+
+// Ends with NULL.
+extern const char *const log_level_names[];
 
 // `node` may be NULL. Calls are serialised, so a handler must not log.
 typedef void log_handler_t(void *self, log_level_t level, const char *node, const char *message);
 
-// NULL restores the default, which writes "warning: node: message".
+// NULL restores the default, which writes "warning: node: message" or a JSON object.
 void log_set_handler(log_handler_t *handler, void *self);
 // LOG_LEVEL_INFO at first.
 void log_set_level(log_level_t lowest);
+bool log_shows(log_level_t level);
+// LOG_FORMAT_TEXT at first. In JSON nothing else may write to standard error.
+void log_set_format(log_format_t format);
+bool log_is_json(void);
+// The descriptor that a child process is given for its output: standard error at first.
+void log_set_command_output(int descriptor);
+int log_command_output(void);
+
 PRINTF_LIKE(3) void log_write(log_level_t level, const char *node, const char *format, ...);
+// One object on standard error, whatever the lowest level. `members` are more of its JSON, as in `"line":3`, or empty.
+void log_write_json(log_level_t level, text_t message, text_t members);
 
 // Holds one kind of message to a burst of five and then one every ten seconds. Zeroed is ready. One thread uses it.
 typedef struct {

@@ -1,12 +1,15 @@
 #include "runtime/memory.h"
 
+#include "runtime/log.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void *checked(void *block) {
     if (!block) {
-        fputs("tocsin: out of memory\n", stderr);
+        fputs(log_is_json() ? "{\"level\":\"error\",\"message\":\"out of memory\"}\n" : "tocsin: out of memory\n",
+              stderr);
         abort();
     }
     return block;

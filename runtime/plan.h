@@ -38,6 +38,12 @@ struct plan_node {
     const char *bound;  // For `explain`: what limits its state. NULL if it has none.
 };
 
+typedef struct {
+    const char *listen; // NULL: none are served.
+    int64_t timeout;
+    int64_t max_connections;
+} plan_metrics_t;
+
 struct plan {
     arena_t *arena; // Holds the plan and all that it points to.
     const char *name;
@@ -46,6 +52,7 @@ struct plan {
     const char *checkpoint_dir; // NULL: state is in memory only.
     int64_t checkpoint_interval;
     int64_t drain_timeout; // How long a job that is ending waits for its sinks.
+    plan_metrics_t metrics;
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.
     size_t node_count;

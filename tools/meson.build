@@ -7,6 +7,7 @@ cli_sources = files(
   'cli/command.c',
   'cli/explain.c',
   'cli/listing.c',
+  'cli/logging.c',
   'cli/ls.c',
   'cli/main.c',
   'cli/orders.c',

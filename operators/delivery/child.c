@@ -2,6 +2,7 @@
 // what it left unread can be measured, and no write raises SIGPIPE.
 #include "operators/delivery/child.h"
 
+#include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
@@ -69,7 +70,8 @@ static int spawn(child_t *self) {
     posix_spawn_file_actions_init(&actions);
     int cause = posix_spawn_file_actions_adddup2(&actions, self->reader, STDIN_FILENO);
     // The job's standard output is for rows.
-    cause = cause ? cause : posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    cause = cause ? cause : posix_spawn_file_actions_adddup2(&actions, log_command_output(), STDOUT_FILENO);
+    cause = cause ? cause : posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     cause = cause ? cause : posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     cause = cause ? cause : posix_spawn_file_actions_addchdir_np(&actions, self->keys->dir);
 

@@ -1,6 +1,7 @@
 suite_sources = files(
   'control/test_requests.c',
   'control/test_stats.c',
+  'metrics/test_exposition.c',
   'rig.c',
   'test_explain.c',
   'test_frame.c',

@@ -124,6 +124,8 @@ int command_invoke(const command_t *self, char *const *words) {
     for (char *const *word = words; *word && strcmp(*word, "--") != 0; word++)
         if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0)
             return show_help(self);
+    if (self->foresee)
+        self->foresee(words);
     size_t flag_count = 0;
     while (self->flags[flag_count].name)
         flag_count++;

@@ -1,5 +1,7 @@
 #include "tools/cli/attend.h"
 
+#include "actors/metrics/exporter.h"
+#include "operators/net/address.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/time/clock.h"
@@ -135,10 +137,24 @@ static void wait_for_end(attendant_t *self) {
 }
 
 static void print_summary(const tally_t *tally, const char *job, summary_style_t style) {
-    buffer_t line = {0};
-    (style == SUMMARY_JSON ? tally_write_json : tally_write)(tally, job, &line);
-    fprintf(stderr, "%s\n", buffer_string(&line));
+    buffer_t line = {0}, object = {0};
+    tally_write(tally, job, &line);
+    tally_write_json(tally, job, &object);
+    if (log_is_json())
+        log_write_json(LOG_LEVEL_INFO, buffer_text(&line), (text_t){object.data + 1, object.size - 2});
+    else
+        fprintf(stderr, "%s\n", buffer_string(style == SUMMARY_JSON ? &object : &line));
     buffer_free(&line);
+    buffer_free(&object);
+}
+
+// Before the job starts, so that a port in use costs no input and touches no state.
+static bool open_exporter(const plan_metrics_t *metrics, exporter_t **exporter_p, tocsin_error_t *err) {
+    if (!metrics->listen)
+        return true;
+    int listener = address_listen(metrics->listen, SOCK_STREAM, err);
+    *exporter_p = listener < 0 ? NULL : exporter_new(listener, metrics, err);
+    return *exporter_p || tocsin_error_wrap(err, "[metrics]");
 }
 
 int attend_job(const topology_t *topology, const job_options_t *options, summary_style_t style) {
@@ -154,14 +170,19 @@ int attend_job(const topology_t *topology, const job_options_t *options, summary
     tally_t tally = {0};
     self.progress = progress_new(topology);
     self.started_at = clock_read(CLOCK_MONOTONIC);
-    self.job = job_start(topology->plan, options, &err);
+    exporter_t *exporter = NULL;
+    if (open_exporter(&topology->plan->metrics, &exporter, &err))
+        self.job = job_start(topology->plan, options, &err);
     bool ok = self.job != NULL;
     if (ok) {
+        if (exporter)
+            exporter_start(exporter, self.job);
         wait_for_end(&self);
         ok = job_wait(self.job, &err);
         tally = tally_read(job_board(self.job), clock_read(CLOCK_MONOTONIC) - self.started_at);
-        job_destroy(&self.job);
     }
+    exporter_destroy(&exporter);
+    job_destroy(&self.job);
     progress_destroy(&self.progress);
     close(self.signals);
 

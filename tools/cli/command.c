@@ -2,6 +2,7 @@
 
 #include "config/findings.h"
 #include "config/unsupported.h"
+#include "runtime/log.h"
 #include "runtime/text/utf8.h"
 
 #include <errno.h>
@@ -18,7 +19,10 @@ int command_fail(int status, const char *format, ...) {
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
     utf8_write_printable(buffer_text(&message), &printable);
-    fprintf(stderr, "error: %s\n", buffer_string(&printable));
+    if (log_is_json())
+        log_write_json(LOG_LEVEL_ERROR, buffer_text(&message), TEXT(""));
+    else
+        fprintf(stderr, "error: %s\n", buffer_string(&printable));
     buffer_free(&message);
     buffer_free(&printable);
     return status;
@@ -39,6 +43,12 @@ int command_print(buffer_t *out, int status) {
 }
 
 void command_show_findings(const topology_t *topology) {
+    if (!topology->document.error_count && !log_shows(LOG_LEVEL_WARNING))
+        return;
+    if (log_is_json()) {
+        findings_log_json(&topology->document);
+        return;
+    }
     buffer_t out = {0};
     findings_write(&topology->document, &out);
     fputs(buffer_string(&out), stderr);

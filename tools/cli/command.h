@@ -29,6 +29,8 @@ struct command {
     const char *summary;
     const char *details;
     const flag_t *flags;
+    // Optional: sees the words before they are parsed.
+    void (*foresee)(char *const *words);
     // Returns the exit status.
     int (*run)(const arguments_t *arguments);
 };

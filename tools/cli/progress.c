@@ -45,17 +45,16 @@ static bool is_typed_in(const node_t *node) {
 }
 
 static void log_over_line(void *self_p, log_level_t level, const char *node, const char *message) {
-    static const char *const levels[] = {"debug", "info", "warning", "error"};
     progress_t *self = self_p;
     pthread_mutex_lock(&self->lock);
-    fprintf(stderr, "%s%s: %s%s%s\n", self->is_drawn ? ERASE_LINE : "", levels[level], node ? node : "",
+    fprintf(stderr, "%s%s: %s%s%s\n", self->is_drawn ? ERASE_LINE : "", log_level_names[level], node ? node : "",
             node ? ": " : "", message);
     self->is_drawn = false;
     pthread_mutex_unlock(&self->lock);
 }
 
 progress_t *progress_new(const topology_t *topology) {
-    if (!isatty(STDERR_FILENO))
+    if (!isatty(STDERR_FILENO) || log_is_json() || !log_shows(LOG_LEVEL_INFO))
         return NULL;
     for (size_t i = 0; i < topology->node_count; i++) {
         const node_t *node = topology->nodes[i];

@@ -55,7 +55,7 @@ static void say_what_differs(const replay_t *replay, const topology_t *topology)
 int replay_run(const arguments_t *arguments, summary_style_t style) {
     for (const flag_t *flag = arguments->command->flags; flag->name; flag++)
         if (strcmp(flag->name, "replay") != 0 && strcmp(flag->name, "json") != 0 &&
-            arguments_value(arguments, flag->name))
+            strncmp(flag->name, "log-", 4) != 0 && arguments_value(arguments, flag->name))
             return command_fail(STATUS_USAGE, "--%s does not go with --replay, which touches no state", flag->name);
     pairs_t files = {0};
     int status = read_files(arguments, &files);
@@ -69,6 +69,8 @@ int replay_run(const arguments_t *arguments, summary_style_t style) {
         status = check_source(arguments, topology, files.names[i]);
     if (status == STATUS_OK) {
         say_what_differs(&replay, topology);
+        // The port belongs to the live job, which may be running.
+        topology->plan->metrics.listen = NULL;
         status = attend_job(topology, &(job_options_t){0}, style);
     }
     topology_destroy(&topology);

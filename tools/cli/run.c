@@ -1,5 +1,7 @@
+#include "runtime/log.h"
 #include "tools/cli/attend.h"
 #include "tools/cli/command.h"
+#include "tools/cli/logging.h"
 #include "tools/cli/replay.h"
 #include "tools/cli/requests.h"
 
@@ -20,13 +22,28 @@ static int read_reset_state(const arguments_t *arguments, const topology_t *topo
     return STATUS_OK;
 }
 
-static int run(const arguments_t *arguments) {
-    summary_style_t style = arguments_value(arguments, "json") ? SUMMARY_JSON : SUMMARY_TEXT;
+static void log_plan(const plan_t *plan) {
+    for (size_t i = 0; i < plan->node_count; i++) {
+        const plan_node_t *node = plan->nodes[i];
+        log_write(LOG_LEVEL_DEBUG, node->owner, "operator %s%s%s", node->name, node->detail ? ": " : "",
+                  node->detail ? node->detail : "");
+    }
+    if (plan->checkpoint_dir)
+        log_write(LOG_LEVEL_DEBUG, NULL, "checkpoints go to %s", plan->checkpoint_dir);
+    if (plan->metrics.listen)
+        log_write(LOG_LEVEL_DEBUG, NULL, "/metrics and /healthz are on %s", plan->metrics.listen);
+}
+
+static int load_and_run(const arguments_t *arguments) {
+    summary_style_t style = log_shows(LOG_LEVEL_INFO) ? SUMMARY_TEXT : SUMMARY_NONE;
+    if (arguments_value(arguments, "json"))
+        style = SUMMARY_JSON;
     if (arguments_value(arguments, "replay"))
         return replay_run(arguments, style);
     topology_t *topology = command_load(arguments->operands.items[0], NULL);
     if (!topology)
         return STATUS_USAGE;
+    log_plan(topology->plan);
     job_options_t options = {.takes_backlog_only = arguments_value(arguments, "available-now") != NULL};
     options.has_control = true;
     options.requests = requests_of_program;
@@ -38,6 +55,14 @@ static int run(const arguments_t *arguments) {
     return status;
 }
 
+static int run(const arguments_t *arguments) {
+    int status = logging_begin(arguments);
+    if (status == STATUS_OK)
+        status = load_and_run(arguments);
+    logging_end();
+    return status;
+}
+
 static const flag_t flags[] = {
     {.name = "available-now", .help = "Take the backlog, checkpoint and stop. Open windows stay open."},
     {.name = "reset-state", .value = "NODE", .help = "Discard that node's stored state first. May be repeated."},
@@ -45,6 +70,14 @@ static const flag_t flags[] = {
      .value = "SOURCE=FILE",
      .help = "Backtest: read history, store and send nothing, print the alerts. May be repeated."},
     {.name = "json", .help = "Print the closing summary as a JSON object."},
+    {.name = "log-level",
+     .value = "LEVEL",
+     .choices = log_level_names,
+     .help = "The least that is logged: debug, info (the default), warning or error."},
+    {.name = "log-format",
+     .value = "FORMAT",
+     .choices = logging_formats,
+     .help = "text (the default), or json: each line on standard error is an object."},
     {0},
 };
 
@@ -58,5 +91,6 @@ const command_t run_command = {
                "SIGHUP is only logged: reloading is not supported yet.\n"
                "Logs, progress and the closing summary go to standard error.",
     .flags = flags,
+    .foresee = logging_foresee,
     .run = run,
 };

@@ -1,0 +1,13 @@
+// Serves /metrics and /healthz from an actor of its own, which sleeps while nobody asks. It wakes no other actor and
+// never logs, so it answers whatever the job is stuck on.
+#pragma once
+
+#include "actors/job.h"
+
+typedef struct exporter exporter_t;
+
+// Takes a socket that listens, even on failure. Callers wait in its backlog until the start.
+exporter_t *exporter_new(int listener, const plan_metrics_t *limits, tocsin_error_t *err);
+void exporter_start(exporter_t *self, const job_t *job);
+// Before the job is destroyed.
+void exporter_destroy(exporter_t **self_p);
