@@ -37,6 +37,7 @@ static const reading_t *choose_reading(node_t *node, const source_config_t *real
     if (own && (!format || format == own || !format->infer))
         return real->reading;
     keys.delimiter = keys.pattern = NULL;
+    keys.decimal = 0;
     return reading_new(node->plan->arena, format ? format : format_find("json"), &keys,
                        own ? real->reading->schema : real->facts.schema, &node->section.problems);
 }

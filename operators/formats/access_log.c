@@ -143,7 +143,7 @@ static const char *split_response(text_t rest, text_t *parts) {
 // NULL, or what is wrong. A part that is absent is left with no data.
 static const char *split_line(text_t line, text_t *parts) {
     if (memchr(line.data, '\r', line.size))
-        return LINE_READER_CR_FAULT;
+        return INPUT_CR_FAULT;
     const char *close = memmem(line.data, line.size, "] \"", 3);
     const char *open = close ? memrchr(line.data, '[', (size_t)(close - line.data)) : NULL;
     if (!open)

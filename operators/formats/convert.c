@@ -1,7 +1,6 @@
 #include "operators/formats/convert.h"
 
 #include "operators/formats/input.h"
-#include "operators/formats/words.h"
 #include "runtime/memory.h"
 #include "runtime/text/number.h"
 #include "runtime/text/units.h"
@@ -49,30 +48,6 @@ static bool read_boolean(text_t text, int64_t *truth_p) {
     return false;
 }
 
-// Whether the text is like 1,234,567 with `separator` between the groups.
-static bool is_grouped(const char *at, const char *end, char separator) {
-    at += at < end && (*at == '-' || *at == '+');
-    const char *group = digits_end(at, end);
-    if (group == at || group - at > 3 || *at == '0')
-        return false;
-    while (end - group >= 4 && *group == separator && digits_end(group + 1, end) == group + 4)
-        group += 4;
-    return group == end;
-}
-
-// Rewrites 1,5 and 1.234,5 as 1.5 and 1234.5. Any other text is returned as it is.
-static text_t undo_decimal_comma(text_t text, arena_t *scratch) {
-    const char *comma = memchr(text.data, ',', text.size);
-    if (!comma || (memchr(text.data, '.', text.size) && !is_grouped(text.data, comma, '.')))
-        return text;
-    char *copy = arena_alloc(scratch, text.size);
-    size_t size = 0;
-    for (const char *at = text.data; at < text.data + text.size; at++)
-        if (*at != '.' || at > comma)
-            copy[size++] = (char)(at == comma ? '.' : *at);
-    return (text_t){copy, size};
-}
-
 static bool read_real(text_t text, double *real_p) {
     if (real_parse(text, real_p))
         return true;
@@ -81,29 +56,20 @@ static bool read_real(text_t text, double *real_p) {
     return text_is(text, "nan") || text_is(word, "infinity") || text_is(word, "inf");
 }
 
-static bool read_integer(converter_t *self, const type_t *type, text_t text, text_t written, int64_t *integer_p) {
+static bool read_integer(converter_t *self, const type_t *type, text_t text, int64_t *integer_p) {
     double real = 0;
     if (!integer_parse(text, integer_p)) {
         if (!real_parse(text, &real))
-            return convert_refuse(self, type, written, NULL);
+            return convert_refuse(self, type, text, NULL);
         if (real != trunc(real))
-            return convert_refuse(self, type, written, "it has a fraction");
+            return convert_refuse(self, type, text, "it has a fraction");
         // Beyond this a double may not be the number that was written.
         if (fabs(real) >= 0x1p53)
-            return convert_refuse(self, type, written, "it is out of range");
-        if (self->has_decimal_comma && is_grouped(written.data, written.data + written.size, '.'))
-            return convert_refuse(self, type, written, "the dot may mark thousands or decimals");
+            return convert_refuse(self, type, text, "it is out of range");
         *integer_p = (int64_t)real;
     }
     return type->kind == TYPE_BIGINT || *integer_p == (int32_t)*integer_p ||
-           convert_refuse(self, type, written, "it is out of range");
-}
-
-static bool read_number(converter_t *self, const type_t *type, text_t written, value_t *value_p) {
-    text_t text = self->has_decimal_comma ? undo_decimal_comma(written, self->scratch) : written;
-    if (type->kind != TYPE_DOUBLE)
-        return read_integer(self, type, text, written, &value_p->integer);
-    return read_real(text, &value_p->real) || convert_refuse(self, type, written, NULL);
+           convert_refuse(self, type, text, "it is out of range");
 }
 
 static bool read_time(converter_t *self, const type_t *type, text_t text, int64_t *time_p) {
@@ -116,9 +82,12 @@ static bool read_time(converter_t *self, const type_t *type, text_t text, int64_
         return convert_refuse(self, type, text,
                               self->stamps.rules->pattern ? "it does not match time_format"
                                                           : "if it is a valid time, set time_format or time_unit");
-    if (type->kind == TYPE_DATE)
-        *time_p /= DAY;
-    return true;
+    if (type->kind != TYPE_DATE)
+        return true;
+    *time_p /= DAY;
+    double number = 0;
+    return *time_p || self->stamps.rules->unit_ns || self->stamps.rules->pattern || !real_parse(text, &number) ||
+           number == 0 || convert_refuse(self, type, text, CONVERT_SERIAL_DAY_HINT);
 }
 
 static bool read_interval(const type_t *type, text_t text, int64_t *interval_p) {
@@ -160,8 +129,9 @@ bool convert_text(converter_t *self, const type_t *type, text_t text, value_t *v
         return read_boolean(text, &value_p->integer) || convert_refuse(self, type, text, NULL);
     case TYPE_INT:
     case TYPE_BIGINT:
+        return read_integer(self, type, text, &value_p->integer);
     case TYPE_DOUBLE:
-        return read_number(self, type, text, value_p);
+        return read_real(text, &value_p->real) || convert_refuse(self, type, text, NULL);
     case TYPE_TIMESTAMP:
     case TYPE_DATE:
         return read_time(self, type, text, &value_p->integer);

@@ -4,10 +4,11 @@
 #include "operators/formats/json.h"
 #include "operators/formats/stamp.h"
 
+#define CONVERT_SERIAL_DAY_HINT "it may be a spreadsheet's number for a day; save it as a date, or set time_unit"
+
 // Serves one input.
 typedef struct {
     stamp_reader_t stamps;
-    bool has_decimal_comma;
     bool is_like_spark; // See json_to_value.
     // Set before each record.
     arena_t *scratch;

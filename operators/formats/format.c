@@ -2,6 +2,8 @@
 
 #include "operators/formats/stamp.h"
 
+const char *const format_decimal_names[] = {"auto", "point", "comma", NULL};
+
 const option_t format_options[] = {
     {.name = "timezone",
      .type = OPTION_STRING,
@@ -27,6 +29,12 @@ const option_t format_options[] = {
      .type = OPTION_STRING,
      .offset = offsetof(format_keys_t, delimiter),
      .help = "The character between CSV cells. By default the header shows it."},
+    {.name = "decimal",
+     .type = OPTION_CHOICE,
+     .offset = offsetof(format_keys_t, decimal),
+     .fallback = "auto",
+     .choices = format_decimal_names,
+     .help = "The decimal mark in CSV cells; \"auto\" goes by the delimiter and the numbers."},
     {.name = "pattern",
      .type = OPTION_STRING,
      .offset = offsetof(format_keys_t, pattern),
@@ -46,6 +54,7 @@ const reading_t *reading_new(arena_t *arena, const format_t *format, const forma
     reading_t *self = ARENA_NEW(arena, reading_t, 1);
     self->format = format;
     bool ok = check_belongs(format, "delimiter", keys->delimiter, "csv", problems);
+    ok = check_belongs(format, "decimal", keys->decimal > 0, "csv", problems) && ok;
     ok = check_belongs(format, "pattern", keys->pattern, "regex", problems) && ok;
     ok = format->prepare(self, keys, declared, arena, problems) && ok;
     return ok ? self : NULL;

@@ -15,10 +15,12 @@ typedef struct {
     int time_unit;
     int64_t year;
     const char *delimiter;
+    int decimal;
     const char *pattern;
 } format_keys_t;
 
 extern const option_t format_options[];
+extern const char *const format_decimal_names[];
 
 typedef struct format format_t;
 

@@ -25,7 +25,9 @@ static bool are(type_kind_t left, type_kind_t right, type_kind_t one, type_kind_
     return (left == one && right == other) || (left == other && right == one);
 }
 
-static void widen(guess_t *self, type_kind_t kind) {
+void guess_widen(guess_t *self, type_kind_t kind) {
+    if (kind == TYPE_NULL)
+        return;
     if (self->kind == TYPE_NULL || self->kind == kind)
         self->kind = kind;
     else if (are(self->kind, kind, TYPE_BIGINT, TYPE_DOUBLE))
@@ -47,6 +49,13 @@ guess_t *guess_field(guess_t *self, text_t name, arena_t *arena) {
     return &self->children[self->child_count++];
 }
 
+static bool has_full_year(text_t text) {
+    for (const char *at = text.data, *end = at + text.size; end - at >= 4; at++)
+        if ((!memcmp(at, "19", 2) || !memcmp(at, "20", 2)) && digits_end(at, end) == at + 4)
+            return true;
+    return false;
+}
+
 // TIMESTAMP, DATE or STRING. Short of a pattern, a number or a stamp with no year is not taken for a time.
 static type_kind_t kind_of_text(text_t text, const converter_t *converter) {
     stamp_rules_t rules = *converter->stamps.rules;
@@ -56,7 +65,11 @@ static type_kind_t kind_of_text(text_t text, const converter_t *converter) {
     double real = 0;
     if (!rules.pattern && real_parse(text, &real))
         return TYPE_STRING;
-    if (stamp_read(&reader, text, 0, false, &time) != STAMP_READ || (reader.has_previous && !rules.pattern))
+    stamp_status_t status = stamp_read(&reader, text, 0, false, &time);
+    // As text it would sort wrongly and say nothing. As a time it asks for time_format.
+    if (status == STAMP_AMBIGUOUS && has_full_year(text))
+        return memchr(text.data, ':', text.size) ? TYPE_TIMESTAMP : TYPE_DATE;
+    if (status != STAMP_READ || (reader.has_previous && !rules.pattern))
         return TYPE_STRING;
     bool has_time = memchr(text.data, ':', text.size) || zone_to_local(rules.zone, time) % DAY != 0;
     return has_time ? TYPE_TIMESTAMP : TYPE_DATE;
@@ -92,11 +105,11 @@ void guess_json(guess_t *self, json_t json, converter_t *converter) {
         // An empty string reads as NULL in any type, so it says nothing.
         text_t text = text_trim(json_text(json, converter->scratch));
         if (text.size)
-            widen(self, kind_of_text(text, converter));
+            guess_widen(self, kind_of_text(text, converter));
     } else if (json.kind == JSON_INTEGER || json.kind == JSON_REAL) {
-        widen(self, integer_parse(json_source(json), &integer) ? TYPE_BIGINT : TYPE_DOUBLE);
+        guess_widen(self, integer_parse(json_source(json), &integer) ? TYPE_BIGINT : TYPE_DOUBLE);
     } else {
-        widen(self, json.kind == JSON_OBJECT ? TYPE_STRUCT : json.kind == JSON_ARRAY ? TYPE_ARRAY : TYPE_BOOLEAN);
+        guess_widen(self, json.kind == JSON_OBJECT ? TYPE_STRUCT : json.kind == JSON_ARRAY ? TYPE_ARRAY : TYPE_BOOLEAN);
     }
     if (self->kind == TYPE_STRUCT && json.kind == JSON_OBJECT)
         guess_members(self, json, converter);
@@ -104,7 +117,9 @@ void guess_json(guess_t *self, json_t json, converter_t *converter) {
         guess_elements(self, json, converter);
 }
 
-static type_kind_t kind_of_cell(text_t cell, converter_t *converter) {
+type_kind_t guess_kind_of_cell(text_t cell, converter_t *converter) {
+    if (!cell.size || text_is(cell, "null"))
+        return TYPE_NULL;
     if (text_is(cell, "true") || text_is(cell, "false"))
         return TYPE_BOOLEAN;
     type_kind_t kind = kind_of_text(cell, converter);
@@ -121,9 +136,8 @@ static type_kind_t kind_of_cell(text_t cell, converter_t *converter) {
 }
 
 void guess_cell(guess_t *self, text_t cell, converter_t *converter) {
-    cell = text_trim(cell);
-    if (self->kind != TYPE_STRING && cell.size && !text_is(cell, "null"))
-        widen(self, kind_of_cell(cell, converter));
+    if (self->kind != TYPE_STRING)
+        guess_widen(self, guess_kind_of_cell(text_trim(cell), converter));
 }
 
 const type_t *guess_type(const guess_t *self, arena_t *arena) {

@@ -20,5 +20,8 @@ guess_t *guess_field(guess_t *self, text_t name, arena_t *arena);
 void guess_json(guess_t *self, json_t json, converter_t *converter);
 // A cell of a format in which every value is text.
 void guess_cell(guess_t *self, text_t cell, converter_t *converter);
+// The same in two steps, for a cell with no spaces around it.
+type_kind_t guess_kind_of_cell(text_t cell, converter_t *converter);
+void guess_widen(guess_t *self, type_kind_t kind);
 // A copy in `arena`. What has only been NULL is a STRING.
 const type_t *guess_type(const guess_t *self, arena_t *arena);

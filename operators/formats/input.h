@@ -42,5 +42,14 @@ static inline bool input_take_line(text_t input, bool at_end, decoding_t *decodi
     return true;
 }
 
+// Reading on past one would hide the records of a file whose lines end so.
+#define INPUT_CR_FAULT "it holds a carriage return; lines must end with LF or CRLF"
+
+// Whether the record that was just taken is several lines that end with CR alone. One that ends with LF may hold CRs.
+static inline bool input_took_cr_lines(const decoding_t *decoding) {
+    text_t line = decoding->record;
+    return line.data[decoding->taken - 1] != '\n' && memchr(line.data, '\r', line.size);
+}
+
 // A format's `skip` where records are lines.
 bool input_skip_line(void *decoder, text_t piece, size_t *taken_p);

@@ -23,6 +23,3 @@ bool line_reader_is_independent(const void *decoder);
     .has_independent_lines = true, .take = line_reader_take, .decode = line_reader_decode, .skip = input_skip_line,    \
     .decoder_save = line_reader_save, .decoder_load = line_reader_load,                                                \
     .lines_are_independent = line_reader_is_independent
-
-// Reading on past one would hide the records of a file whose lines end so.
-#define LINE_READER_CR_FAULT "it holds a carriage return; lines must end with LF or CRLF"

@@ -66,7 +66,7 @@ static bool take_quoted(pair_walk_t *self, text_t *token_p) {
 
 static const char *describe_stray(char byte) {
     if (byte == '\r')
-        return LINE_READER_CR_FAULT;
+        return INPUT_CR_FAULT;
     return scan_is_space(byte) ? "a key has a control character, such as a colour code"
                                : "a quote is in the middle of a word";
 }

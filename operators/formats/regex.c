@@ -111,7 +111,7 @@ static decode_status_t read_line(void *decoder, text_t line, decoding_t *decodin
     regex_decoder_t *self = decoder;
     eval_begin(&self->eval, NULL, decoding->now);
     if (is_several_lines(self, line))
-        return decoding_fail(decoding, DECODE_BAD, "not one line: " LINE_READER_CR_FAULT);
+        return decoding_fail(decoding, DECODE_BAD, "not one line: " INPUT_CR_FAULT);
     regex_search_t search = regex_search(self->config->regex, line, &self->eval);
     if (!regex_next(&search))
         return decoding_fail(decoding, DECODE_BAD, "%s",

@@ -44,7 +44,11 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
     decode_status_t status = self->is_open ? DECODE_ROW : input_open(&self->is_open, input, at_end, decoding);
     if (status != DECODE_ROW)
         return status;
-    return input_take_line(input, at_end, decoding) ? read_line(self, decoding->record, decoding) : DECODE_MORE;
+    if (!input_take_line(input, at_end, decoding))
+        return DECODE_MORE;
+    if (input_took_cr_lines(decoding))
+        return decoding_fail(decoding, DECODE_BAD, "not a line: " INPUT_CR_FAULT);
+    return read_line(self, decoding->record, decoding);
 }
 
 // There is nothing to remember, but that the input's start has been passed.

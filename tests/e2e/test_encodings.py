@@ -10,7 +10,10 @@ from logs import append, backlog, expect, letters, lines, numbers, start_blocked
 ROWS = [{"n": n, "name": f"é😀{n}"} for n in range(6000)]
 TEXT = "n,name\r\n" + "".join(f"{row['n']},{row['name']}\r\n" for row in ROWS)
 LITTLE, BIG = ("\ufeff" + TEXT).encode("utf-16-le"), ("\ufeff" + TEXT).encode("utf-16-be")
-STDIN_JOB = '[sources.s]\ntype = "stdin"\nformat = "json"\nschema = "n BIGINT"\n[sinks.o]\ntype = "stdout"\nfrom = "s"\n'
+STDIN_JOB = """
+sources.s = {type = "stdin", format = "json", schema = "n BIGINT"}
+sinks.o = {type = "stdout", from = "s"}
+"""
 FORMS = pytest.mark.parametrize("name, data", [
     ("a.csv.gz", gzip.compress(TEXT.encode())),
     ("a.csv.gz", b"".join(gzip.compress(part) for part in (b"n", b"", TEXT.encode()[1:999], TEXT.encode()[999:]))

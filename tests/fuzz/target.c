@@ -2,6 +2,7 @@
 
 #include "operators/formats/json.h"
 #include "operators/registry.h"
+#include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/ddl.h"
 #include "runtime/text/utf8.h"
@@ -29,6 +30,8 @@ const char *target_name(size_t index) {
 }
 
 void target_choose(const char *name) {
+    // Inference warns of what it finds odd.
+    log_set_level(LOG_LEVEL_ERROR);
     // Syslog's default zone is the machine's.
     setenv("TZ", "UTC", true);
     for (chosen = 0; name && target_name(chosen); chosen++)

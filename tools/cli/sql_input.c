@@ -74,12 +74,14 @@ static bool read_numbers(sql_input_t *self, const arguments_t *arguments, tocsin
 // A key that only one format has is for the inputs in that format, and chooses it where nothing else does.
 static bool choose_format(sql_input_t *self, const char *name, const char *first_file, tocsin_error_t *err) {
     if (!name && !format_for_path(first_file))
-        name = self->keys.pattern ? "regex" : self->keys.delimiter ? "csv" : NULL;
+        name = self->keys.pattern ? "regex" : self->keys.delimiter || self->keys.decimal ? "csv" : NULL;
     flag_problems_t problems = sql_input_problems(err);
     if (!(self->format = source_choose_format(name, first_file, &problems.problems)))
         return false;
-    if (strcmp(self->format->name, "csv") != 0)
+    if (strcmp(self->format->name, "csv") != 0) {
         self->keys.delimiter = NULL;
+        self->keys.decimal = 0;
+    }
     if (strcmp(self->format->name, "regex") != 0)
         self->keys.pattern = NULL;
     return true;
@@ -93,6 +95,7 @@ bool sql_input_init(sql_input_t *self, const arguments_t *arguments, const char 
                                    .time_unit = arguments_choice(arguments, "time-unit", 0),
                                    .year = OPTION_UNSET,
                                    .delimiter = arguments_value(arguments, "delimiter"),
+                                   .decimal = arguments_choice(arguments, "decimal", 0),
                                    .pattern = arguments_value(arguments, "pattern")}};
     listing_t listing = {0};
     if (!*path)

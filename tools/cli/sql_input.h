@@ -16,6 +16,7 @@
     {.name = "time-unit", .value = "UNIT", .choices = stamp_unit_names, .help = "The unit of epoch numbers."}, \
     {.name = "year", .value = "YEAR", .help = "The year of the first stamp that has none."}, \
     {.name = "delimiter", .value = "CHARACTER", .help = "What is between CSV cells. By default the header shows it."}, \
+    {.name = "decimal", .value = "MARK", .choices = format_decimal_names, .help = "The decimal mark in CSV cells."}, \
     {.name = "pattern", .value = "REGEX", .help = "For the regex format: its named groups are the columns."}
 // clang-format on
 

@@ -1,6 +1,6 @@
 #include "operators/formats/csv/csv.h"
 
-#include "operators/formats/convert.h"
+#include "operators/formats/csv/cells.h"
 #include "operators/formats/csv/header.h"
 #include "operators/formats/input.h"
 #include "runtime/memory.h"
@@ -10,19 +10,17 @@
 typedef struct {
     const stamp_rules_t *rules;
     const char *delimiters;
+    char decimal_mark;
 } csv_config_t;
 
 // Where `skip` is in a row.
 typedef enum { AT_CELL_START, IN_CELL, IN_QUOTES, AFTER_QUOTE } skip_state_t;
 
 typedef struct {
-    const schema_t *schema;
-    const char *delimiters;
-    bool *wanted;
-    size_t *places;  // Each column's cell.
+    const csv_config_t *config;
     buffer_t header; // Empty until it has been found.
     csv_row_t row;
-    converter_t converter;
+    csv_cells_t cells;
     skip_state_t skip_state;
     bool is_open;
 } csv_decoder_t;
@@ -36,9 +34,13 @@ const char *csv_delimiters(const format_keys_t *keys) {
     return strlen(given) == 1 && (unsigned char)*given < 0x80 && !strchr("\"\r\n", *given) ? given : NULL;
 }
 
+char csv_decimal_mark(const format_keys_t *keys) {
+    return keys && keys->decimal > 0 ? ".,"[keys->decimal - 1] : '\0';
+}
+
 static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_t *declared, arena_t *arena,
                     problems_t *problems) {
-    csv_config_t config = {stamp_rules_new(keys, NULL, arena, problems), csv_delimiters(keys)};
+    csv_config_t config = {stamp_rules_new(keys, NULL, arena, problems), csv_delimiters(keys), csv_decimal_mark(keys)};
     reading->schema = declared;
     reading->config = arena_copy(arena, &config, sizeof config);
     if (!config.delimiters)
@@ -50,15 +52,9 @@ static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_
 
 static void *decoder_new(const reading_t *reading, const bool *wanted) {
     const csv_config_t *config = reading->config;
-    size_t count = reading->schema->field_count;
     csv_decoder_t *self = memory_alloc(sizeof *self);
-    *self = (csv_decoder_t){.schema = reading->schema,
-                            .delimiters = config->delimiters,
-                            .wanted = memory_zalloc(count + 1, sizeof *self->wanted),
-                            .places = memory_zalloc(count + 1, sizeof *self->places),
-                            .row.delimiter = config->delimiters[0],
-                            .converter.stamps.rules = config->rules};
-    memcpy(self->wanted, wanted, count * sizeof *wanted);
+    *self = (csv_decoder_t){.config = config, .row.delimiter = config->delimiters[0]};
+    csv_cells_init(&self->cells, reading->schema, wanted, config->rules);
     return self;
 }
 
@@ -66,8 +62,7 @@ static void decoder_destroy(void *decoder) {
     csv_decoder_t *self = decoder;
     if (!self)
         return;
-    free(self->wanted);
-    free(self->places);
+    csv_cells_free(&self->cells);
     buffer_free(&self->header);
     csv_row_free(&self->row);
     free(self);
@@ -77,6 +72,11 @@ static void adopt_header(csv_decoder_t *self) {
     self->header.size = 0;
     buffer_append_text(&self->header, self->row.text);
     self->row.width = self->row.count;
+    self->cells.has_header = true;
+}
+
+static void forget_numerals(csv_decoder_t *self) {
+    self->cells.numerals = numerals_begin(self->row.delimiter, self->config->decimal_mark);
 }
 
 static bool is_blank(const csv_row_t *row) {
@@ -86,38 +86,23 @@ static bool is_blank(const csv_row_t *row) {
     return true;
 }
 
-static decode_status_t convert_row(csv_decoder_t *self, decoding_t *decoding) {
-    const csv_row_t *row = &self->row;
-    self->converter.scratch = decoding->scratch;
-    self->converter.now = decoding->now;
-    self->converter.has_decimal_comma = row->delimiter == ';';
-    for (size_t i = 0; i < self->schema->field_count; i++) {
-        if (!self->wanted[i])
-            continue;
-        const field_t *field = &self->schema->fields[i];
-        const csv_cell_t *cell = self->places[i] < row->count ? &row->cells[self->places[i]] : NULL;
-        if (!cell || (!cell->text.size && !cell->is_quoted))
-            decoding->row[i] = VALUE_NULL;
-        else if (!convert_text(&self->converter, field->type, csv_cell_text(cell, decoding->scratch),
-                               &decoding->row[i]))
-            return convert_explain(&self->converter, field->name, decoding);
-    }
-    return DECODE_ROW;
-}
-
 static decode_status_t read_row(csv_decoder_t *self, decoding_t *decoding) {
     const csv_row_t *row = &self->row;
     if (row->fault)
         return decoding_fail(decoding, DECODE_BAD, "invalid CSV: %s", row->fault);
-    // Files that were joined end to end repeat the header.
-    if (is_blank(row) || (row->width > 1 && text_equal(input_without_bom(row->text), buffer_text(&self->header))))
+    if (is_blank(row) || csv_row_is_fence(row))
         return DECODE_NOTHING;
+    // Files that were joined end to end repeat the header.
+    if (row->width > 1 && text_equal(input_without_bom(row->text), buffer_text(&self->header))) {
+        csv_cells_start_table(&self->cells);
+        return DECODE_NOTHING;
+    }
     for (size_t i = row->width; i < row->count; i++)
         if (row->cells[i].text.size)
             return decoding_fail(decoding, DECODE_BAD,
                                  "invalid CSV: the row has %zu cells, not %zu; does a cell need quotes?", row->count,
                                  row->width);
-    return convert_row(self, decoding);
+    return csv_cells_read(&self->cells, row, decoding);
 }
 
 static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t *decoding) {
@@ -126,9 +111,13 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
     if (status != DECODE_ROW)
         return status;
     if (!self->header.size) {
-        status = csv_header_find(&self->row, self->delimiters, self->schema, self->places, input, at_end, decoding);
-        if (status == DECODE_NOTHING && self->row.count)
+        status = csv_header_find(&self->row, self->config->delimiters, self->cells.schema, self->cells.places, input,
+                                 at_end, decoding);
+        if (status == DECODE_NOTHING && self->row.count) {
             adopt_header(self);
+            forget_numerals(self);
+            csv_cells_start_table(&self->cells);
+        }
         return status;
     }
     if (!csv_row_cut(&self->row, input, at_end))
@@ -140,16 +129,16 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
 
 // Messages have no header, so their cells are in the schema's order. A delimiter that gives that many is the one.
 static void cut_message(csv_decoder_t *self, text_t record) {
-    self->row.width = self->schema->field_count;
+    self->row.width = self->cells.schema->field_count;
     for (size_t i = 0; i < self->row.width; i++)
-        self->places[i] = i;
-    for (const char *delimiter = self->delimiters; *delimiter; delimiter++) {
+        self->cells.places[i] = i;
+    for (const char *delimiter = self->config->delimiters; *delimiter; delimiter++) {
         self->row.delimiter = *delimiter;
         csv_row_cut(&self->row, record, true);
         if (self->row.count == self->row.width)
             return;
     }
-    self->row.delimiter = self->delimiters[0];
+    self->row.delimiter = self->config->delimiters[0];
     csv_row_cut(&self->row, record, true);
 }
 
@@ -158,10 +147,13 @@ static decode_status_t decode(void *decoder, text_t record, decoding_t *decoding
     record = input_without_bom(record);
     if (!record.size)
         return DECODE_NOTHING;
-    if (self->header.size)
+    if (self->header.size) {
         csv_row_cut(&self->row, record, true);
-    else
+    } else {
         cut_message(self, record);
+        // Each message may be from another sender.
+        forget_numerals(self);
+    }
     if (!self->row.fault && text_trim(text_after(record, self->row.taken)).size)
         return decoding_fail(decoding, DECODE_BAD, "invalid CSV: a message holds more than one row");
     return read_row(self, decoding);
@@ -196,7 +188,7 @@ static bool skip(void *decoder, text_t piece, size_t *taken_p) {
 
 static void decoder_save(const void *decoder, buffer_t *out) {
     const csv_decoder_t *self = decoder;
-    stamp_reader_save(&self->converter.stamps, out);
+    csv_cells_save(&self->cells, out);
     buffer_append_char(out, self->row.delimiter);
     buffer_append_text(out, buffer_text(&self->header));
 }
@@ -205,16 +197,18 @@ static void decoder_save(const void *decoder, buffer_t *out) {
 static bool decoder_load(void *decoder, text_t saved) {
     csv_decoder_t *self = decoder;
     self->is_open = true;
-    if (!stamp_reader_load(&self->converter.stamps, &saved) || !saved.size)
+    if (!csv_cells_load(&self->cells, &saved) || !saved.size)
         return false;
     if (saved.size == 1)
         return true;
     self->row.delimiter = saved.data[0];
     self->row.width = 0;
     csv_row_cut(&self->row, text_after(saved, 1), true);
-    if (!csv_header_match(&self->row, self->schema, self->places))
+    if (!csv_header_match(&self->row, self->cells.schema, self->cells.places))
         return false;
     adopt_header(self);
+    if (self->config->decimal_mark || self->cells.numerals.footing == MARK_FIXED)
+        forget_numerals(self);
     return true;
 }
 

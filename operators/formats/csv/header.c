@@ -1,24 +1,39 @@
 #include "operators/formats/csv/header.h"
 
 #include "operators/formats/convert.h"
+#include "operators/formats/csv/sheet.h"
 #include "operators/formats/input.h"
 #include "runtime/text/utf8.h"
+
+typedef enum { LIKE_NONE, LIKE_IN_WORDS, LIKE_BUT_FOR_CASE, LIKE_EXACTLY } likeness_t;
+
+static likeness_t find_column(const schema_t *schema, text_t name, size_t *column_p) {
+    bool is_exact = false;
+    int found = convert_find_field(schema, name, &is_exact);
+    *column_p = (size_t)found;
+    if (found >= 0)
+        return is_exact ? LIKE_EXACTLY : LIKE_BUT_FOR_CASE;
+    for (*column_p = 0; *column_p < schema->field_count; ++*column_p)
+        if (sheet_spells(name, schema->fields[*column_p].name))
+            return LIKE_IN_WORDS;
+    return LIKE_NONE;
+}
 
 // Returns how many columns the row names.
 static size_t place_columns(const csv_row_t *row, const schema_t *schema, size_t *places) {
     arena_t scratch = {0};
-    bool *is_settled = ARENA_NEW(&scratch, bool, schema->field_count);
+    likeness_t *best = ARENA_NEW(&scratch, likeness_t, schema->field_count);
     size_t found = 0;
     for (size_t i = 0; i < schema->field_count; i++)
         places[i] = SIZE_MAX;
     for (size_t i = 0; i < row->count; i++) {
-        bool is_exact = false;
-        int column = convert_find_field(schema, text_trim(csv_cell_text(&row->cells[i], &scratch)), &is_exact);
-        if (column < 0 || is_settled[column] || (!is_exact && places[column] != SIZE_MAX))
+        size_t column = 0;
+        likeness_t likeness = find_column(schema, text_trim(csv_cell_text(&row->cells[i], &scratch)), &column);
+        if (likeness == LIKE_NONE || likeness <= best[column])
             continue;
         found += places[column] == SIZE_MAX;
         places[column] = i;
-        is_settled[column] = is_exact;
+        best[column] = likeness;
     }
     arena_free(&scratch);
     return found;

@@ -1,10 +1,15 @@
 #include "operators/formats/csv/csv.h"
 
-#include "operators/formats/csv/row.h"
+#include "operators/formats/csv/numeral.h"
+#include "operators/formats/csv/sheet.h"
 #include "operators/formats/guess.h"
 #include "operators/formats/input.h"
+#include "runtime/log.h"
+#include "runtime/text/number.h"
+#include "runtime/text/scan.h"
+#include "runtime/text/utf8.h"
 
-enum { SURVEYED_ROWS = 2 * CSV_MAX_PREAMBLE };
+enum { SURVEYED_ROWS = 2 * CSV_MAX_PREAMBLE, MOST_ODD_CELLS = 100 };
 
 typedef struct {
     csv_row_t row;
@@ -16,7 +21,7 @@ typedef struct {
 static bool next_row(reader_t *self) {
     while (self->rest.size && csv_row_cut(&self->row, self->rest, self->is_whole)) {
         self->rest = text_after(self->rest, self->row.taken);
-        if (csv_row_filled(&self->row))
+        if (csv_row_filled(&self->row) && !csv_row_is_fence(&self->row))
             return true;
     }
     return false;
@@ -62,44 +67,139 @@ static bool is_title(const csv_row_t *row, size_t width) {
     return row->count < width || (width > 1 && csv_row_filled(row) == 1 && row->cells[0].text.size);
 }
 
-static bool find_header(reader_t *reader, size_t width) {
-    for (int i = 0; i < CSV_MAX_PREAMBLE && next_row(reader); i++)
-        if (!is_title(&reader->row, width))
+static bool starts_like_number(text_t cell) {
+    size_t sign = cell.size && cell.data[0] == '-';
+    return cell.size > sign && scan_is_digit(cell.data[sign]);
+}
+
+static bool has_number(const csv_row_t *row) {
+    for (size_t i = 0; i < row->count; i++)
+        if (starts_like_number(row->cells[i].text))
             return true;
     return false;
 }
 
-// Each cell's place among the table's fields. A cell with no name, or with that of an earlier one, has -1.
-static int *name_columns(const csv_row_t *header, guess_t *table, arena_t *arena) {
-    int *places = ARENA_NEW(arena, int, header->count);
+// Whether a name spans the cells after it, which are left empty or repeat it.
+static bool has_span(const csv_row_t *row) {
+    for (size_t i = 1; i < row->count; i++)
+        if (row->cells[i - 1].text.size &&
+            (!row->cells[i].text.size || text_equal(row->cells[i].text, row->cells[i - 1].text)))
+            return true;
+    return false;
+}
+
+// Whether the row only groups the columns, which the next row names. Names are words that stand over numbers.
+static bool is_over_header(const reader_t *reader) {
+    reader_t below = {.row.delimiter = reader->row.delimiter, .rest = reader->rest, .is_whole = reader->is_whole};
+    bool is_over = has_span(&reader->row) && next_row(&below) && csv_row_filled(&below.row) >= reader->row.count &&
+                   !has_number(&below.row) && !sheet_is_units(&below.row) && next_row(&below) &&
+                   (has_number(&below.row) || sheet_is_units(&below.row));
+    csv_row_free(&below.row);
+    return is_over;
+}
+
+static bool find_header(reader_t *reader, size_t width) {
+    for (int i = 0; i < CSV_MAX_PREAMBLE && next_row(reader); i++)
+        if (!is_title(&reader->row, width) && !is_over_header(reader))
+            return true;
+    return false;
+}
+
+typedef struct {
+    int field; // Or -1 for a cell with no name, or with that of an earlier one.
+    size_t typed_cells, odd_cells;
+    text_t first_odd;
+} column_t;
+
+static column_t *name_columns(const csv_row_t *header, guess_t *table, arena_t *arena) {
+    column_t *columns = ARENA_NEW(arena, column_t, header->count);
     for (size_t i = 0; i < header->count; i++) {
         text_t name = text_trim(csv_cell_text(&header->cells[i], arena));
         size_t before = table->child_count;
         if (name.size && !memchr(name.data, '\0', name.size) && !guess_field(table, name, arena))
             return NULL;
-        places[i] = table->child_count > before ? (int)before : -1;
+        columns[i].field = table->child_count > before ? (int)before : -1;
+        if (name.size && columns[i].field < 0)
+            log_write(LOG_LEVEL_WARNING, NULL, "the CSV header repeats '%.*s', so column %zu is left out",
+                      TEXT_ARGS(utf8_prefix(name, 60)), i + 1);
     }
-    return places;
+    return columns;
 }
 
-static bool guess_table(reader_t *reader, const char *delimiters, guess_t *table, converter_t *converter,
+// An IP address or a telephone number can look like a number in groups.
+static bool may_be_numeral(text_t cell) {
+    size_t dots = 0;
+    for (size_t i = 0; i < cell.size; i++)
+        dots += cell.data[i] == '.';
+    return cell.size && cell.data[0] != '+' && !memchr(cell.data, ' ', cell.size) &&
+           (dots != 3 || memchr(cell.data, ',', cell.size));
+}
+
+static type_kind_t kind_of(text_t cell, numerals_t *numerals, converter_t *converter) {
+    if (sheet_is_missing(cell))
+        return TYPE_NULL;
+    type_kind_t kind = guess_kind_of_cell(cell, converter);
+    bool is_settled = kind == TYPE_DOUBLE ? numerals->mark == '.' : kind != TYPE_STRING;
+    text_t plain = cell;
+    if (is_settled || !may_be_numeral(cell))
+        return kind;
+    // One that is in doubt is left for the decoder, which says what settles it.
+    if (numerals_plain(numerals, &plain, converter->scratch))
+        return numerals->footing == MARK_FIXED ? kind : TYPE_DOUBLE;
+    return text_equal(plain, cell) ? kind : guess_kind_of_cell(plain, converter);
+}
+
+static void guess_row(const csv_row_t *row, column_t *columns, guess_t *table, numerals_t *numerals,
+                      converter_t *converter) {
+    size_t count = row->count < row->width ? row->count : row->width, label = sheet_total_label(row);
+    for (size_t i = 0; i < count && numerals->footing == MARK_PRESUMED; i++)
+        if (may_be_numeral(row->cells[i].text))
+            numerals_learn(numerals, row->cells[i].text);
+    for (size_t i = 0; i < count; i++) {
+        column_t *column = &columns[i];
+        if (column->field < 0 || i == label || column->odd_cells == MOST_ODD_CELLS)
+            continue;
+        text_t cell = text_trim(csv_cell_text(&row->cells[i], converter->scratch));
+        type_kind_t kind = kind_of(cell, numerals, converter);
+        guess_widen(&table->children[column->field], kind);
+        column->typed_cells += kind != TYPE_NULL && kind != TYPE_STRING;
+        if (kind == TYPE_STRING && !column->odd_cells++)
+            column->first_odd = cell;
+    }
+}
+
+// As text, numbers sort wrongly, so one stray cell must not change a column's type unseen.
+static void warn_of_odd_cell(const column_t *column, const guess_t *table) {
+    double number = 0;
+    if (column->odd_cells && column->odd_cells < MOST_ODD_CELLS && column->typed_cells > column->odd_cells &&
+        !real_parse(column->first_odd, &number))
+        log_write(LOG_LEVEL_WARNING, NULL,
+                  "the column '%s' is taken for a STRING because of '%.*s'; if that is wrong, give a schema",
+                  table->children[column->field].name, TEXT_ARGS(utf8_prefix(column->first_odd, 60)));
+}
+
+static bool guess_table(reader_t *reader, const format_keys_t *keys, guess_t *table, converter_t *converter,
                         tocsin_error_t *err) {
     csv_row_t *row = &reader->row;
-    survey_t chosen = choose_delimiter(*reader, delimiters);
+    survey_t chosen = choose_delimiter(*reader, csv_delimiters(keys));
     row->delimiter = chosen.delimiter;
-    converter->has_decimal_comma = chosen.delimiter == ';';
+    numerals_t numerals = numerals_begin(chosen.delimiter, csv_decimal_mark(keys));
     if (!find_header(reader, chosen.width))
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "found no CSV header");
-    const int *places = name_columns(row, table, converter->scratch);
-    if (!places || !table->child_count)
+    column_t *columns = name_columns(row, table, converter->scratch);
+    if (!columns || !table->child_count)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "a CSV header needs 1 to %d names; give a schema",
                                 GUESS_MAX_FIELDS);
     text_t header = row->text;
     row->width = row->count;
-    while (next_row(reader))
-        for (size_t i = 0; i < row->count && i < row->width && !text_equal(row->text, header); i++)
-            if (places[i] >= 0)
-                guess_cell(&table->children[places[i]], csv_cell_text(&row->cells[i], converter->scratch), converter);
+    for (bool is_under_header = true; next_row(reader);) {
+        bool is_header = text_equal(row->text, header);
+        if (!is_header && !(is_under_header && sheet_is_units(row)))
+            guess_row(row, columns, table, &numerals, converter);
+        is_under_header = is_header;
+    }
+    for (size_t i = 0; i < row->width; i++)
+        warn_of_odd_cell(&columns[i], table);
     return true;
 }
 
@@ -114,7 +214,7 @@ const schema_t *csv_infer(text_t sample, bool is_whole, const format_keys_t *key
     converter_t converter;
     guess_t table = {.kind = TYPE_STRUCT};
     reader_t reader = {.rest = input_without_bom(sample), .is_whole = is_whole};
-    bool ok = guess_begin(&converter, keys, &work, err) && guess_table(&reader, delimiters, &table, &converter, err);
+    bool ok = guess_begin(&converter, keys, &work, err) && guess_table(&reader, keys, &table, &converter, err);
     const schema_t *schema = ok ? guess_type(&table, arena) : NULL;
     csv_row_free(&reader.row);
     arena_free(&work);

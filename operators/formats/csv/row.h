@@ -45,6 +45,11 @@ static inline bool csv_is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
 }
 
+// The line that closes a block of Markdown, which is often copied along with a table.
+static inline bool csv_row_is_fence(const csv_row_t *self) {
+    return text_equal(self->text, TEXT("```"));
+}
+
 // The size of the LF, CR or CRLF at `at`, or 0 at the end.
 static inline size_t csv_terminator_size(const char *at, const char *end) {
     return (at < end) + (end - at >= 2 && at[0] == '\r' && at[1] == '\n');

@@ -201,6 +201,8 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
         decoding->taken = decoding->record.size + 1;
     } else if (!input_take_line(input, at_end, decoding)) {
         return DECODE_MORE;
+    } else if (input_took_cr_lines(decoding)) {
+        return decoding_fail(decoding, DECODE_BAD, "not syslog: " INPUT_CR_FAULT);
     }
     return read_message(self, decoding->record, decoding);
 }

@@ -100,6 +100,12 @@ Test(format_convert, text_that_is_not_utf8_is_windows_1252) {
           "{\"value\":\" one \"}\n{\"value\":\"café € é\"}\n");
 }
 
+Test(format_convert, lines_that_end_with_cr_alone_are_not_taken_for_one) {
+    CHECK((setup_t){.format = &text_format}, "a\rb\nc\rd\r", "{\"value\":\"a\\rb\"}\nbad: *carriage return*\n");
+    CHECK((setup_t){.format = &syslog_format}, "Mar  4 10:00:00 h a: x\rMar  4 10:00:01 h a: y\r",
+          "bad: *carriage return*\n");
+}
+
 Test(format_convert, damaged_input_always_makes_progress_and_gives_valid_text) {
     static const struct {
         setup_t setup;

@@ -25,9 +25,67 @@ Test(format_csv, quotes_keep_delimiters_newlines_and_spaces) {
           "b\\\"\",\"load\":1.0}\n{\"host\":\"\",\"load\":null}\n{\"host\":\"5\\\"\",\"load\":2.0}\n");
 }
 
-Test(format_csv, thousands_are_never_taken_for_decimals) {
-    setup_t setup = {.format = &csv_format, .schema = "x DOUBLE, n INT"};
-    CHECK(setup, "x;n\n1.234,5;1\n1,234.5;1\n1;1.000\n", "{\"x\":1234.5,\"n\":1}\nbad: *\nbad: *thousands*\n");
+static const setup_t number = {.format = &csv_format, .schema = "x DOUBLE"};
+
+#define X(value) "{\"x\":" #value "}\n"
+
+Test(format_csv, numbers_are_read_as_spreadsheets_write_them) {
+    CHECK(number, "x,y\n\"1,200\"\n\"-1,234,567.5\"\n3.125\n(12.5)\n12-\n−3\n1'200\nn/a\n#N/A\n-\n",
+          X(1200.0) X(-1234567.5) X(3.125) X(-12.5) X(-12.0) X(-3.0) X(1200.0) X(null) X(null) X(null));
+    CHECK(number,
+          "x;y\n1,200\n1.234,5\n1 234,5\n1\xa0"
+          "200\n1,5E-02\n1,250E+03\n",
+          X(1.2) X(1234.5) X(1234.5) X(1200.0) X(0.015) X(1250.0));
+    CHECK(number, "x,y\n\"1,5\"\n\"1,20,000\"\n1.2.3\n(-1)\n#DIV/0!\n",
+          "bad: *set decimal*\nbad: *\nbad: *\nbad: *\nbad: *\n");
+}
+
+Test(format_csv, other_numbers_or_the_key_tell_thousands_from_decimals) {
+    CHECK(number, "x;y\n1.200\n0,5\n1.200\n1,200\n", "bad: *'1.200'*set decimal*\n" X(0.5) X(1200.0) X(1.2));
+    CHECK(number, "x;y\n0.5\n1.200\n1,200\n", X(0.5) X(1.2) X(1200.0));
+    CHECK(number, "x;y\n0,5\n2.5\n1.200\n", X(0.5) X(2.5) "bad: *set decimal*\n");
+    CHECK(number, "x\ty\n1.200\n1,200\n0,5\n1.200\n", X(1.2) "bad: *set decimal*\n" X(0.5) X(1200.0));
+    CHECK(((setup_t){.format = &csv_format, .schema = "n INT, x DOUBLE"}), "n;x\n1.000;0,5\n",
+          "{\"n\":1000,\"x\":0.5}\n");
+    setup_t given = number;
+    given.keys.decimal = 2;
+    CHECK(given, "x,y\n1.200\n\"1,200\"\n1.5\n", X(1200.0) X(1.2) "bad: *decimal points*\n");
+    given.keys.decimal = 1;
+    CHECK(given, "x;y\n1.200\n1,200\n", X(1.2) X(1200.0));
+}
+
+Test(format_csv, units_and_totals_are_not_data) {
+    const char *rows = "{\"host\":\"a\",\"load\":1.0}\n{\"host\":\"b\",\"load\":2.0}\n";
+    CHECK(table, "Machine,Now\nhost,load\n,req/s\na,1\nb,2\nTotal,3\n", rows);
+    CHECK(table, "```csv\nHost ,Lo_ad\n[name],[%]\na,1\nb,2\nGrand Total:,3\n```\n", rows);
+    CHECK(number, "x\n1\nTotal\n", X(1.0));
+}
+
+Test(format_csv, rows_that_only_resemble_units_or_totals_are_kept) {
+    CHECK(table, "host,load\na,1\nb,2\nTotal,9\n", "*\n*\n{\"host\":\"Total\",\"load\":9.0}\n");
+    CHECK(table, "host,load\na,1\nb,2\ntotal,3\n", "*\n*\n{\"host\":\"total\",\"load\":3.0}\n");
+    CHECK(table, "host,load\na,-\nb,ms\n", "{\"host\":\"a\",\"load\":null}\nbad: *'ms'*\n");
+    CHECK(number, "x\nerror\n", "bad: *'error'*\n");
+}
+
+Test(format_csv, a_spreadsheets_number_for_a_day_is_not_taken_for_1970) {
+    setup_t setup = {.format = &csv_format, .schema = "t TIMESTAMP, d DATE"};
+    CHECK(setup, "t,d\n45730.5,\n,45730\n", "bad: *spreadsheet*\nbad: *spreadsheet*\n");
+    CHECK(setup, "t,d\n0,\n45730,\n", "*\n{\"t\":\"1970-01-01T12:42:10Z\",\"d\":null}\n");
+    setup.keys.time_unit = 1;
+    CHECK(setup, "t,d\n45730,\n", "{\"t\":\"1970-01-01T12:42:10Z\",\"d\":null}\n");
+}
+
+Test(format_csv, inference_sees_past_what_is_not_data) {
+    static const char *const cases[][2] = {
+        {"Where,,Now,\nday,host,n,x\n,,B,%\n2025-03-14,a,\"1,200\",n/a\n03/04/2025,b,3,(1.5)\nTotal,,1203,-1.5\n",
+         "day DATE, host STRING, n BIGINT, x DOUBLE"},
+        {"ip;n;x;version\n192.168.100.200;1.200;0,5;1.2.3\n", "ip STRING, n BIGINT, x DOUBLE, version STRING"},
+        {"ids,phone\n\"1,2\",555 123 456\n", "ids STRING, phone STRING"},
+        {"host,,team\na,x,web\nb,y,db\n", "host STRING, team STRING"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_expect_str_eq(transcript_infer(&csv_format, text_of(cases[i][0]), true), cases[i][1]);
 }
 
 Test(format_csv, a_header_that_lacks_a_column_makes_the_input_unusable) {
