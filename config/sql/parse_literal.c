@@ -97,9 +97,13 @@ static bool spell_out_fields(const char *text, bool negative, const char *first,
     text += *text == '-' || *text == '+';
     for (size_t start = field; field < COUNT_OF(interval_fields); field++) {
         size_t size = 0;
-        if (field > start && (!*text || *text++ != interval_fields[field].separator ||
-                              strtol(text, NULL, 10) >= interval_fields[field].limit))
-            return false;
+        if (field > start) {
+            if (!*text || *text != interval_fields[field].separator)
+                return false;
+            text++;
+            if (strtol(text, NULL, 10) >= interval_fields[field].limit)
+                return false;
+        }
         if (!(size = strspn(text, "0123456789.")))
             return false;
         buffer_printf(out, "%s%.*s %s ", negative ? "-" : "", (int)size, text, interval_fields[field].unit);

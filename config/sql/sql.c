@@ -154,7 +154,9 @@ static const void *compile_expression(compiler_t *c, const void *argument) {
     if (given->type && given->type->kind == TYPE_BOOLEAN)
         return resolve_condition(&r, tree);
     const expr_t *value = resolve_whole(&r, tree);
-    const expr_t *coerced = given->type ? expr_coerce(c->arena, value, given->type) : value;
+    if (!given->type)
+        return value;
+    const expr_t *coerced = expr_coerce(c->arena, value, given->type);
     if (!coerced)
         compiler_fail(c, syntax_start(tree), "%s needs %s, not %s", r.clause, type_name(given->type, c->arena),
                       type_name(value->type, c->arena));

@@ -44,8 +44,8 @@ Test(sql_planner, a_guarded_expression_sees_no_row_that_its_guard_stops) {
         "SELECT n - n + v FROM (SELECT CAST(s AS INT) n, v FROM e) WHERE v = 1",
         "SELECT v FROM e LATERAL VIEW explode(if(v = 1, array(1), NULL)) t WHERE CAST(s AS INT) = 7",
         "SELECT v FROM e JOIN hosts ON s RLIKE '^[0-9]+$' AND CAST(s AS INT) = length(team) + 4",
-        "SELECT v FROM (SELECT v, s, team FROM e, hosts WHERE v > length(team) - 3) WHERE CAST(s AS INT) > "
-        "length(team)",
+        ("SELECT v FROM (SELECT v, s, team FROM e, hosts WHERE v > length(team) - 3) "
+         "WHERE CAST(s AS INT) > length(team)"),
         "SELECT v FROM e WHERE host IN (SELECT host FROM hosts) AND CAST(s AS INT) = 7",
     };
     for (size_t i = 0; i < sizeof queries / sizeof *queries; i++)
