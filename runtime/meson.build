@@ -6,6 +6,7 @@ runtime_sources = files(
   'chain/faults.c',
   'chain/flow.c',
   'chain/gauges.c',
+  'chain/showing.c',
   'chain/sifting.c',
   'chain/waking.c',
   'chain/wiring.c',

@@ -5,6 +5,7 @@
 #include "runtime/record.h"
 
 typedef struct context context_t;
+typedef struct exhibit exhibit_t;
 typedef struct plan plan_t;
 typedef struct plan_node plan_node_t;
 
@@ -65,4 +66,7 @@ typedef struct {
     void (*snapshot)(void *self, buffer_t *out);
     // The epoch of the last snapshot is durable. Only one epoch is ever under way.
     void (*committed)(void *self);
+
+    // How to show its state as rows: see exhibit.h. Any thread may call it.
+    const exhibit_t *(*exhibit)(const plan_node_t *node, arena_t *arena);
 } operator_t;

@@ -6,6 +6,7 @@ cli_sources = files(
   'cli/client.c',
   'cli/command.c',
   'cli/explain.c',
+  'cli/inspection.c',
   'cli/listing.c',
   'cli/logging.c',
   'cli/ls.c',

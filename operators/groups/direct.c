@@ -89,6 +89,12 @@ static void emit(grouper_t *self, tally_t *entry, int64_t since) {
         grouper_emit(self, entry, cell_of(entry), span_of(self, entry));
 }
 
+static const cell_t *find_open(grouper_t *self, tally_t *entry, int64_t from, span_t *span) {
+    (void)from;
+    *span = span_of(self, entry);
+    return cell_of(entry);
+}
+
 static int64_t expiry_of(const grouper_t *self, const tally_t *entry) {
     const cell_t *cell = cell_of(entry);
     return cell->sequence ? time_add(cell->newest, self->config.spec.ttl) : TIME_NEVER;
@@ -135,5 +141,6 @@ const group_shape_t group_direct = {
     .state = {.save = save, .load = load, .release = release, .fire = fire},
     .add = add,
     .emit = emit,
+    .find_open = find_open,
     .expiry = expiry_of,
 };

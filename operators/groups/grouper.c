@@ -133,4 +133,5 @@ const operator_t group_operator = {
     .end = on_end,
     .poll = on_poll,
     .snapshot = on_snapshot,
+    .exhibit = grouper_exhibit,
 };

@@ -22,6 +22,9 @@ typedef struct {
     void (*add)(grouper_t *self, const record_t *record, int64_t time);
     // Emits an entry's open groups whose sequence is above `since`, earliest first.
     void (*emit)(grouper_t *self, tally_t *entry, int64_t since);
+    // Lends the entry's first open group that starts at or after `from`, and sets its span; or NULL. The caller then
+    // clears `self->merged`. An entry of one group ignores `from`.
+    const cell_t *(*find_open)(grouper_t *self, tally_t *entry, int64_t from, span_t *span);
     // When the ttl next forgets one of its groups. NULL for a shape that never has a ttl.
     int64_t (*expiry)(const grouper_t *self, const tally_t *entry);
 } group_shape_t;
@@ -107,3 +110,4 @@ void grouper_emit_table(grouper_t *self);
 void grouper_emit_changes(grouper_t *self);
 void grouper_emit_rest(grouper_t *self);
 void grouper_arm_trigger(grouper_t *self);
+const exhibit_t *grouper_exhibit(const plan_node_t *node, arena_t *arena);

@@ -90,22 +90,44 @@ static void cache_window(grouper_t *self, paned_t *entry, span_t span) {
     entry->cached = (span_t){time_min(entry->cached.start, span.start), span.end};
 }
 
-static void emit_window(grouper_t *self, paned_t *entry, int64_t start, int64_t since) {
+// Into `self->merged`. False, with that half done, if the window has no change above `since`.
+static bool merge_window(grouper_t *self, paned_t *entry, span_t span, int64_t since) {
     const cell_layout_t *layout = &self->config.layout;
     const slices_t *panes = &entry->panes;
-    span_t span = {start, start + self->config.spec.window.size};
     cache_window(self, entry, span);
-    size_t first = slices_after(panes, start);
+    size_t first = slices_after(panes, span.start);
     if (first < panes->count && panes->items[first].span.start < entry->pivot)
         cell_merge(layout, self->merged, panes->items[first].cache, CELL_SMALL);
     cell_merge(layout, self->merged, tail_of(entry), CELL_SMALL);
-    if (self->merged->sequence > since) {
-        if (cell_has_large_part(layout))
-            for (size_t i = first; i < panes->count && panes->items[i].span.start < span.end; i++)
-                cell_merge(layout, self->merged, panes->items[i].cell, CELL_LARGE);
-        grouper_emit(self, &panes->tally, self->merged, span);
+    if (self->merged->sequence <= since)
+        return false;
+    if (cell_has_large_part(layout))
+        for (size_t i = first; i < panes->count && panes->items[i].span.start < span.end; i++)
+            cell_merge(layout, self->merged, panes->items[i].cell, CELL_LARGE);
+    return true;
+}
+
+static void emit_window(grouper_t *self, paned_t *entry, int64_t start, int64_t since) {
+    span_t span = {start, start + self->config.spec.window.size};
+    if (merge_window(self, entry, span, since))
+        grouper_emit(self, &entry->panes.tally, self->merged, span);
+    cell_clear(&self->config.layout, self->merged);
+}
+
+static const cell_t *find_open(grouper_t *self, tally_t *tally, int64_t from, span_t *span) {
+    const window_spec_t *window = &self->config.spec.window;
+    paned_t *entry = (paned_t *)tally;
+    int64_t start = from == TIME_MIN ? TIME_MIN : window_last_start(window, from - 1) + window->slide;
+    for (size_t i = slices_after(&entry->panes, start); i < entry->panes.count; i++) {
+        int64_t pane_start = entry->panes.items[i].span.start;
+        start = time_max(start, window_first_start(window, time_max(pane_start, grouper_closed_until(self))));
+        if (start <= pane_start) {
+            *span = (span_t){start, start + window->size};
+            merge_window(self, entry, *span, -1);
+            return self->merged;
+        }
     }
-    cell_clear(layout, self->merged);
+    return NULL;
 }
 
 static void emit(grouper_t *self, tally_t *tally, int64_t since) {
@@ -148,4 +170,5 @@ const group_shape_t group_panes = {
     .state = {.save = slices_save, .load = slices_load, .release = release, .fire = fire},
     .add = add,
     .emit = emit,
+    .find_open = find_open,
 };

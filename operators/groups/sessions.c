@@ -43,6 +43,17 @@ static void emit(grouper_t *self, tally_t *entry, int64_t since) {
             grouper_emit(self, entry, sessions->items[i].cell, sessions->items[i].span);
 }
 
+static const cell_t *find_open(grouper_t *self, tally_t *entry, int64_t from, span_t *span) {
+    (void)self;
+    const slices_t *sessions = (const slices_t *)entry;
+    size_t index = slices_after(sessions, from);
+    index += index < sessions->count && sessions->items[index].span.start < from;
+    if (index == sessions->count)
+        return NULL;
+    *span = sessions->items[index].span;
+    return sessions->items[index].cell;
+}
+
 static int64_t expiry_of(const grouper_t *self, const tally_t *entry) {
     const slices_t *sessions = (const slices_t *)entry;
     int64_t expiry = TIME_NEVER;
@@ -78,5 +89,6 @@ const group_shape_t group_sessions = {
     .state = {.save = slices_save, .load = slices_load, .release = slices_release, .fire = fire},
     .add = add,
     .emit = emit,
+    .find_open = find_open,
     .expiry = expiry_of,
 };

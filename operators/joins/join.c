@@ -1,5 +1,5 @@
 // Two streams joined. Each key keeps the rows of both sides until the watermark shows that nothing more can match them.
-#include "operators/joins/held_rows.h"
+#include "operators/joins/exhibit.h"
 #include "operators/joins/pairing.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
@@ -291,6 +291,16 @@ static void close_join(void *object) {
     free(self);
 }
 
+static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
+    return join_exhibit_show(exhibit, ((const meeting_t *)entry)->sides, ((join_t *)instance)->is_timed, showing);
+}
+
+static const exhibit_t *exhibit_join(const plan_node_t *node, arena_t *arena) {
+    exhibit_t *exhibit = join_exhibit_new(node, arena);
+    exhibit->show = show;
+    return exhibit;
+}
+
 static const operator_t join_operator = {.name = "join",
                                          .traits = OPERATOR_KEYED | OPERATOR_FLUSHES,
                                          .open = open_join,
@@ -298,7 +308,8 @@ static const operator_t join_operator = {.name = "join",
                                          .record = on_record,
                                          .hold = hold,
                                          .end = on_end,
-                                         .poll = on_start};
+                                         .poll = on_start,
+                                         .exhibit = exhibit_join};
 
 static const char *describe_kept(arena_t *arena, const join_config_t *config, size_t side) {
     int64_t reach = reach_of(&config->range, side);

@@ -1,7 +1,7 @@
 // The operator: it finds a row's key, emits the answers, and decides how long the key lives.
 #include "operators/over/partition.h"
 
-#include "runtime/context.h"
+#include "runtime/exhibit.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -177,9 +177,45 @@ static void close_over(void *object) {
     free(self);
 }
 
+static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
+    over_t *self = instance;
+    const over_layout_t *layout = self->layout;
+    partition_t *partition = (partition_t *)entry; // Only its caches change, and those are not stored.
+    self->shelf.key = state_key_of(self->partitions, entry).bytes;
+    self->shelf.turn++;
+    if (!partition_open(partition, &self->shelf)) {
+        showing->skip(showing, "the stored rows of an OVER frame are damaged");
+        return false;
+    }
+    // A key that has outlived its RANGE frames may have given their rows back.
+    int64_t ended_at = frames_end_at(layout, partition);
+    eval_begin(&self->answers.eval, NULL, context_now(self->ctx));
+    partition_review(partition, &self->shelf, context_watermark(self->ctx) >= ended_at ? ended_at : partition->newest,
+                     &self->answers);
+    value_t *rest = showing_put_key(showing, exhibit, layout->spec.keys.count, self->shelf.key);
+    memcpy(rest, self->answers.values + layout->input->field_count, layout->spec.call_count * sizeof *rest);
+    rest[layout->spec.call_count] = exhibit_time(partition->newest);
+    if (self->answers.eval.failed)
+        showing->skip(showing, self->answers.eval.error);
+    else
+        showing->take(showing, exhibit->schema, showing->row);
+    return false;
+}
+
+static const exhibit_t *exhibit_over(const plan_node_t *node, arena_t *arena) {
+    const over_layout_t *layout = node->config;
+    size_t count = layout->spec.call_count;
+    field_t *fields = ARENA_NEW(arena, field_t, count + 1);
+    memcpy(fields, node->schema->fields + layout->input->field_count, count * sizeof *fields);
+    fields[count] = (field_t){"_time", &type_timestamp, false};
+    const schema_t *schema = exhibit_keyed_schema(arena, layout->input, layout->spec.keys, fields, count + 1);
+    return arena_copy(arena, &(exhibit_t){.schema = schema, .is_main = true, .show = show}, sizeof(exhibit_t));
+}
+
 const operator_t over_operator = {.name = "over",
                                   .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
                                   .open = open_over,
                                   .close = close_over,
                                   .record = on_record,
-                                  .poll = on_start};
+                                  .poll = on_start,
+                                  .exhibit = exhibit_over};

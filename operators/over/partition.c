@@ -99,6 +99,11 @@ static span_t frame_span(const trail_t *trail, const measure_t *measure, int64_t
 
 static value_t lag(const trail_t *trail, const measure_t *measure, int64_t position, const value_t *row) {
     const over_call_t *call = measure->call;
+    if (!row) { // For the row after `position`, which has yet to come.
+        position -= call->lag.offset - 1;
+        bool is_kept = call->lag.offset > 0 && position >= trail->history->begin;
+        return is_kept ? history_cell(trail, position, measure->finger)->values[measure->lag_column] : VALUE_NULL;
+    }
     if (call->lag.offset == 0)
         return row[call->lag.column];
     if (position - call->lag.offset < trail->history->begin)
@@ -142,6 +147,13 @@ void partition_take(partition_t *self, shelf_t *shelf, const over_row_t *row, ov
         if ((required < 0 || !row->values[required].null) && !add_to_bases(self, &trail, row))
             position = add_to_cell(self, &trail, position, row);
         answer(self, &trail, position, row, answers);
+    }
+}
+
+void partition_review(partition_t *self, shelf_t *shelf, int64_t time, over_answers_t *answers) {
+    for (size_t i = 0; i < shelf->layout->track_count; i++) {
+        trail_t trail = trail_of(self, shelf, i);
+        answer(self, &trail, trail.history->end - 1, &(over_row_t){.time = time}, answers);
     }
 }
 

@@ -27,6 +27,9 @@ typedef struct {
 bool partition_open(partition_t *self, shelf_t *shelf);
 // Adds a row and answers every call for it.
 void partition_take(partition_t *self, shelf_t *shelf, const over_row_t *row, over_answers_t *answers);
+// Answers every call again with no new row: frames end with the newest row, or RANGE frames at `time`, and a lag is
+// what the next row would get.
+void partition_review(partition_t *self, shelf_t *shelf, int64_t time, over_answers_t *answers);
 // Drops what no row at or after `horizon` needs.
 void partition_trim(partition_t *self, shelf_t *shelf, int64_t horizon);
 bool partition_has_pages(const partition_t *self, const over_layout_t *layout);

@@ -1,7 +1,7 @@
 // Drops the rows whose key has been seen.
 #include "operators/relational/order.h"
 
-#include "runtime/context.h"
+#include "runtime/exhibit.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
@@ -105,12 +105,33 @@ static void close_dedup(void *object) {
     free(self);
 }
 
+static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
+    const dedup_t *self = instance;
+    const sighting_t *sighting = entry;
+    text_t key = state_key_of(self->sightings, entry).bytes;
+    value_t *rest = showing_put_key(showing, exhibit, self->config->keys.count, key);
+    rest[0] = exhibit_time(sighting->first);
+    rest[1] = exhibit_time(forgotten_at(self->config, sighting));
+    showing->take(showing, exhibit->schema, showing->row);
+    return false;
+}
+
+static const exhibit_t *exhibit_dedup(const plan_node_t *node, arena_t *arena) {
+    static const field_t times[] = {{"_time", &type_timestamp, false}, {"_until", &type_timestamp, false}};
+    const dedup_config_t *config = node->config;
+    exhibit_t *exhibit = ARENA_NEW(arena, exhibit_t, 1);
+    exhibit->schema = exhibit_keyed_schema(arena, node->schema, config->keys, times, COUNT_OF(times));
+    exhibit->show = show;
+    return exhibit;
+}
+
 static const operator_t dedup_operator = {.name = "dedup",
                                           .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
                                           .open = open_dedup,
                                           .close = close_dedup,
                                           .record = on_record,
-                                          .poll = on_start};
+                                          .poll = on_start,
+                                          .exhibit = exhibit_dedup};
 
 plan_node_t *dedup_plan(plan_t *plan, const char *owner, const plan_node_t *input, columns_t keys, int64_t within,
                         int64_t ttl) {

@@ -1,7 +1,7 @@
 // Rows that wait: for the watermark, to be put in order, or for a trigger. Each is an entry under its number.
 #include "operators/relational/order.h"
 
-#include "runtime/context.h"
+#include "runtime/exhibit.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
@@ -134,12 +134,24 @@ static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t 
     return self;
 }
 
+static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
+    (void)instance;
+    showing->take(showing, exhibit->schema, ((const record_t *)entry)->values);
+    return false;
+}
+
+static const exhibit_t *exhibit_delay(const plan_node_t *node, arena_t *arena) {
+    const exhibit_t exhibit = {.schema = node->schema, .show = show};
+    return arena_copy(arena, &exhibit, sizeof exhibit);
+}
+
 static const operator_t reorder_operator = {.name = "reorder",
                                             .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_FLUSHES,
                                             .open = open_delay,
                                             .close = free,
                                             .record = reorder_record,
-                                            .snapshot = snapshot};
+                                            .snapshot = snapshot,
+                                            .exhibit = exhibit_delay};
 
 static const operator_t microbatch_operator = {.name = "microbatch",
                                                .traits = OPERATOR_KEYED,
@@ -149,7 +161,8 @@ static const operator_t microbatch_operator = {.name = "microbatch",
                                                .hold = microbatch_hold,
                                                .end = emit_batch,
                                                .poll = emit_batch,
-                                               .snapshot = snapshot};
+                                               .snapshot = snapshot,
+                                               .exhibit = exhibit_delay};
 
 static plan_node_t *add_delay(plan_t *plan, const char *owner, const plan_node_t *input, const operator_t *op,
                               delay_config_t config) {

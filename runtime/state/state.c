@@ -222,6 +222,12 @@ bool state_walk(state_table_t *table, uint64_t *cursor_p, void (*visit)(void *se
     return entry_index_walk(&table->index, cursor_p, visit_unless_removed, &(visitor_t){visit, self});
 }
 
+const void *state_seek(const state_table_t *table, uint64_t *place_p) {
+    entry_slot_t slot = entry_index_seek(&table->index, *place_p);
+    *place_p = slot.hash;
+    return slot.entry ? entry_body(slot.entry) : NULL;
+}
+
 state_t *state_new(const char *node, bool durable) {
     state_t *self = memory_zalloc(1, sizeof *self);
     self->open_list = durable ? FIRST_LIST : CLEAN;

@@ -56,6 +56,10 @@ bool state_walk(state_table_t *table, uint64_t *cursor_p, void (*visit)(void *se
 
 // The rest is for the runtime.
 
+// Each key has a place, which lasts as long as the process. Finds the first entry at or after `*place_p`, and sets
+// that to its place. NULL if there is none.
+const void *state_seek(const state_table_t *table, uint64_t *place_p);
+
 // `node` prefixes the stored keys. State that is not `durable` does not track changes.
 state_t *state_new(const char *node, bool durable);
 void state_destroy(state_t **self_p);

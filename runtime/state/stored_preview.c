@@ -18,6 +18,8 @@ typedef struct {
     arena_t *arena;
     const char *folder;
     char *copy;
+    void (*read)(void *reader, store_t *copy);
+    void *reader;
 } survey_t;
 
 static const char *path_in(const survey_t *self, const char *folder, const char *name) {
@@ -37,7 +39,8 @@ static void name_holder(const survey_t *self) {
         close(descriptor);
     char *job = NULL;
     long pid = strtol(holder, &job, 10);
-    if (is_read && pid > 0 && *job == ' ')
+    self->preview->holder = is_read && pid > 0 && *job == ' ' ? pid : 0;
+    if (self->preview->holder)
         tocsin_error_set(&self->preview->reason, TOCSIN_ERROR_RUN,
                          "job '%.*s' (pid %ld) is running and holds the folder", (int)strcspn(job + 1, "\n"), job + 1,
                          pid);
@@ -112,6 +115,8 @@ static preview_status_t judge_copy(const survey_t *self, const plan_t *plan) {
         return PREVIEW_UNREADABLE;
     store_t *store = store_open(self->copy, plan->name, &preview->reason);
     bool fits = store && stored_judge(store, plan, self->arena, &preview->verdicts, &preview->reason);
+    if (self->read && store && preview->verdicts.count)
+        self->read(self->reader, store);
     store_destroy(&store);
     if (!fits)
         rename_copy_in_reason(self);
@@ -141,7 +146,12 @@ static preview_status_t survey(survey_t *self, const plan_t *plan) {
     return status;
 }
 
-void stored_preview(stored_preview_t *self, const plan_t *plan, arena_t *arena) {
+void stored_preview_reading(stored_preview_t *self, const plan_t *plan, arena_t *arena,
+                            void (*read)(void *reader, store_t *copy), void *reader) {
     *self = (stored_preview_t){0};
-    self->status = survey(&(survey_t){.preview = self, .arena = arena, .folder = plan->checkpoint_dir}, plan);
+    self->status = survey(&(survey_t){self, arena, plan->checkpoint_dir, .read = read, .reader = reader}, plan);
+}
+
+void stored_preview(stored_preview_t *self, const plan_t *plan, arena_t *arena) {
+    stored_preview_reading(self, plan, arena, NULL, NULL);
 }

@@ -15,7 +15,11 @@ typedef struct {
     preview_status_t status;
     stored_verdicts_t verdicts;
     tocsin_error_t reason; // Of the last three.
+    int64_t holder;        // The pid of the job that holds the folder, or 0.
 } stored_preview_t;
 
 // The plan has a checkpoint folder. The verdicts are in `arena`.
 void stored_preview(stored_preview_t *self, const plan_t *plan, arena_t *arena);
+// The same, and it lends `read` the private copy of the store once there are verdicts, even if some refuse.
+void stored_preview_reading(stored_preview_t *self, const plan_t *plan, arena_t *arena,
+                            void (*read)(void *reader, store_t *copy), void *reader);

@@ -4,7 +4,9 @@ static int run(const arguments_t *arguments) {
     view_request_t request;
     if (!view_read_arguments(arguments, &request))
         return STATUS_USAGE;
-    return view_follow(arguments->operands.items[0], "tap", &request, true);
+    tocsin_error_t err;
+    client_t *client = client_open(arguments->operands.items[0], &err);
+    return client ? view_follow(&client, "tap", &request, true) : command_fail_with(&err);
 }
 
 const command_t tap_command = {

@@ -97,9 +97,14 @@ void viewer_note(viewer_t *self, const char *format, ...) {
     self->send(self->owner, buffer_text(&self->line));
 }
 
-void viewer_complain(viewer_t *self, view_t *view, const char *what, const char *why) {
-    if (!atomic_load(&view->has_complained) && !atomic_exchange(&view->has_complained, true))
-        viewer_note(self, "rows are left out where %s fails: %s", what, why);
+void viewer_complain(viewer_t *self, view_t *view, view_fault_t fault, const char *why) {
+    static const char *const effects[] = {
+        [VIEW_WHERE_FAILS] = "rows are left out where --where fails",
+        [VIEW_ROW_FAILS] = "rows are left out that cannot be worked out",
+        [VIEW_COLUMN_FAILS] = "a column is shown as NULL where it fails",
+    };
+    if (!atomic_load(&view->has_complained[fault]) && !atomic_exchange(&view->has_complained[fault], true))
+        viewer_note(self, "warning: %s: %s", effects[fault], why);
 }
 
 void viewer_show(viewer_t *self, view_t *view, const schema_t *schema, const value_t *row) {

@@ -25,6 +25,8 @@ bool view_request_unpack(view_request_t *self, unpacker_t *in, arena_t *arena);
 // The user's node of that name. NULL with the error set, which offers the nearest.
 const node_t *view_find_node(const topology_t *topology, const char *name, tocsin_error_t *err);
 
+typedef enum { VIEW_WHERE_FAILS, VIEW_ROW_FAILS, VIEW_COLUMN_FAILS, VIEW_FAULTS } view_fault_t;
+
 // Threads share it. Zero it, and set the first three.
 typedef struct {
     const view_request_t *request;
@@ -32,7 +34,7 @@ typedef struct {
     bool is_alerts;
     const expr_t *where;
     _Atomic int64_t taken;
-    atomic_bool has_complained;
+    atomic_bool has_complained[VIEW_FAULTS];
 } view_t;
 
 // Compiles the request's condition over the schema. False with the error set.
@@ -48,8 +50,8 @@ typedef struct {
 
 void viewer_free(viewer_t *self);
 PRINTF_LIKE(2) void viewer_note(viewer_t *self, const char *format, ...);
-// Sends a note that a row was left out and why, unless the view has had one.
-void viewer_complain(viewer_t *self, view_t *view, const char *what, const char *why);
+// Sends a note of the fault, unless the view has had one of its kind.
+void viewer_complain(viewer_t *self, view_t *view, view_fault_t fault, const char *why);
 // Sends the row's line, unless the limit has been reached. `schema` is the view's, with perhaps more columns hidden.
 void viewer_show(viewer_t *self, view_t *view, const schema_t *schema, const value_t *row);
 
@@ -59,7 +61,7 @@ static inline bool viewer_wants(viewer_t *self, view_t *view, const value_t *row
     eval_begin(&self->eval, row, now);
     value_t verdict = expr_run(view->where, &self->eval);
     if (self->eval.failed)
-        viewer_complain(self, view, "--where", self->eval.error);
+        viewer_complain(self, view, VIEW_WHERE_FAILS, self->eval.error);
     return !self->eval.failed && value_is_true(verdict);
 }
 

@@ -1,7 +1,7 @@
 #include "tools/cli/view_command.h"
 
+#include "runtime/memory.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/client.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,6 +13,8 @@
 
 #define LOOK_INTERVAL (200 * MILLISECOND)
 
+enum { SORTED_MAX = 1024 * 1024 };
+
 const flag_t view_flags[] = {
     {.name = "where", .value = "EXPR", .help = "Show only the rows for which this SQL condition is true."},
     {.name = "limit", .value = "N", .help = "End after this many rows."},
@@ -21,7 +23,6 @@ const flag_t view_flags[] = {
 };
 
 static volatile sig_atomic_t is_interrupted;
-static int write_errno;
 
 static view_style_t choose_style(const arguments_t *arguments) {
     if (arguments_value(arguments, "json") || !isatty(STDOUT_FILENO))
@@ -45,34 +46,63 @@ bool view_read_arguments(const arguments_t *arguments, view_request_t *request) 
     return true;
 }
 
-static void flush(void) {
-    if (fflush(stdout) != 0 && !write_errno)
-        write_errno = errno;
+static void flush(view_printer_t *self) {
+    if (fflush(stdout) != 0 && !self->write_errno)
+        self->write_errno = errno;
+}
+
+static void write_line(view_printer_t *self, text_t line) {
+    if (!self->write_errno && (fwrite(line.data, 1, line.size, stdout) != line.size || putchar('\n') == EOF))
+        self->write_errno = errno;
+}
+
+static int compare_lines(const void *left, const void *right) {
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void release_held(view_printer_t *self) {
+    const char **lines = memory_zalloc(self->held_count + 1, sizeof *lines);
+    const char *next = self->held.data;
+    for (size_t i = 0; i < self->held_count; next += strlen(next) + 1)
+        lines[i++] = next;
+    qsort(lines, self->held_count, sizeof *lines, compare_lines);
+    for (size_t i = 0; i < self->held_count; i++)
+        write_line(self, text_of(lines[i]));
+    free(lines);
+    buffer_free(&self->held);
+    self->held_count = 0;
+    self->sorts = false;
 }
 
 static bool is_note(text_t item) {
     return item.size && item.data[0] == VIEW_NOTE;
 }
 
-void view_print(text_t item) {
-    if (!is_note(item)) {
-        if (!write_errno && (fwrite(item.data, 1, item.size, stdout) != item.size || putchar('\n') == EOF))
-            write_errno = errno;
-        return;
+void view_print(view_printer_t *self, text_t item) {
+    if (is_note(item)) {
+        buffer_t printable = {0};
+        utf8_write_printable(text_after(item, 1), &printable);
+        flush(self);
+        fprintf(stderr, "%s\n", buffer_string(&printable));
+        buffer_free(&printable);
+    } else if (self->sorts) {
+        buffer_append_text(&self->held, item);
+        buffer_append_char(&self->held, '\0');
+        self->held_count++;
+        if (self->held.size > SORTED_MAX)
+            release_held(self);
+    } else {
+        write_line(self, item);
     }
-    buffer_t printable = {0};
-    utf8_write_printable(text_after(item, 1), &printable);
-    flush();
-    fprintf(stderr, "%s\n", buffer_string(&printable));
-    buffer_free(&printable);
 }
 
-int view_finish(int status) {
-    flush();
+int view_finish(view_printer_t *self) {
+    release_held(self);
+    flush(self);
     // A reader that has seen enough, as `head` has, is no failure.
-    if (write_errno && write_errno != EPIPE)
-        return command_fail(STATUS_FAILED, "cannot write to standard output: %s", strerror(write_errno));
-    return status;
+    if (self->write_errno && self->write_errno != EPIPE)
+        return command_fail(STATUS_FAILED, "cannot write to standard output: %s", strerror(self->write_errno));
+    return STATUS_OK;
 }
 
 static void interrupt(int signal) {
@@ -101,23 +131,22 @@ static void tell_misses(misses_t *self, const client_t *client, int64_t now) {
     int64_t missed = client_missed(client);
     if (missed == self->told || now < self->quiet_until)
         return;
-    flush();
     fprintf(stderr, "warning: missed %" PRId64 " rows in all, which came faster than they were read\n", missed);
     *self = (misses_t){missed, time_add(now, SECOND)};
 }
 
-static client_status_t print_answer(client_t *client, int64_t limit, tocsin_error_t *err) {
+static client_status_t print_answer(client_t *client, view_printer_t *printer, int64_t limit, tocsin_error_t *err) {
     misses_t misses = {0, TIME_MIN};
     client_status_t status = CLIENT_WAITING;
-    for (int64_t rows = 0; !is_interrupted && !write_errno && (!limit || rows < limit);) {
+    for (int64_t rows = 0; !is_interrupted && !printer->write_errno && (!limit || rows < limit);) {
         text_t item;
         status = client_next(client, status == CLIENT_ITEM ? 0 : LOOK_INTERVAL, &item, err);
         tell_misses(&misses, client, clock_read(CLOCK_MONOTONIC));
         if (status == CLIENT_ITEM) {
-            view_print(item);
+            view_print(printer, item);
             rows += !is_note(item);
         } else if (status == CLIENT_WAITING && !reader_has_gone()) {
-            flush();
+            flush(printer);
         } else {
             break;
         }
@@ -126,23 +155,22 @@ static client_status_t print_answer(client_t *client, int64_t limit, tocsin_erro
     return status;
 }
 
-int view_follow(const char *job, const char *name, const view_request_t *request, bool is_stream) {
-    tocsin_error_t err;
-    client_t *client = client_open(job, &err);
-    if (!client)
-        return command_fail_with(&err);
+int view_follow(client_t **client_p, const char *name, const view_request_t *request, bool is_stream) {
+    client_t *client = *client_p;
     if (is_stream)
         catch_interrupts();
     buffer_t arguments = {0};
     view_request_pack(request, &arguments);
     client_send(client, name, buffer_text(&arguments));
     buffer_free(&arguments);
-    bool has_failed = print_answer(client, request->limit, &err) == CLIENT_FAILED;
-    int status = view_finish(STATUS_OK);
+    tocsin_error_t err;
+    view_printer_t printer = {.sorts = !is_stream};
+    bool has_failed = print_answer(client, &printer, request->limit, &err) == CLIENT_FAILED;
+    int status = view_finish(&printer);
     if (has_failed && is_stream && client_saw_job_end(client))
         fprintf(stderr, "%s\n", err.message);
     else if (has_failed)
         status = command_fail_with(&err);
-    client_destroy(&client);
+    client_destroy(client_p);
     return status;
 }
