@@ -38,9 +38,22 @@ cli_sources = files(
   'cli/tapping.c',
   'cli/test.c',
   'cli/top.c',
+  'cli/top/actors.c',
+  'cli/top/dashboard.c',
+  'cli/top/details.c',
+  'cli/top/figures.c',
+  'cli/top/graph.c',
+  'cli/top/keys.c',
+  'cli/top/nodes.c',
+  'cli/top/pen.c',
+  'cli/top/sampler.c',
+  'cli/top/table.c',
+  'cli/top/terminal.c',
+  'cli/top/watch.c',
   'cli/view.c',
   'cli/view_command.c',
   'cli/why.c',
+  'cli/wording.c',
 )
 
 subdir('bench')

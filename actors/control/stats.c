@@ -95,6 +95,15 @@ double stats_rate(const stats_t *self, const stats_t *before, size_t node, vital
     return change * SECOND / (double)span_of(self, before);
 }
 
+static double emitted_by(const stats_actor_t *actor, size_t operator_index) {
+    return operator_index < actor->emitted.count ? (double)actor->emitted.items[operator_index] : 0;
+}
+
+double stats_operator_rate(const stats_t *self, const stats_t *before, size_t actor, size_t operator_index) {
+    double earlier = stats_are_of_one_run(self, before) ? emitted_by(&before->actors[actor], operator_index) : 0;
+    return (emitted_by(&self->actors[actor], operator_index) - earlier) * SECOND / (double)span_of(self, before);
+}
+
 // The diagnosis
 
 // The first finding is the one that is told.

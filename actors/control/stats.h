@@ -12,15 +12,21 @@
 typedef enum { STATS_WORKER, STATS_HELPER, STATS_SUPERVISOR, STATS_WRITER, STATS_CONTROL, STATS_ROLES } stats_role_t;
 
 typedef struct {
+    int64_t *items;
+    size_t count;
+} stats_counts_t;
+
+typedef struct {
     const char *name;
     stats_role_t role;
-    strings_t operators; // By their names in the plan: "failures/over".
-    strings_t nodes;     // The users' nodes that those are part of, each once.
-    strings_t feeds;     // The actors that it has a pipe to.
-    int64_t busy;        // On a processor.
-    int64_t blocked;     // Waiting for room in a pipe.
-    int64_t stalled;     // Waiting for a sink of its own to take more; of the writer, for the disk.
-    int64_t turn;        // How long its present turn has lasted. 0 while it sleeps.
+    strings_t operators;    // By their names in the plan: "failures/over".
+    stats_counts_t emitted; // The rows that each of those has passed on, in this actor alone.
+    strings_t nodes;        // The users' nodes that those are part of, each once.
+    strings_t feeds;        // The actors that it has a pipe to.
+    int64_t busy;           // On a processor.
+    int64_t blocked;        // Waiting for room in a pipe.
+    int64_t stalled;        // Waiting for a sink of its own to take more; of the writer, for the disk.
+    int64_t turn;           // How long its present turn has lasted. 0 while it sleeps.
     bool is_stuck;
     int64_t pipe_bytes; // In the fullest of the pipes that it reads.
     int64_t pipe_limit; // What makes a pipe full. 0 if it reads none.
@@ -60,6 +66,7 @@ typedef struct {
     int64_t epoch; // The last that was committed.
     int64_t taken_at;
     int64_t uptime; // By the monotonic clock: the time between two snapshots is the difference of these.
+    int64_t memory; // The process's resident bytes, or 0 if they are unknown.
     bool is_paused;
     bool is_stopping;
     stats_checkpoint_t checkpoint;
@@ -96,6 +103,8 @@ bool stats_are_of_one_run(const stats_t *self, const stats_t *before);
 stats_shares_t stats_shares(const stats_t *self, const stats_t *before, size_t actor);
 // For each second.
 double stats_rate(const stats_t *self, const stats_t *before, size_t node, vital_t vital);
+// The rows that one of an actor's operators passes on each second.
+double stats_operator_rate(const stats_t *self, const stats_t *before, size_t actor, size_t operator_index);
 
 // Its pointers are into the later snapshot, and NULL when there is nothing to name.
 typedef struct {

@@ -153,6 +153,7 @@ void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out)
     put_integer(out, "epoch", self->epoch);
     put_time(out, "time", self->taken_at);
     put_millionths(out, "uptime", self->uptime);
+    put_integer(out, "memory", self->memory);
     put_bool(out, "paused", self->is_paused);
     put_bool(out, "stopping", self->is_stopping);
     put_checkpoint(out, &self->checkpoint);

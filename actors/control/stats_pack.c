@@ -2,7 +2,16 @@
 // know, so releases that differ in their fields can still read each other.
 #include "actors/control/stats.h"
 
-typedef enum { FIELD_INTEGER, FIELD_BOOL, FIELD_STRING, FIELD_STRINGS, FIELD_ROLE, FIELD_VITALS, FIELD_BUCKETS } form_t;
+typedef enum {
+    FIELD_INTEGER,
+    FIELD_BOOL,
+    FIELD_STRING,
+    FIELD_STRINGS,
+    FIELD_COUNTS,
+    FIELD_ROLE,
+    FIELD_VITALS,
+    FIELD_BUCKETS
+} form_t;
 
 // A table ends with a zeroed entry.
 typedef struct {
@@ -19,6 +28,7 @@ static const member_t job_fields[] = {
     FIELD(stats_t, epoch, INTEGER),
     FIELD(stats_t, taken_at, INTEGER),
     FIELD(stats_t, uptime, INTEGER),
+    FIELD(stats_t, memory, INTEGER),
     FIELD(stats_t, is_paused, BOOL),
     FIELD(stats_t, is_stopping, BOOL),
     FIELD(stats_t, checkpoint.is_enabled, BOOL),
@@ -32,19 +42,13 @@ static const member_t job_fields[] = {
 };
 
 static const member_t actor_fields[] = {
-    FIELD(stats_actor_t, name, STRING),
-    FIELD(stats_actor_t, role, ROLE),
-    FIELD(stats_actor_t, operators, STRINGS),
-    FIELD(stats_actor_t, nodes, STRINGS),
-    FIELD(stats_actor_t, feeds, STRINGS),
-    FIELD(stats_actor_t, busy, INTEGER),
-    FIELD(stats_actor_t, blocked, INTEGER),
-    FIELD(stats_actor_t, stalled, INTEGER),
-    FIELD(stats_actor_t, turn, INTEGER),
-    FIELD(stats_actor_t, is_stuck, BOOL),
-    FIELD(stats_actor_t, pipe_bytes, INTEGER),
-    FIELD(stats_actor_t, pipe_limit, INTEGER),
-    {0},
+    FIELD(stats_actor_t, name, STRING),        FIELD(stats_actor_t, role, ROLE),
+    FIELD(stats_actor_t, operators, STRINGS),  FIELD(stats_actor_t, emitted, COUNTS),
+    FIELD(stats_actor_t, nodes, STRINGS),      FIELD(stats_actor_t, feeds, STRINGS),
+    FIELD(stats_actor_t, busy, INTEGER),       FIELD(stats_actor_t, blocked, INTEGER),
+    FIELD(stats_actor_t, stalled, INTEGER),    FIELD(stats_actor_t, turn, INTEGER),
+    FIELD(stats_actor_t, is_stuck, BOOL),      FIELD(stats_actor_t, pipe_bytes, INTEGER),
+    FIELD(stats_actor_t, pipe_limit, INTEGER), {0},
 };
 
 static const member_t node_fields[] = {
@@ -62,6 +66,7 @@ static const member_t node_fields[] = {
 static void pack_field(form_t form, const void *at, buffer_t *out) {
     const int64_t *integers = at;
     const strings_t *strings = at;
+    const stats_counts_t *counts = at;
     switch (form) {
     case FIELD_INTEGER:
         pack_integer(out, *integers);
@@ -76,6 +81,11 @@ static void pack_field(form_t form, const void *at, buffer_t *out) {
         pack_array(out, strings->count);
         for (size_t i = 0; i < strings->count; i++)
             pack_string(out, text_of(strings->items[i]));
+        break;
+    case FIELD_COUNTS:
+        pack_array(out, counts->count);
+        for (size_t i = 0; i < counts->count; i++)
+            pack_integer(out, counts->items[i]);
         break;
     case FIELD_ROLE:
         pack_integer(out, *(const stats_role_t *)at);
@@ -124,6 +134,14 @@ static strings_t unpack_strings(unpacker_t *in, arena_t *arena) {
     return (strings_t){items, count};
 }
 
+static stats_counts_t unpack_counts(unpacker_t *in, arena_t *arena) {
+    stats_counts_t counts = {.count = unpack_array(in)};
+    counts.items = ARENA_NEW(arena, int64_t, counts.count);
+    for (size_t i = 0; i < counts.count; i++)
+        counts.items[i] = unpack_integer(in);
+    return counts;
+}
+
 static void unpack_vitals(unpacker_t *in, int64_t *vitals) {
     for (size_t count = unpack_map(in); count > 0; count--) {
         text_t name = unpack_string(in);
@@ -148,6 +166,9 @@ static void unpack_field(form_t form, void *at, unpacker_t *in, arena_t *arena) 
         break;
     case FIELD_STRINGS:
         *(strings_t *)at = unpack_strings(in, arena);
+        break;
+    case FIELD_COUNTS:
+        *(stats_counts_t *)at = unpack_counts(in, arena);
         break;
     case FIELD_ROLE: {
         uint64_t role = (uint64_t)unpack_integer(in);

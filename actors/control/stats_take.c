@@ -3,6 +3,8 @@
 
 #include "actors/job_parts.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 typedef struct {
@@ -48,9 +50,12 @@ static void add_worker(const reader_t *self, size_t index) {
     stats_actor_t *actor = add_actor(self, &worker->actor, STATS_WORKER);
     actor->blocked = stopwatch_read(&worker->blocked, self->now);
     actor->stalled = stopwatch_read(&worker->congested, self->now);
+    actor->emitted = (stats_counts_t){ARENA_NEW(self->arena, int64_t, task->member_count), task->member_count};
     for (size_t i = 0; i < task->member_count; i++) {
-        add_once(self, &actor->operators, task->members[i].node->name);
-        add_once(self, &actor->nodes, task->members[i].node->owner);
+        const layout_member_t *member = &task->members[i];
+        add_once(self, &actor->operators, member->node->name);
+        add_once(self, &actor->nodes, member->node->owner);
+        actor->emitted.items[i] = vitals_get(board_vitals(self->board, member->node, member->lane.index), VITAL_OUT);
     }
     for (size_t i = 0; i < task->outputs.count; i++)
         add_once(self, &actor->feeds, layout->tasks[layout->pipes[task->outputs.items[i]].to].name);
@@ -185,6 +190,16 @@ static stats_checkpoint_t read_checkpoint(const reader_t *self) {
                                 .pending = time_since(self, &supervisor->epochs.began_at)};
 }
 
+static int64_t read_resident_bytes(void) {
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return 0;
+    const char *second_field = fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    return second_field ? strtoll(second_field, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
 stats_t *stats_take(const job_t *job, arena_t *arena) {
     stats_t *stats = ARENA_NEW(arena, stats_t, 1);
     reader_t self = {job, job->host.plan, job->host.board, arena, stats, clock_read(CLOCK_MONOTONIC)};
@@ -193,6 +208,7 @@ stats_t *stats_take(const job_t *job, arena_t *arena) {
                        .epoch = (int64_t)job->supervisor.restored_epoch,
                        .taken_at = clock_read(CLOCK_REALTIME),
                        .uptime = self.now - job->started_at,
+                       .memory = read_resident_bytes(),
                        .is_paused = atomic_load(&job->supervisor.orders.is_paused),
                        .is_stopping = atomic_load(&job->supervisor.is_stopping),
                        .checkpoint = read_checkpoint(&self)};

@@ -1,55 +1,21 @@
+#include "tools/cli/stats.h"
+
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
 #include "tools/cli/listing.h"
+#include "tools/cli/wording.h"
 
 #include <inttypes.h>
 
-// Between the two snapshots that rates come from.
-#define DEFAULT_SPAN (100 * MILLISECOND)
 #define LONGEST_SPAN HOUR
 
-static label_t elapsed_or_dash(int64_t duration) {
-    return duration == TIME_MIN ? (label_t){"-"} : elapsed_label(duration);
-}
-
-static void write_heading(const stats_t *stats, buffer_t *out) {
+static void write_heading(const stats_t *stats, arena_t *arena, buffer_t *out) {
     utf8_write_printable(text_of(stats->job), out);
-    buffer_printf(out, " (pid %" PRId64 "): %s, up %s\n", stats->pid, stats_state_name(stats),
-                  elapsed_label(stats->uptime).text);
-    const stats_checkpoint_t *checkpoint = &stats->checkpoint;
-    if (!checkpoint->is_enabled)
-        buffer_append_string(out, "no checkpoints: state is in memory only\n");
-    else if (checkpoint->count == 0)
-        buffer_append_string(out, "no checkpoint yet in this run\n");
-    else
-        buffer_printf(out, "checkpoint %" PRId64 ": %s ago, took %s, %s\n", stats->epoch,
-                      elapsed_label(checkpoint->age).text, elapsed_label(checkpoint->duration).text,
-                      size_label(checkpoint->bytes).text);
-}
-
-static const char *notes_on(const stats_node_t *node, arena_t *arena) {
-    const int64_t *vitals = node->vitals;
-    buffer_t notes = {0};
-    if (vitals[VITAL_FIRING])
-        buffer_printf(&notes, ", %s firing", count_label(vitals[VITAL_FIRING]).text);
-    if (vitals[VITAL_MUTED])
-        buffer_printf(&notes, ", %s muted", count_label(vitals[VITAL_MUTED]).text);
-    if (vitals[VITAL_QUEUED])
-        buffer_printf(&notes, ", %s queued", count_label(vitals[VITAL_QUEUED]).text);
-    if (vitals[VITAL_DROPPED])
-        buffer_printf(&notes, ", %s dropped", count_label(vitals[VITAL_DROPPED]).text);
-    if (vitals[VITAL_BYTES_LEFT])
-        buffer_printf(&notes, ", %s unread", size_label(vitals[VITAL_BYTES_LEFT]).text);
-    if (node->inputs.count > 1 && *node->held_by)
-        buffer_printf(&notes, ", time held by %s", node->held_by_source);
-    buffer_append_string(&notes, vitals[VITAL_DISCONNECTED] ? ", disconnected" : "");
-    buffer_append_string(&notes, node->is_congested ? ", full" : "");
-    buffer_append_string(&notes, node->has_ended ? ", ended" : node->is_idle ? ", idle" : "");
-    size_t skipped = notes.size ? strlen(", ") : 0;
-    return arena_take_string(arena, &notes) + skipped;
+    buffer_printf(out, " (pid %" PRId64 "): %s, up %s\n%s\n", stats->pid, stats_state_name(stats),
+                  elapsed_label(stats->uptime).text, wording_checkpoint(stats, arena));
 }
 
 static void write_nodes(const stats_t *stats, const stats_t *before, arena_t *arena, buffer_t *out) {
@@ -65,9 +31,9 @@ static void write_nodes(const stats_t *stats, const stats_t *before, arena_t *ar
         for (size_t j = 0; j < COUNT_OF(counts); j++)
             listing_add(&listing, "%s", count_label(counts[j]).text);
         int64_t p99 = latency_count(&node->latency) ? latency_quantile(&node->latency, 0.99) : TIME_MIN;
-        listing_add(&listing, "%s", elapsed_or_dash(p99).text);
-        listing_add(&listing, "%s", elapsed_or_dash(node->watermark_lag).text);
-        listing_add(&listing, "%s", notes_on(node, arena));
+        listing_add(&listing, "%s", wording_elapsed(p99).text);
+        listing_add(&listing, "%s", wording_elapsed(node->watermark_lag).text);
+        listing_add(&listing, "%s", wording_notes(node, arena));
     }
     listing_write(&listing, out);
 }
@@ -92,7 +58,7 @@ static void write_actors(const stats_t *stats, const stats_t *before, arena_t *a
 }
 
 static void write_text(const stats_t *stats, const stats_t *before, arena_t *arena, buffer_t *out) {
-    write_heading(stats, out);
+    write_heading(stats, arena, out);
     stats_diagnosis_t diagnosis = stats_diagnose(stats, before);
     utf8_write_printable(text_of(diagnosis.text), out);
     buffer_append_string(out, diagnosis.text[0] ? "\n\n" : "\n");
@@ -101,11 +67,7 @@ static void write_text(const stats_t *stats, const stats_t *before, arena_t *are
     write_actors(stats, before, arena, out);
 }
 
-static int show_stats(const arguments_t *arguments) {
-    const char *over = arguments_value(arguments, "over");
-    int64_t span = DEFAULT_SPAN;
-    if (over && (!duration_parse(text_of(over), &span) || span > LONGEST_SPAN))
-        return command_fail(STATUS_USAGE, "--over takes a duration of up to 1h, such as 5s, and not '%s'", over);
+int stats_print(const arguments_t *arguments, int64_t span) {
     tocsin_error_t err;
     client_t *client = client_open(arguments->operands.items[0], &err);
     const stats_t *stats = client ? client_stats(client, arguments->arena, &err) : NULL;
@@ -126,6 +88,14 @@ static int show_stats(const arguments_t *arguments) {
         write_text(stats, before, arguments->arena, &out);
     }
     return command_print(&out, STATUS_OK);
+}
+
+static int show_stats(const arguments_t *arguments) {
+    const char *over = arguments_value(arguments, "over");
+    int64_t span = STATS_DEFAULT_SPAN;
+    if (over && (!duration_parse(text_of(over), &span) || span > LONGEST_SPAN))
+        return command_fail(STATUS_USAGE, "--over takes a duration of up to 1h, such as 5s, and not '%s'", over);
+    return stats_print(arguments, span);
 }
 
 static const flag_t flags[] = {

@@ -1,0 +1,11 @@
+// What `stats` and `top` both say about a snapshot. The text is not escaped.
+#pragma once
+
+#include "actors/control/stats.h"
+#include "runtime/text/units.h"
+
+// A dash for TIME_MIN.
+label_t wording_elapsed(int64_t duration);
+const char *wording_checkpoint(const stats_t *stats, arena_t *arena);
+// What is unusual about a node, the worst first: "full, 300 queued". It may be empty.
+const char *wording_notes(const stats_node_t *node, arena_t *arena);
