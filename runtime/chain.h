@@ -30,6 +30,10 @@ receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port);
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver);
 // Between turns, an outlet that takes no watermarks can be added, and removed by its `self`.
 void chain_remove_outlet(chain_t *self, const plan_node_t *node, bool rejects, const void *receiver);
+// Makes, in `arena`, the condition of the only rows that an outlet wants; or gives NULL. It may still get others.
+typedef const struct expr *outlet_condition_t(void *receiver, arena_t *arena);
+// For the outlet of rows that was added last.
+void chain_narrow_outlet(chain_t *self, const plan_node_t *node, outlet_condition_t *condition);
 // NULL if the node is not in the chain.
 context_t *chain_context(const chain_t *self, const plan_node_t *node);
 // What the node's `open` returned.

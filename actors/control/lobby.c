@@ -26,9 +26,15 @@ static void take_arrivals(lobby_t *self, guest_t *replacement) {
     }
 }
 
-static void see_out(guest_t *guest, guest_state_t state) {
+static void stop_listening(guest_t *guest) {
     if (guest->listen)
         chain_remove_outlet(guest->chain, guest->visit.node, guest->hears_rejects, guest);
+    guest->listen = NULL;
+    guest->is_deaf = false;
+}
+
+static void see_out(guest_t *guest, guest_state_t state) {
+    stop_listening(guest);
     if (guest->has_stepped && guest->visitor->leave)
         guest->visitor->leave(&guest->visit);
     bell_t *bell = guest->control_bell;
@@ -63,6 +69,8 @@ bool lobby_serve(lobby_t *self, chain_t *chain) {
         take_arrivals(self, NULL);
     bool has_more = false;
     for (guest_t **link = &self->guests, *guest; (guest = *link);) {
+        if (guest->is_deaf)
+            stop_listening(guest);
         if (!atomic_load(&guest->answer->has_failed) && can_step(guest)) {
             step(guest, chain);
             // It may have emitted rows or moved a deadline, which the next turn publishes.
@@ -107,8 +115,13 @@ void visit_count_missed(visit_t *self, int64_t count) {
 
 static void pass_record(void *object, const record_t *record) {
     guest_t *guest = object;
-    if (guest->status != VISIT_DONE)
+    if (!guest->is_deaf)
         guest->listen(&guest->visit, record);
+}
+
+static const struct expr *pass_condition(void *object, arena_t *arena) {
+    guest_t *guest = object;
+    return guest->condition(&guest->visit, arena);
 }
 
 void visit_listen(visit_t *self, bool rejects, void (*record)(visit_t *visit, const record_t *record)) {
@@ -119,8 +132,22 @@ void visit_listen(visit_t *self, bool rejects, void (*record)(visit_t *visit, co
     chain_outlet(guest->chain, self->node, rejects, (receiver_t){.self = guest, .record = pass_record});
 }
 
+void visit_narrow(visit_t *self, const struct expr *(*condition)(visit_t *visit, arena_t *arena)) {
+    guest_t *guest = (guest_t *)self;
+    guest->condition = condition;
+    chain_narrow_outlet(guest->chain, self->node, pass_condition);
+}
+
+void visit_doze(visit_t *self) {
+    guest_t *guest = (guest_t *)self;
+    guest->status = VISIT_MORE;
+    guest->is_deaf = true;
+}
+
 void visit_finish(visit_t *self) {
-    ((guest_t *)self)->status = VISIT_DONE;
+    guest_t *guest = (guest_t *)self;
+    guest->status = VISIT_DONE;
+    guest->is_deaf = true;
 }
 
 void visit_fail(visit_t *self, tocsin_code_t code, const char *format, ...) {

@@ -26,7 +26,9 @@ typedef struct guest {
     bool has_stepped;
     bool has_sent; // In this turn.
     bool hears_rejects;
+    bool is_deaf; // Its outlet goes at the end of this turn.
     void (*listen)(visit_t *visit, const record_t *record);
+    const struct expr *(*condition)(visit_t *visit, arena_t *arena);
 } guest_t;
 
 // A zeroed lobby is open and empty.

@@ -94,8 +94,12 @@ void visit_send(visit_t *self, text_t item);
 // Counts rows that a listener had no room for. The client learns the total from client_missed.
 void visit_count_missed(visit_t *self, int64_t count);
 // Gives `record` each row that the instance emits, or each of its dead letters, until the visit ends. Only in `step`,
-// and once.
+// and not while it listens.
 void visit_listen(visit_t *self, bool rejects, void (*record)(visit_t *visit, const record_t *record));
+// Straight after visit_listen for rows: the instance may leave out those that fail this outlet_condition_t.
+void visit_narrow(visit_t *self, const struct expr *(*condition)(visit_t *visit, arena_t *arena));
+// A listener hears no more rows, and costs nothing until it steps again once the answer has room.
+void visit_doze(visit_t *self);
 // Ends a visit that stays, at the end of this turn. It hears no more rows.
 void visit_finish(visit_t *self);
 // As request_fail.

@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     receiver_t *items;
+    outlet_condition_t **conditions; // For each item, or NULL.
     size_t count;
     size_t most; // The highest count so far, for which there is room.
 } receivers_t;
@@ -44,6 +45,7 @@ struct context {
     lane_t lane;
     port_t *ports;
     receivers_t reject_receivers;
+    uint64_t outlet_changes;
     log_limit_t reject_limit;
 
     int64_t last_time; // TIME_NEVER until every input has ended; then the newest event time.

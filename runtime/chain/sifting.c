@@ -3,7 +3,20 @@
 #include "runtime/chain/instance.h"
 
 const plan_node_t *context_sole_reader(const context_t *self) {
-    return self->target_count == 1 && self->outlets.count == 0 ? self->targets[0]->context->node : NULL;
+    return self->target_count == 1 ? self->targets[0]->context->node : NULL;
+}
+
+size_t context_outlet_count(const context_t *self) {
+    return self->outlets.count;
+}
+
+const struct expr *context_outlet_condition(const context_t *self, size_t index, arena_t *arena) {
+    outlet_condition_t *condition = self->outlets.conditions[index];
+    return condition ? condition(self->outlets.items[index].self, arena) : NULL;
+}
+
+uint64_t context_outlet_changes(const context_t *self) {
+    return self->outlet_changes;
 }
 
 void context_count_sifted(context_t *self, int64_t count) {

@@ -63,8 +63,11 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
 }
 
 static void add_receiver(chain_t *self, receivers_t *list, receiver_t receiver) {
-    if (list->count == list->most)
+    if (list->count == list->most) {
+        list->conditions = arena_grow(&self->arena, list->conditions, list->most, sizeof *list->conditions);
         list->items = arena_grow(&self->arena, list->items, list->most++, sizeof receiver);
+    }
+    list->conditions[list->count] = NULL;
     list->items[list->count++] = receiver;
 }
 
@@ -77,6 +80,12 @@ receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port) {
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver) {
     context_t *context = self->by_node[node->index];
     add_receiver(self, rejects ? &context->reject_receivers : &context->outlets, receiver);
+    context->outlet_changes += !rejects;
+}
+
+void chain_narrow_outlet(chain_t *self, const plan_node_t *node, outlet_condition_t *condition) {
+    receivers_t *outlets = &self->by_node[node->index]->outlets;
+    outlets->conditions[outlets->count - 1] = condition;
 }
 
 void chain_remove_outlet(chain_t *self, const plan_node_t *node, bool rejects, const void *receiver) {
@@ -84,9 +93,12 @@ void chain_remove_outlet(chain_t *self, const plan_node_t *node, bool rejects, c
     receivers_t *list = rejects ? &context->reject_receivers : &context->outlets;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].self != receiver)
+        if (list->items[i].self != receiver) {
+            list->conditions[kept] = list->conditions[i];
             list->items[kept++] = list->items[i];
+        }
     list->count = kept;
+    context->outlet_changes += !rejects;
 }
 
 static void join_inputs(chain_t *self, context_t *context) {

@@ -101,7 +101,8 @@ HELD = {
               {"_side": "left", "_time": at(85), "ts": at(85), "k": "b", "v": 8, "_matched": False},
               {"_side": "right", "_time": at(80), "ts": at(80), "k": "a", "v": 4, "_matched": True}],
     "high": [{"k": "a", "_phase": "firing", "_since": at(75), "_deadline": at(380), "_time": at(80), "_row": EVENTS[2]},
-             {"k": "b", "_phase": "pending", "_since": at(85), "_deadline": at(95), "_time": at(85), "_row": EVENTS[3]}],
+             {"k": "b", "_phase": "pending", "_since": at(85), "_deadline": at(95), "_time": at(85),
+              "_row": EVENTS[3]}],
 }
 
 
@@ -203,7 +204,8 @@ def test_mistakes_get_a_plain_message(tocsin):
     job.stop()
     assert "is not running" in refused(1, "job", "q")
     assert "absent.toml" in refused(2, "absent.toml", "q")
-    edited = tocsin.write("edited.toml", text.replace("min(v)", "max(v)") + query("new", "SELECT DISTINCT k FROM events"))
+    added = query("new", "SELECT DISTINCT k FROM events")
+    edited = tocsin.write("edited.toml", text.replace("min(v)", "max(v)") + added)
     assert "does not fit" in refused(2, edited, "other") and "has nothing of" in refused(1, edited, "new")
     assert state(tocsin, edited, "q") == [{"k": "a", "n": 1}]
     bare = tocsin.write("bare.toml", text.replace('[checkpoint]\ndir = "state"\ninterval = "1h"', ""))

@@ -186,3 +186,43 @@ def test_a_tap_attaches_under_full_backpressure(tocsin):
     wait_until(lambda: job.process.stdout.read(1 << 18) and tap.process.poll() is not None)
     values = [json.loads(line)["value"] for line in tap.finish().stdout.splitlines()]
     assert values == [values[0] + step for step in (0, 1000, 2000)]
+
+
+def test_a_source_shows_only_the_columns_that_it_decodes(tocsin):
+    job = start_shop(tocsin)
+    tap = attach(tocsin, "shop", "events", "--where", "_arrival IS NOT NULL", "--limit", "1")
+    job.send(event("a", note="unread"))
+    assert tap.finish().rows == [{"host": "a", "ms": 10}]
+    assert "not decoded: note" in tap.stderr
+    assert "does not decode `note`" in tocsin.run("tap", "shop", "events", "--where", "note IS NULL", status=2).stderr
+
+
+def test_a_tap_of_a_backlog_sees_the_rows_that_the_query_discards(tocsin):
+    count = 200_000
+    tocsin.write("rows.jsonl", "".join(f'{{"n":{number},"kind":"k{number % 3}"}}\n' for number in range(count)))
+    job = tocsin.start("run", tocsin.write("backlog.toml", """
+        parallelism = 2
+        [sources.rows]
+        type = "file"
+        path = "rows.jsonl"
+        schema = "n INT, kind STRING"
+        [queries.some]
+        sql = "SELECT n, repeat(kind, 50) AS wide FROM rows WHERE kind = 'k0'"
+        [sinks.out]
+        type = "stdout"
+        from = "some"
+    """), stdout=subprocess.PIPE)
+    job.wait_for(lambda: [entry["state"] for entry in ask(tocsin, "ls")] == ["running"])
+    stats_when(tocsin, "backlog", lambda seen: seen["nodes"]["out"]["congested"])
+    tocsin.run("pause", "backlog")
+    passed = stats(tocsin, "backlog")["nodes"]["rows"]["out"]
+    brief = attach(tocsin, "backlog", "rows", "--limit", "30")
+    brief_filtered = attach(tocsin, "backlog", "rows", "--where", "kind RLIKE 'k[12]'", "--limit", "100")
+    filtered = attach(tocsin, "backlog", "rows", "--where", "n % 100 = 1")
+    tocsin.run("resume", "backlog")
+    assert [json.loads(line)["n"] for line in job.process.stdout] == list(range(0, count, 3))
+    job.finish()
+    rest = range(passed, count)
+    assert [row["n"] for row in brief.finish().rows] == list(rest[:30])
+    assert [row["n"] for row in brief_filtered.finish().rows] == [n for n in rest if n % 3][:100]
+    assert [row["n"] for row in filtered.finish().rows] == [n for n in rest if n % 100 == 1] != []

@@ -27,18 +27,24 @@ struct ahead {
     const block_t *block; // Or NULL.
     cursor_t cursor;
     int poor_blocks;
+    uint64_t outlet_changes; // When the sieve was made.
 };
 
-// The condition of the source's only reader, if a row's own columns decide it.
+// The condition of the source's only reader, or of any of its outlets, if a row's own columns decide it.
 static const expr_t *find_sieve(const source_t *source, arena_t *arena) {
     const plan_node_t *reader = context_sole_reader(source->ctx);
     const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
-    if (!select || !select->where || expr_is_volatile(select->where))
+    const expr_t *sieve = select ? select->where : NULL;
+    for (size_t i = 0; sieve && i < context_outlet_count(source->ctx); i++) {
+        const expr_t *either[] = {sieve, context_outlet_condition(source->ctx, i, arena)};
+        sieve = either[1] ? expr_call(arena, "or", either, COUNT_OF(either), &(expr_error_t){0}) : NULL;
+    }
+    if (!sieve || expr_is_volatile(sieve))
         return NULL;
     size_t count = source->spec->schema->field_count, own = source->config->reading->schema->field_count;
     bool *used = ARENA_NEW(arena, bool, count);
-    expr_mark_columns(select->where, used);
-    return memchr(used + own, true, count - own) ? NULL : select->where;
+    expr_mark_columns(sieve, used);
+    return memchr(used + own, true, count - own) ? NULL : sieve;
 }
 
 static columns_t list_wanted(const source_t *source, arena_t *arena) {
@@ -79,6 +85,7 @@ ahead_t *ahead_new(stream_t *stream, int descriptor, int64_t size) {
     self->rules.learnt = save_learnt(stream, &self->arena);
     self->rules.now = source->now;
     self->rules.sieve = find_sieve(source, &self->arena);
+    self->outlet_changes = context_outlet_changes(source->ctx);
     self->supply = supply_new(crew, &self->rules, offset, size);
     return self;
 }
@@ -201,7 +208,7 @@ static int admit_lines(ahead_t *self) {
 ahead_status_t ahead_admit(ahead_t *self, int *count_p) {
     stream_t *stream = self->stream;
     *count_p = 0;
-    if (self->rules.sieve && !context_sole_reader(stream->source->ctx))
+    if (self->outlet_changes != context_outlet_changes(stream->source->ctx))
         return AHEAD_STALE;
     if (self->poor_blocks >= POOR_BLOCK_LIMIT || !has_independent_lines(stream))
         return AHEAD_USELESS;

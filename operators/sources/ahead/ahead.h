@@ -15,7 +15,7 @@ typedef enum {
     AHEAD_MOVED,   // It admitted rows, or found that another input's come first.
     AHEAD_MISSED,  // The stream has to read the next record itself.
     AHEAD_USELESS, // This part of the file does not suit it.
-    AHEAD_STALE,   // Its rows were sifted, and someone now wants them all.
+    AHEAD_STALE,   // Other rows are wanted now than those that it sifts for.
 } ahead_status_t;
 
 // Takes some lines of one block, and sets how many. The stream's track is the slowest.

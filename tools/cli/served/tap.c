@@ -13,6 +13,11 @@ typedef struct {
     viewer_t viewer;          // The control actor's.
 } tap_t;
 
+typedef struct {
+    viewer_t viewer;
+    int64_t dozed_at; // The rows that the instance had emitted then, or 0 while it hears them.
+} listener_t;
+
 static void send_from_visit(void *visit, text_t item) {
     visit_send(visit, item);
 }
@@ -21,35 +26,72 @@ static void send_from_request(void *request, text_t item) {
     request_send(request, item);
 }
 
+static int64_t count_emitted(const visit_t *visit) {
+    return vitals_get(context_vitals(visit->context), VITAL_OUT);
+}
+
+// With no condition the node's own counter tells what was missed, so a listener that is behind need not hear it.
+static void miss(visit_t *visit) {
+    const tap_t *self = visit->shared;
+    listener_t *listener = visit->own;
+    visit_count_missed(visit, 1);
+    if (!self->view.where && !self->hears_rejects) {
+        listener->dozed_at = count_emitted(visit);
+        visit_doze(visit);
+    }
+}
+
+static void wake(visit_t *visit) {
+    listener_t *listener = visit->own;
+    if (listener->dozed_at)
+        visit_count_missed(visit, count_emitted(visit) - listener->dozed_at);
+    listener->dozed_at = 0;
+}
+
 static void hear(visit_t *visit, const record_t *record) {
     tap_t *self = visit->shared;
-    if (!viewer_wants(visit->own, &self->view, record->values, record->arrival))
+    viewer_t *viewer = &((listener_t *)visit->own)->viewer;
+    if (!viewer_wants(viewer, &self->view, record->values, record->arrival))
         return;
     if (visit_can_hear(visit))
-        viewer_show(visit->own, &self->view, self->view.schema, record->values);
+        viewer_show(viewer, &self->view, self->view.schema, record->values);
     else if (!view_is_full(&self->view))
-        visit_count_missed(visit, 1);
+        miss(visit);
     if (view_is_full(&self->view))
         visit_finish(visit);
 }
 
+// A source's threads may go on sifting with it after the request has gone, so they get one of their own.
+static const expr_t *copy_condition(visit_t *visit, arena_t *arena) {
+    const tap_t *self = visit->shared;
+    view_t view = {.request = &self->request, .schema = visit->node->schema};
+    tocsin_error_t ignored;
+    return view_compile(&view, arena, &ignored) ? view.where : NULL;
+}
+
 static visit_status_t attach(visit_t *visit) {
     tap_t *self = visit->shared;
-    viewer_t *viewer = visit->own;
-    *viewer = (viewer_t){.send = send_from_visit, .owner = visit};
+    viewer_t *viewer = &((listener_t *)visit->own)->viewer;
+    wake(visit);
     visit_listen(visit, self->hears_rejects, hear);
+    if (!self->hears_rejects)
+        visit_narrow(visit, copy_condition);
+    if (viewer->send)
+        return VISIT_STAY;
+    *viewer = (viewer_t){.send = send_from_visit, .owner = visit};
     if (atomic_fetch_sub(&self->unattached, 1) == 1)
         viewer_note(viewer, "tapping %s", self->request.node);
     return VISIT_STAY;
 }
 
 static void detach(visit_t *visit) {
-    viewer_free(visit->own);
+    wake(visit);
+    viewer_free(&((listener_t *)visit->own)->viewer);
 }
 
 static void listen_to(request_t *request, tap_t *self, const plan_node_t *node) {
-    static const visitor_t listener = {.own_size = sizeof(viewer_t), .step = attach, .leave = detach};
-    self->unattached += request_visit(request, node, &listener, self);
+    static const visitor_t visitor = {.own_size = sizeof(listener_t), .step = attach, .leave = detach};
+    self->unattached += request_visit(request, node, &visitor, self);
 }
 
 // `_health` is made here from the counters, so it needs no reader in the job and comes while the job is held up.
