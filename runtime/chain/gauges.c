@@ -4,10 +4,21 @@
 // An entry's header, its places in the index and the heap, and a short key.
 enum { ENTRY_OVERHEAD = 96 };
 
+// A sink with several inputs is behind a union of its own, and it is the union that counts them.
+static int64_t count_rows(const context_t *self) {
+    if (!context_is(self, OPERATOR_SINK))
+        return vitals_get(self->vitals, VITAL_OUT);
+    if (!self->node->input_count || self->ports[0].is_counted)
+        return vitals_get(self->vitals, VITAL_IN);
+    if (!self->last_arrival)
+        return self->rows_sampled;
+    return board_read_node(self->chain->host->board, self->node->inputs[0].from, VITAL_OUT);
+}
+
 // A row says only when it arrived. The turn's end then stands for when each of that turn's rows was passed on, and
 // its last row for them all.
 static void sample_latency(context_t *self, int64_t *now_p) {
-    int64_t rows = vitals_get(self->vitals, context_is(self, OPERATOR_SINK) ? VITAL_IN : VITAL_OUT);
+    int64_t rows = count_rows(self);
     if (rows == self->rows_sampled)
         return;
     if (self->last_arrival > 0) {

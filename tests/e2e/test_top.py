@@ -174,7 +174,8 @@ def test_the_input_that_holds_time_back_and_a_growing_queue_are_named(tocsin, st
     view = top("job", size=(170, 24))
     view.shows(r"the bottleneck is sink hook: 151 rows are waiting", r"hook \+1 .* 151 queued")
     view.press("b")
-    view.shows(r"time +\d+d\w* behind, held by relay from old; watermark 2020-01-01T00:00:00Z", r"151 waiting in")
+    view.shows(r"time +\d+d\w* behind, held by relay from old; watermark 2020-01-01T00:00:00Z", r"151 waiting in",
+               r"latency +p50 ")
     view.quit()
 
 
