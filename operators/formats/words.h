@@ -23,6 +23,10 @@ static inline uint64_t word_mark_equal(uint64_t word, unsigned char byte) {
     return word_mark_below(word ^ WORD_OF(byte), 1);
 }
 
+static inline bool word_has_any(uint64_t word, unsigned char first, unsigned char second, unsigned char third) {
+    return word_mark_equal(word, first) | word_mark_equal(word, second) | word_mark_equal(word, third);
+}
+
 static inline size_t word_first_mark(uint64_t marks) {
     return (size_t)__builtin_ctzll(marks) / 8;
 }

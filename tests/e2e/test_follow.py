@@ -1,6 +1,7 @@
 """Following files that grow, appear and go. Rotation has a file of its own."""
 import gzip
 import os
+import re
 import shutil
 import signal
 import time
@@ -11,6 +12,7 @@ import pytest
 from logs import CHECKPOINT, append, backlog, expect, letters, lines, numbers, stamped, start_blocked, topology
 
 TIMED = {"schema": "n BIGINT, ts TIMESTAMP", "keys": 'event_time = "ts"\nidle = "never"'}
+WAITING = '[sources.wait]\ntype = "stdin"\nformat = "text"\n[sinks.waited]\ntype = "stdout"\nfrom = "wait"\n'
 WINDOWS = "SELECT count(*) AS n FROM log GROUP BY window(ts, '10 seconds')"
 
 
@@ -224,8 +226,14 @@ def test_a_huge_line_and_deep_nesting_are_dead_letters_and_their_neighbours_pass
     os.truncate(log, 300_000_000)
     append(log, b'"}\n' + lines(2) + b'{"a": ' + b"[" * 200_000 + b"]" * 200_000 + b"}\n" + lines(3)
            + b'{"a": ' + b"[" * 200_000 + b"\n" + lines(4))
-    topology(tocsin, follow=follow)
-    assert backlog(tocsin) == [1, 2, 3, 4]
+    # A source that never ends keeps the job up to be measured.
+    job = tocsin.start("run", topology(tocsin, follow=follow, top=CHECKPOINT + WAITING))
+    expect(job, 1, 2, 3, 4)
+    status = Path(f"/proc/{job.process.pid}/status").read_text()
+    kibibytes = {name: int(size) for name, size in re.findall(r"(\w+):\s+(\d+) kB", status)}
+    has_sanitizer = kibibytes["VmSize"] > 1 << 30
+    assert kibibytes["VmHWM"] < (250 if has_sanitizer else 100) * 1024
+    job.stop()
     assert [(letter["reason"], letter["position"]) for letter in letters(tocsin)] == [
         ("too_large", "app.log:2"), ("decode", "app.log:4"), ("decode", "app.log:6")]
     append(log, lines(5))

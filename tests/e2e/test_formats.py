@@ -1,4 +1,4 @@
-"""The access_log, logfmt, regex and msgpack formats, on real logs and through the sinks."""
+"""Formats, on real logs, on files as people save them, and through the sinks."""
 import base64
 import csv
 import json
@@ -57,6 +57,8 @@ def test_syslog_files_agree_with_their_published_fields(tocsin, name, date, host
         if row["repeats"] > 1:
             message = f"message repeated {row['repeats']} times: [ {message}]"
         assert (row["ts"], row["host"], message) == (stamp, fields[host], fields["Content"])
+        assert str(row["pid"] or "") == fields.get("PID", fields.get("Pid"))
+        assert row["app"] == (fields["Component"] if name == "Linux" else "sshd")
 
 
 def test_every_line_of_a_real_access_log_reads_right(tocsin):
@@ -113,6 +115,45 @@ def test_the_values_of_the_json_suite_read_right(tocsin):
     assert len(documents) == 95
     assert [json.loads(row["v"]) for row in read(tocsin, path, 'schema = "v STRING"').rows] == [
         [json.loads(document)] for document in documents]
+
+
+SHEET_ROWS = [{"day": "2025-03-14", "host": "café", "load": 0.5, "bytes": 1200},
+              {"day": "2025-03-15", "host": "a\nb", "load": -1234.5, "bytes": None}]
+
+
+@pytest.mark.parametrize("sheet", [
+    '\ufeffday,host,load,bytes\r\n\r\n3/14/2025, café ,0.5,"1,200"\r\n15 Mar 2025,"a\nb","(1,234.5)",n/a'.encode(),
+    'Report;;;\nday;host;load;bytes\n;;%;B\n14.03.2025;café;0,5;1.200\n15.03.2025;"a\nb";-1.234,5;\nTotal;;;1.200\n'
+    .encode("cp1252"),
+    'day\thost\tNow\t\n\t\tload\tbytes\n2025-03-14\tcafé\t0.5\t1,200\n2025/03/15\t"a\nb"\t-1234.5\t\n'
+    .encode("utf-16"),
+], ids=["commas", "semicolons", "tabs"])
+def test_a_sheet_gives_the_same_rows_to_a_source_a_table_and_a_query(tocsin, sheet):
+    path = tocsin.write("a.csv", sheet)
+    job = read(tocsin, path, 'schema = "day DATE, host STRING, load DOUBLE, bytes BIGINT"\non_error = "fail"')
+    assert job.rows == tocsin.run("sql", "SELECT * FROM 'a.csv'").rows == SHEET_ROWS
+    tocsin.write("job.toml", """
+        sources.hosts = {type = "file", path = "a.csv", schema = "host STRING"}
+        tables.sheet.path = "a.csv"
+        queries.rows.sql = "SELECT sheet.* FROM hosts JOIN sheet ON hosts.host = sheet.host"
+        sinks.out = {type = "stdout", from = "rows"}
+    """)
+    assert tocsin.run("run", "job.toml").rows == SHEET_ROWS
+
+
+def test_what_is_in_doubt_names_the_key_that_settles_it(tocsin):
+    path = tocsin.write("a.csv", "n;day\n1.200;14/03/2025\n7;03/04/2025\n")
+    job = tocsin.run("sql", "SELECT * FROM 'a.csv'")
+    assert job.rows == [] and "set decimal" in job.stderr and "set time_format" in job.stderr
+    rows = [{"n": 1200, "day": "2025-03-14"}, {"n": 7, "day": "2025-04-03"}]
+    assert tocsin.run("sql", "--decimal", "comma", "--time-format", "dd/MM/yyyy", "SELECT * FROM 'a.csv'").rows == rows
+    assert read(tocsin, path, 'schema = "n INT, day DATE"\ndecimal = "comma"\ntime_format = "dd/MM/yyyy"').rows == rows
+
+
+def test_inference_warns_of_a_stray_cell_and_a_repeated_name(tocsin):
+    tocsin.write("a.csv", "n,s,s\n1,a,b\nabout 2,a,b\n3,a,b\n")
+    warnings = tocsin.run("schema", "a.csv").stderr
+    assert "'n' is taken for a STRING because of 'about 2'" in warnings and "repeats 's'" in warnings
 
 
 def test_check_names_a_column_that_no_group_fills(tocsin):

@@ -49,11 +49,17 @@ def test_a_writer_may_go_on_in_a_file_that_was_moved_away_or_deleted(tocsin):
     job = tocsin.start("run", topology(tocsin))
     expect(job, 1)
     with log.open("ab", buffering=0) as writer:
+        def write_promptly(n, since):
+            writer.write(lines(n))
+            if time.monotonic() - since > 4:
+                pytest.skip("the machine stalled for about as long as a file that has gone is waited for")
+
+        moved_at = time.monotonic()
         moved = log.rename(tocsin.folder / "elsewhere")
-        writer.write(lines(2))
+        write_promptly(2, moved_at)
         expect(job, 1, 2)
         moved.unlink()
-        writer.write(lines(3))
+        write_promptly(3, moved_at)
         expect(job, 1, 2, 3)
 
 

@@ -3,6 +3,7 @@
 #include "operators/formats/csv/cells.h"
 #include "operators/formats/csv/header.h"
 #include "operators/formats/input.h"
+#include "operators/formats/words.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -71,7 +72,6 @@ static void decoder_destroy(void *decoder) {
 static void adopt_header(csv_decoder_t *self) {
     self->header.size = 0;
     buffer_append_text(&self->header, self->row.text);
-    self->row.width = self->row.count;
     self->cells.has_header = true;
 }
 
@@ -167,11 +167,20 @@ static skip_state_t next_skip_state(skip_state_t state, char byte, char delimite
     return byte == delimiter || (byte == ' ' && state == AT_CELL_START) ? AT_CELL_START : IN_CELL;
 }
 
+// Passes whole words with no line end and no `stop`, but never the last byte.
+static const char *pass_ordinary(const char *at, const char *end, char stop) {
+    while (end - at > 8 && !word_has_any(word_load(at), stop, '\n', '\r'))
+        at += 8;
+    return at;
+}
+
 // A quote that was left open looks like a huge cell, so the skipping also stops before a line that looks like a row.
 static bool skip(void *decoder, text_t piece, size_t *taken_p) {
     csv_decoder_t *self = decoder;
     for (const char *at = piece.data, *end = at + piece.size; at < end; at++) {
         size_t next_size = 0;
+        if (self->skip_state == IN_CELL || self->skip_state == IN_QUOTES)
+            at = pass_ordinary(at, end, self->skip_state == IN_CELL ? self->row.delimiter : '"');
         if (csv_is_line_end(*at)) {
             *taken_p = (size_t)(at - piece.data) + csv_terminator_size(at, end);
             if (self->skip_state != IN_QUOTES ||
@@ -202,9 +211,7 @@ static bool decoder_load(void *decoder, text_t saved) {
     if (saved.size == 1)
         return true;
     self->row.delimiter = saved.data[0];
-    self->row.width = 0;
-    csv_row_cut(&self->row, text_after(saved, 1), true);
-    if (!csv_header_match(&self->row, self->cells.schema, self->cells.places))
+    if (!csv_header_match(&self->row, text_after(saved, 1), self->cells.schema, self->cells.places))
         return false;
     adopt_header(self);
     if (self->config->decimal_mark || self->cells.numerals.footing == MARK_FIXED)

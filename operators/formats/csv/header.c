@@ -19,27 +19,62 @@ static likeness_t find_column(const schema_t *schema, text_t name, size_t *colum
     return LIKE_NONE;
 }
 
+typedef struct {
+    const schema_t *schema;
+    size_t *places;
+    likeness_t *best;
+    size_t found;
+} placing_t;
+
+static placing_t begin_placing(const schema_t *schema, size_t *places, arena_t *scratch) {
+    for (size_t i = 0; i < schema->field_count; i++)
+        places[i] = SIZE_MAX;
+    return (placing_t){schema, places, ARENA_NEW(scratch, likeness_t, schema->field_count), 0};
+}
+
+static void offer(placing_t *self, text_t name, size_t cell) {
+    size_t column = 0;
+    likeness_t likeness = find_column(self->schema, name, &column);
+    if (likeness == LIKE_NONE || likeness <= self->best[column])
+        return;
+    self->found += self->places[column] == SIZE_MAX;
+    self->places[column] = cell;
+    self->best[column] = likeness;
+}
+
 // Returns how many columns the row names.
 static size_t place_columns(const csv_row_t *row, const schema_t *schema, size_t *places) {
     arena_t scratch = {0};
-    likeness_t *best = ARENA_NEW(&scratch, likeness_t, schema->field_count);
-    size_t found = 0;
-    for (size_t i = 0; i < schema->field_count; i++)
-        places[i] = SIZE_MAX;
-    for (size_t i = 0; i < row->count; i++) {
-        size_t column = 0;
-        likeness_t likeness = find_column(schema, text_trim(csv_cell_text(&row->cells[i], &scratch)), &column);
-        if (likeness == LIKE_NONE || likeness <= best[column])
-            continue;
-        found += places[column] == SIZE_MAX;
-        places[column] = i;
-        best[column] = likeness;
-    }
+    placing_t placing = begin_placing(schema, places, &scratch);
+    for (size_t i = 0; i < row->count; i++)
+        offer(&placing, text_trim(csv_cell_text(&row->cells[i], &scratch)), i);
     arena_free(&scratch);
-    return found;
+    return placing.found;
 }
 
-bool csv_header_match(const csv_row_t *row, const schema_t *schema, size_t *places) {
+// `row` is the upper of the two rows in `header`. It is left as wide as both, with the text of both.
+static bool match_two_rows(csv_row_t *row, text_t header, const schema_t *schema, size_t *places) {
+    arena_t scratch = {0};
+    csv_row_t lower = {.delimiter = row->delimiter};
+    csv_row_cut(&lower, text_after(header, row->taken), true);
+    placing_t placing = begin_placing(schema, places, &scratch);
+    const sheet_name_t *names = sheet_names(row, &lower, &row->width, &scratch);
+    for (size_t i = 0; i < row->width; i++) {
+        offer(&placing, names[i].own, i);
+        offer(&placing, names[i].full, i);
+    }
+    row->text = header;
+    csv_row_free(&lower);
+    arena_free(&scratch);
+    return placing.found == schema->field_count;
+}
+
+bool csv_header_match(csv_row_t *row, text_t header, const schema_t *schema, size_t *places) {
+    row->width = 0;
+    csv_row_cut(row, header, true);
+    if (row->taken < header.size)
+        return sheet_has_span(row) && match_two_rows(row, header, schema, places);
+    row->width = row->count;
     return place_columns(row, schema, places) == schema->field_count;
 }
 
@@ -87,9 +122,19 @@ static decode_status_t refuse(const csv_row_t *row, const schema_t *schema, cons
     return DECODE_UNUSABLE;
 }
 
+static bool match_together(csv_row_t *row, candidate_t upper, candidate_t lower, const schema_t *schema,
+                           size_t *places) {
+    row->delimiter = upper.delimiter;
+    text_t both = {upper.input.data, upper.taken + lower.taken};
+    bool matches = upper.filled && lower.filled && lower.named < schema->field_count &&
+                   csv_header_match(row, input_without_terminator(both), schema, places);
+    row->width = matches ? row->width : 0;
+    return matches;
+}
+
 decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const schema_t *schema, size_t *places,
                                 text_t input, bool at_end, decoding_t *decoding) {
-    candidate_t best = {0};
+    candidate_t best = {0}, previous = {0};
     text_t rest = input;
     size_t rows = 0;
     while (rest.size && rows < CSV_MAX_PREAMBLE && best.named < schema->field_count) {
@@ -97,6 +142,9 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
         if (!candidate.taken)
             break;
         rest = text_after(rest, candidate.taken);
+        if (match_together(row, previous, candidate, schema, places))
+            return decoding_pass(decoding, input, input.size - rest.size);
+        previous = candidate;
         if (candidate.cells && !candidate.filled)
             continue;
         best = !rows++ || is_better(candidate, best) ? candidate : best;
@@ -109,6 +157,6 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
     if (!rows)
         return DECODE_NOTHING;
     row->delimiter = best.delimiter;
-    csv_row_cut(row, best.input, true);
-    return csv_header_match(row, schema, places) ? DECODE_NOTHING : refuse(row, schema, places, decoding);
+    text_t header = input_without_terminator((text_t){best.input.data, best.taken});
+    return csv_header_match(row, header, schema, places) ? DECODE_NOTHING : refuse(row, schema, places, decoding);
 }

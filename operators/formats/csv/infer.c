@@ -79,28 +79,32 @@ static bool has_number(const csv_row_t *row) {
     return false;
 }
 
-// Whether a name spans the cells after it, which are left empty or repeat it.
-static bool has_span(const csv_row_t *row) {
-    for (size_t i = 1; i < row->count; i++)
-        if (row->cells[i - 1].text.size &&
-            (!row->cells[i].text.size || text_equal(row->cells[i].text, row->cells[i - 1].text)))
-            return true;
-    return false;
+// Whether the lower row names a column that the upper one only spans.
+static bool completes(const csv_row_t *upper, const csv_row_t *lower) {
+    bool is_needed = false;
+    for (size_t i = 1; i < upper->count && i < lower->count; i++)
+        is_needed |= lower->cells[i].text.size &&
+                     (!upper->cells[i].text.size || text_equal(upper->cells[i].text, upper->cells[i - 1].text));
+    return is_needed;
 }
 
-// Whether the row only groups the columns, which the next row names. Names are words that stand over numbers.
+static reader_t read_on(const reader_t *reader) {
+    return (reader_t){.row.delimiter = reader->row.delimiter, .rest = reader->rest, .is_whole = reader->is_whole};
+}
+
+// Whether the row groups the columns, and the next names them. Names are words that stand over numbers.
 static bool is_over_header(const reader_t *reader) {
-    reader_t below = {.row.delimiter = reader->row.delimiter, .rest = reader->rest, .is_whole = reader->is_whole};
-    bool is_over = has_span(&reader->row) && next_row(&below) && csv_row_filled(&below.row) >= reader->row.count &&
-                   !has_number(&below.row) && !sheet_is_units(&below.row) && next_row(&below) &&
-                   (has_number(&below.row) || sheet_is_units(&below.row));
+    reader_t below = read_on(reader);
+    bool is_over = sheet_has_span(&reader->row) && next_row(&below) && below.row.text.data == reader->rest.data &&
+                   completes(&reader->row, &below.row) && !has_number(&below.row) && !sheet_is_units(&below.row) &&
+                   next_row(&below) && (has_number(&below.row) || sheet_is_units(&below.row));
     csv_row_free(&below.row);
     return is_over;
 }
 
 static bool find_header(reader_t *reader, size_t width) {
     for (int i = 0; i < CSV_MAX_PREAMBLE && next_row(reader); i++)
-        if (!is_title(&reader->row, width) && !is_over_header(reader))
+        if (!is_title(&reader->row, width))
             return true;
     return false;
 }
@@ -111,10 +115,30 @@ typedef struct {
     text_t first_odd;
 } column_t;
 
-static column_t *name_columns(const csv_row_t *header, guess_t *table, arena_t *arena) {
-    column_t *columns = ARENA_NEW(arena, column_t, header->count);
-    for (size_t i = 0; i < header->count; i++) {
-        text_t name = text_trim(csv_cell_text(&header->cells[i], arena));
+static bool is_repeated(const sheet_name_t *names, size_t count, size_t index) {
+    for (size_t i = 0; i < count && i < GUESS_MAX_FIELDS; i++)
+        if (i != index && text_equal(names[i].own, names[index].own))
+            return true;
+    return false;
+}
+
+// Takes the header's second row, if it has one, and sets the width.
+static const sheet_name_t *read_names(reader_t *reader, arena_t *arena) {
+    csv_row_t upper = {0};
+    if (is_over_header(reader)) {
+        upper = reader->row;
+        *reader = read_on(reader);
+        next_row(reader);
+    }
+    const sheet_name_t *names = sheet_names(&upper, &reader->row, &reader->row.width, arena);
+    csv_row_free(&upper);
+    return names;
+}
+
+static column_t *name_columns(const sheet_name_t *names, size_t count, guess_t *table, arena_t *arena) {
+    column_t *columns = ARENA_NEW(arena, column_t, count);
+    for (size_t i = 0; i < count; i++) {
+        text_t name = is_repeated(names, count, i) ? names[i].full : names[i].own;
         size_t before = table->child_count;
         if (name.size && !memchr(name.data, '\0', name.size) && !guess_field(table, name, arena))
             return NULL;
@@ -186,12 +210,12 @@ static bool guess_table(reader_t *reader, const format_keys_t *keys, guess_t *ta
     numerals_t numerals = numerals_begin(chosen.delimiter, csv_decimal_mark(keys));
     if (!find_header(reader, chosen.width))
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "found no CSV header");
-    column_t *columns = name_columns(row, table, converter->scratch);
+    const sheet_name_t *names = read_names(reader, converter->scratch);
+    column_t *columns = name_columns(names, row->width, table, converter->scratch);
     if (!columns || !table->child_count)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "a CSV header needs 1 to %d names; give a schema",
                                 GUESS_MAX_FIELDS);
     text_t header = row->text;
-    row->width = row->count;
     for (bool is_under_header = true; next_row(reader);) {
         bool is_header = text_equal(row->text, header);
         if (!is_header && !(is_under_header && sheet_is_units(row)))

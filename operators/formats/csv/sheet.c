@@ -2,6 +2,10 @@
 
 #include "runtime/memory.h"
 #include "runtime/text/scan.h"
+#include "runtime/text/utf8.h"
+
+// It is copied into every name under it.
+enum { LONGEST_GROUP = 128 };
 
 static bool is_among(text_t text, const char *const *words, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -69,6 +73,32 @@ size_t sheet_total_label(const csv_row_t *row) {
         if (!is_figure(row->cells[i].text))
             return SIZE_MAX;
     return label;
+}
+
+bool sheet_has_span(const csv_row_t *row) {
+    for (size_t i = 1; i < row->count; i++)
+        if (row->cells[i - 1].text.size &&
+            (!row->cells[i].text.size || text_equal(row->cells[i].text, row->cells[i - 1].text)))
+            return true;
+    return false;
+}
+
+static text_t name_at(const csv_row_t *row, size_t index, arena_t *arena) {
+    return index < row->count ? text_trim(csv_cell_text(&row->cells[index], arena)) : TEXT("");
+}
+
+sheet_name_t *sheet_names(const csv_row_t *upper, const csv_row_t *lower, size_t *count_p, arena_t *arena) {
+    *count_p = upper->count > lower->count ? upper->count : lower->count;
+    sheet_name_t *names = ARENA_NEW(arena, sheet_name_t, *count_p);
+    text_t group = TEXT("");
+    for (size_t i = 0; i < *count_p; i++) {
+        text_t above = name_at(upper, i, arena), below = name_at(lower, i, arena);
+        group = above.size ? utf8_prefix(above, LONGEST_GROUP) : group;
+        names[i].own = names[i].full = below.size ? below : above;
+        if (below.size && group.size)
+            names[i].full = text_of(arena_printf(arena, "%.*s %.*s", TEXT_ARGS(group), TEXT_ARGS(below)));
+    }
+    return names;
 }
 
 static text_t skip_joints(text_t text) {

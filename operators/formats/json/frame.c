@@ -1,6 +1,7 @@
 #include "operators/formats/json/frame.h"
 
 #include "operators/formats/input.h"
+#include "operators/formats/words.h"
 
 // True if the record ends before this byte.
 static bool ends_before(const json_framer_t *framer, json_skipper_t *self, char byte) {
@@ -39,6 +40,10 @@ static bool ends_with(const json_framer_t *framer, json_skipper_t *self, char by
 
 static bool find_end(const json_framer_t *framer, json_skipper_t *self, text_t piece, size_t *taken_p) {
     for (size_t i = 0; i < piece.size; i++) {
+        // Most of a huge record is usually one string.
+        while (self->in_string && !self->after_backslash && piece.size - i > 8 &&
+               !word_has_any(word_load(piece.data + i), '"', '\\', '\n'))
+            i += 8;
         bool is_array_end = framer->in_array && !self->depth && !self->in_string && self->seen && piece.data[i] == ']';
         *taken_p = i;
         if (is_array_end || ends_before(framer, self, piece.data[i]))

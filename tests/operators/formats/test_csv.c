@@ -61,6 +61,14 @@ Test(format_csv, units_and_totals_are_not_data) {
     CHECK(number, "x\n1\nTotal\n", X(1.0));
 }
 
+Test(format_csv, a_header_may_have_two_rows) {
+    setup_t setup = {.format = &csv_format, .schema = "host STRING, cpu_max INT, mem_max INT, min INT"};
+    CHECK(setup, "Report\nHost;CPU;;Mem\r\n;min;max;max\r\na;1;2;3\n",
+          "{\"host\":\"a\",\"cpu_max\":2,\"mem_max\":3,\"min\":1}\n");
+    cr_expect_str_eq(transcript_infer(&csv_format, TEXT("Host,CPU,,Mem\n,min,max,max\na,1,2,3\n"), true),
+                     "Host STRING, min BIGINT, `CPU max` BIGINT, `Mem max` BIGINT");
+}
+
 Test(format_csv, rows_that_only_resemble_units_or_totals_are_kept) {
     CHECK(table, "host,load\na,1\nb,2\nTotal,9\n", "*\n*\n{\"host\":\"Total\",\"load\":9.0}\n");
     CHECK(table, "host,load\na,1\nb,2\ntotal,3\n", "*\n*\n{\"host\":\"total\",\"load\":3.0}\n");
