@@ -39,9 +39,10 @@ typedef enum { VITALS_IDLE = 1 << 0, VITALS_ENDED = 1 << 1 } vitals_flag_t;
 
 typedef struct {
     _Alignas(64) _Atomic int64_t values[VITAL_COUNT];
-    _Atomic int64_t awaited;   // The instance's earliest deadline.
-    atomic_bool follows_clock; // It is a source whose watermark moves with the wall clock.
-    atomic_uint holds;         // A set of hold_t, as of the last flush.
+    _Atomic int64_t awaited;      // The instance's earliest deadline.
+    atomic_bool follows_clock;    // It is a source whose watermark moves with the wall clock.
+    _Atomic int64_t clock_offset; // And how far ahead of the clock that is.
+    atomic_uint holds;            // A set of hold_t, as of the last flush.
 
     // For observers alone, as of the last chain_publish_gauges.
     atomic_uint flags; // A set of vitals_flag_t.

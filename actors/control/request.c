@@ -124,11 +124,17 @@ bool request_awaits_stop(const request_t *self) {
     return self->has_order && self->order == ORDER_STOP;
 }
 
+static void free_visit(void *visit) {
+    arena_free(&((visit_t *)visit)->arena);
+}
+
 size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
     placement_t placement = self->job->layout->placements[node->index];
     for (size_t i = 0; i < placement.count; i++) {
         call_out_t *out = ARENA_NEW(&self->arena, call_out_t, 1);
-        out->guest.visit = (visit_t){shared, arena_zalloc(&self->arena, 1, visitor->own_size), node, NULL, NULL};
+        out->guest.visit =
+            (visit_t){.shared = shared, .own = arena_zalloc(&self->arena, 1, visitor->own_size), .node = node};
+        arena_defer(&self->arena, free_visit, &out->guest.visit);
         out->guest.visitor = visitor;
         out->guest.answer = &self->answer;
         out->guest.control_bell = self->bell;

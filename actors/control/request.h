@@ -61,6 +61,7 @@ typedef struct {
     const plan_node_t *node;
     context_t *context;
     void *instance; // What the operator's `open` returned.
+    arena_t arena;  // This instance's alone, and freed with the request's.
 } visit_t;
 
 typedef enum {

@@ -45,6 +45,10 @@ typedef struct {
     size_t label_count;
 } alert_spec_t;
 
+// One running instance. Its node's config is an alert_spec_t.
+typedef struct alert alert_t;
+extern const operator_t alert_operator;
+
 // Adds the node, and borrows what the spec points to, which lives in the plan's arena.
 plan_node_t *alert_plan(plan_t *plan, const char *name, const plan_node_t *input, const alert_spec_t *spec);
 

@@ -2,34 +2,34 @@
 #include "operators/alerts/instance.h"
 
 #include "runtime/text/render.h"
+#include "runtime/text/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <xxhash.h>
 
-enum { ID_DIGITS = 16 };
+enum { BRIEF_BYTES = 200 };
 
 // Receivers drop duplicates by this, so it must never change between releases.
-static uint64_t firing_id(const alert_t *self, const announcement_t *announcement) {
+alert_id_t announce_id(const alert_t *self, text_t key, int64_t starts_at, int64_t ordinal) {
     buffer_t identity = {0};
     pack_string(&identity, text_of(context_host(self->ctx)->plan->name));
     pack_string(&identity, text_of(self->name));
-    pack_bytes(&identity, announcement->key);
-    pack_integer(&identity, announcement->starts_at);
-    pack_integer(&identity, announcement->ordinal);
-    uint64_t id = XXH3_64bits(identity.data, identity.size);
+    pack_bytes(&identity, key);
+    pack_integer(&identity, starts_at);
+    pack_integer(&identity, ordinal);
+    alert_id_t id;
+    snprintf(id.text, sizeof id.text, "%016" PRIx64, (uint64_t)XXH3_64bits(identity.data, identity.size));
     buffer_free(&identity);
     return id;
 }
 
 void announce(alert_t *self, const announcement_t *announcement, int64_t arrival) {
-    char id[ID_DIGITS + 1];
-    snprintf(id, sizeof id, "%016" PRIx64, firing_id(self, announcement));
+    alert_id_t id = announce_id(self, announcement->key, announcement->starts_at, announcement->ordinal);
     bool is_firing = announcement->ends_at == TIME_NEVER;
     const value_t values[ALERT_COLUMNS] = {
         [ALERT_NAME] = value_text(text_of(self->name)),
-        [ALERT_ID] = value_text(text_of(id)),
+        [ALERT_ID] = value_text(text_of(id.text)),
         [ALERT_STATUS] = value_text(is_firing ? TEXT("firing") : TEXT("resolved")),
         [ALERT_SEVERITY] = value_text(text_of(self->spec->severity)),
         [ALERT_SUMMARY] = value_text(announcement->summary),
@@ -38,7 +38,11 @@ void announce(alert_t *self, const announcement_t *announcement, int64_t arrival
         [ALERT_ENDS_AT] = is_firing ? VALUE_NULL : value_integer(announcement->ends_at),
         [ALERT_ROW] = announcement->row,
     };
-    context_emit(self->ctx, &(record_t){values, is_firing ? announcement->starts_at : announcement->ends_at, arrival});
+    int64_t time = is_firing ? announcement->starts_at : announcement->ends_at;
+    // The watermark has promised downstream that no older row will come.
+    if (announcement->is_overdue)
+        time = time_max(time, context_watermark(self->ctx));
+    context_emit(self->ctx, &(record_t){values, time, arrival});
 }
 
 static value_t keep(alert_t *self, buffer_t *text) {
@@ -61,7 +65,8 @@ static value_t fill(alert_t *self, const template_t *template) {
     return keep(self, &text);
 }
 
-static value_t make_labels(alert_t *self, const value_t *row) {
+value_t announce_labels(alert_t *self) {
+    const value_t *row = self->eval.row;
     const alert_spec_t *spec = self->spec;
     value_t *items = ARENA_NEW(&self->eval.scratch, value_t, 2 * (spec->by.count + spec->label_count));
     size_t count = 0;
@@ -92,26 +97,44 @@ static const value_t *row_of_key(alert_t *self, text_t key) {
     return row;
 }
 
-void announce_subject(alert_t *self, subject_t *subject, int64_t arrival) {
-    if (subject->is_folded)
-        return;
-    const life_t *life = &subject->life;
-    text_t key = state_key_of(self->subjects, subject).bytes;
-    eval_begin(&self->eval, NULL, arrival);
-    const value_t *row = self->eval.row = subject->row ? subject->row : row_of_key(self, key);
+void announce_focus(alert_t *self, text_t key, const value_t *row, int64_t now) {
+    eval_begin(&self->eval, NULL, now);
+    self->eval.row = row ? row : row_of_key(self, key);
+}
+
+text_t announce_summary(alert_t *self) {
+    return value_as_text(fill(self, &self->spec->summary));
+}
+
+void subject_focus(alert_t *self, const subject_t *subject, int64_t now) {
+    announce_focus(self, state_key_of(self->subjects, subject).bytes, subject->row, now);
+}
+
+value_t subject_settle_labels(alert_t *self, subject_t *subject, int64_t now) {
+    subject_focus(self, subject, now);
     if (!subject->labels)
-        subject->labels = value_clone(&alert_labels_type, make_labels(self, row));
+        subject->labels = value_clone(&alert_labels_type, announce_labels(self));
+    return *subject->labels;
+}
+
+text_t subject_brief(alert_t *self, const subject_t *subject, int64_t now) {
+    subject_focus(self, subject, now);
+    return utf8_prefix(announce_summary(self), BRIEF_BYTES);
+}
+
+void announce_subject(alert_t *self, subject_t *subject, int64_t arrival, bool is_overdue) {
+    const life_t *life = &subject->life;
+    if (subject->is_folded || life->is_unannounced)
+        return;
+    value_t labels = subject_settle_labels(self, subject, arrival);
     announce(self,
-             &(announcement_t){.key = key,
+             &(announcement_t){.key = state_key_of(self->subjects, subject).bytes,
                                .starts_at = life->starts_at,
                                .ends_at = life->phase == PHASE_FIRING ? TIME_NEVER : life->ends_at,
                                .ordinal = life->ordinal,
-                               .summary = value_as_text(fill(self, &self->spec->summary)),
-                               .labels = *subject->labels,
-                               .row = value_items(row, self->input->field_count)},
+                               .summary = announce_summary(self),
+                               .labels = labels,
+                               .row = value_items(self->eval.row, self->input->field_count),
+                               .is_overdue = is_overdue},
              arrival);
-    if (life->phase != PHASE_FIRING) {
-        free(subject->labels);
-        subject->labels = NULL;
-    }
 }

@@ -16,33 +16,76 @@ static bool keeps_sightings(const alert_t *self) {
     return self->spec->when && !self->spec->is_in_order;
 }
 
+static void forget(alert_t *self, subject_t *subject, int64_t now) {
+    text_t key = state_key_of(self->subjects, subject).bytes;
+    if (keeps_sightings(self))
+        sightings_note(self, key, subject->life.newest);
+    if (subject->row && !subject->has_later_row && witness_has_time(&self->witness, now))
+        witness_keep_row(self, key, subject->row, subject->life.newest);
+    state_remove(self->subjects, subject);
+}
+
+static void fire(alert_t *self, subject_t *subject, int64_t arrival) {
+    life_t *life = &subject->life;
+    vitals_add(context_vitals(self->ctx), VITAL_RAISED, 1);
+    vitals_add(context_vitals(self->ctx), VITAL_FIRING, 1);
+    life->is_unannounced = silences_mute(self, subject, arrival);
+    subject->is_folded = !life->is_unannounced && storm_folds(self, subject, life->starts_at);
+    transition_kind_t kind = subject->is_folded ? TRANSITION_FOLDED : TRANSITION_FIRED;
+    witness_transition(self, subject,
+                       (transition_t){life->is_unannounced ? TRANSITION_MUTED : kind, life->starts_at, arrival});
+    announce_subject(self, subject, arrival, false);
+}
+
+static void resolve(alert_t *self, subject_t *subject, int64_t arrival) {
+    const life_t *life = &subject->life;
+    vitals_add(context_vitals(self->ctx), VITAL_FIRING, -1);
+    self->muted_count -= life->is_unannounced;
+    bool has_expired = life->ends_at == time_add(life->heard_at, self->spec->timing.expire);
+    transition_kind_t kind = has_expired ? TRANSITION_EXPIRED : TRANSITION_RESOLVED;
+    witness_transition(self, subject,
+                       (transition_t){life->is_retired ? TRANSITION_RETIRED : kind, life->ends_at, arrival});
+    announce_subject(self, subject, arrival, false);
+    if (subject->is_folded)
+        storm_unfold(self, life->ends_at);
+    subject->is_folded = false;
+    free(subject->labels);
+    subject->labels = NULL;
+}
+
 void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arrival) {
-    vitals_t *vitals = context_vitals(self->ctx);
     if (change == CHANGE_FORGOTTEN) {
-        if (keeps_sightings(self))
-            sightings_note(self, state_key_of(self->subjects, subject).bytes, subject->life.newest);
-        state_remove(self->subjects, subject);
+        forget(self, subject, arrival);
         return;
     }
-    if (change == CHANGE_FIRED) {
-        vitals_add(vitals, VITAL_RAISED, 1);
-        vitals_add(vitals, VITAL_FIRING, 1);
-        subject->is_folded = storm_folds(self, subject);
-        announce_subject(self, subject, arrival);
-    } else if (change == CHANGE_RESOLVED) {
-        vitals_add(vitals, VITAL_FIRING, -1);
-        announce_subject(self, subject, arrival);
-        if (subject->is_folded)
-            storm_unfold(self, subject->life.ends_at);
-        subject->is_folded = false;
-    }
+    if (change == CHANGE_FIRED)
+        fire(self, subject, arrival);
+    else if (change == CHANGE_RESOLVED)
+        resolve(self, subject, arrival);
     state_schedule(self->subjects, subject, deadline_of(self, subject));
+}
+
+void alert_unmute(alert_t *self, subject_t *subject) {
+    life_t *life = &subject->life;
+    int64_t now = context_now(self->ctx);
+    int64_t time = time_max(life->starts_at, alert_present(self));
+    life->is_unannounced = false;
+    // Its `expire` counts from the announcement.
+    if (!self->spec->when)
+        life->heard_at = time_max(life->heard_at, time);
+    subject->is_folded = storm_folds(self, subject, time);
+    witness_transition(self, subject,
+                       (transition_t){subject->is_folded ? TRANSITION_FOLDED : TRANSITION_UNMUTED, time, now});
+    announce_subject(self, subject, now, true);
+    alert_apply(self, subject, CHANGE_NONE, now);
 }
 
 static void on_deadline(void *owner, void *entry, int64_t deadline) {
     alert_t *self = owner;
     subject_t *subject = entry;
     alert_start(self);
+    if (life_is_muted(&subject->life))
+        silences_review(self, subject);
     if (subject->awaits_clock)
         self->clock_has_moved = true;
     else if (deadline_of(self, subject) <= deadline) // Or else an edit has put it off.
@@ -86,20 +129,19 @@ static subject_t *subject_of(alert_t *self, const record_t *record, bool may_cre
     return subject;
 }
 
-static void on_record(void *object, size_t port, const record_t *record) {
-    (void)port;
-    alert_t *self = object;
+static void keep_row(alert_t *self, subject_t *subject, const record_t *record, bool is_for_summary) {
+    subject->has_later_row = !is_for_summary;
+    if (is_for_summary)
+        subject_keep_row(self, subject, record->values);
+    else if (witness_has_time(&self->witness, record->arrival))
+        witness_keep_row(self, state_key_of(self->subjects, subject).bytes, record->values, record->time);
+}
+
+static void judge(alert_t *self, subject_t *subject, const record_t *record, truth_t when) {
     const alert_spec_t *spec = self->spec;
-    if (!self->has_started)
-        alert_start(self);
-    truth_t when = spec->when ? test(self, spec->when, record) : TRUTH_TRUE;
-    // Most rows are healthy and belong to no key that is kept.
-    if (when != TRUTH_TRUE && spec->is_in_order && state_count(self->subjects) == 0)
-        return;
-    subject_t *subject = subject_of(self, record, when == TRUTH_TRUE);
-    if (!subject)
-        return;
     life_t *life = &subject->life;
+    if (life_is_muted(life))
+        silences_review(self, subject);
     subject->awaits_clock = false;
     while (life_deadline_before(life, &spec->timing, record->time) != TIME_NEVER)
         alert_apply(self, subject, life_reach(life, &spec->timing), record->arrival);
@@ -110,9 +152,30 @@ static void on_record(void *object, size_t port, const record_t *record) {
         spec->when ? life_judge(life, &spec->timing, record->time, when, clear) : life_hear(life, record->time);
     // A row that says nothing would only put gaps in the summary.
     bool is_telling = when != TRUTH_UNKNOWN || clear != TRUTH_UNKNOWN;
-    if ((record->time == life->newest && is_telling) || life->phase != before)
-        subject_keep_row(self, subject, record->values);
+    keep_row(self, subject, record, (record->time == life->newest && is_telling) || life->phase != before);
+    if (change == CHANGE_NONE && life->phase != before) {
+        transition_kind_t kind = before == PHASE_QUIET ? TRANSITION_PENDING : TRANSITION_CANCELLED;
+        witness_transition(self, subject, (transition_t){kind, record->time, record->arrival});
+    }
     alert_apply(self, subject, change, record->arrival);
+}
+
+static void on_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    alert_t *self = object;
+    const alert_spec_t *spec = self->spec;
+    if (!self->has_started)
+        alert_start(self);
+    truth_t when = spec->when ? test(self, spec->when, record) : TRUTH_TRUE;
+    // Most rows are healthy and belong to no key that is kept.
+    bool is_of_none = when != TRUTH_TRUE && spec->is_in_order && state_count(self->subjects) == 0;
+    subject_t *subject = is_of_none ? NULL : subject_of(self, record, when == TRUTH_TRUE);
+    if (subject) {
+        judge(self, subject, record, when);
+    } else if (witness_has_time(&self->witness, record->arrival)) {
+        key_of_row(&self->key, self->input, record->values, spec->by);
+        witness_keep_row(self, buffer_text(&self->key), record->values, record->time);
+    }
 }
 
 typedef struct {
@@ -145,13 +208,14 @@ static void resume(void *object, const void *entry) {
     alert_t *self = object;
     const subject_t *stored = entry;
     vitals_add(context_vitals(self->ctx), VITAL_FIRING, stored->life.phase == PHASE_FIRING);
+    silences_resume(self, stored);
     bool is_uncapped = stored->is_folded && self->spec->max_firings == 0;
     if (!is_uncapped && deadline_of(self, stored) == state_deadline_of(self->subjects, stored))
         return;
     subject_t *subject = state_change(self->subjects, stored);
     if (is_uncapped) {
         subject->is_folded = false;
-        announce_subject(self, subject, context_now(self->ctx));
+        announce_subject(self, subject, context_now(self->ctx), true);
     }
     alert_apply(self, subject, CHANGE_NONE, 0);
 }
@@ -161,6 +225,7 @@ void alert_start(alert_t *self) {
         return;
     self->has_started = true;
     sightings_resume(self);
+    silences_expire(self);
     state_each(self->subjects, resume, self);
     if (self->spec->max_firings == 0)
         storm_disband(self);
@@ -169,6 +234,8 @@ void alert_start(alert_t *self) {
 static void on_poll(void *object) {
     alert_t *self = object;
     alert_start(self);
+    // First, since what follows may ask for an earlier poll.
+    context_wake_at(self->ctx, silences_poll(self));
     if (self->expected && reference_feed_poll(self->expected) && self->origin != TIME_MIN)
         expect_reconcile(self, TIME_NEVER);
 }
@@ -180,14 +247,19 @@ static void on_flush(void *object) {
     self->clock_has_moved = false;
 }
 
-static void on_end(void *self) {
+static void on_end(void *object) {
+    alert_t *self = object;
     alert_start(self);
+    silences_end(self);
     storm_flush(self);
+    self->has_ended = true;
 }
 
 static void close_alert(void *object) {
     alert_t *self = object;
     reference_feed_destroy(&self->expected);
+    silences_free(self);
+    witness_close(self);
     eval_free(&self->eval);
     buffer_free(&self->key);
     free(self->column_tags);
@@ -199,14 +271,17 @@ static void *open_alert(const plan_node_t *node, context_t *ctx, tocsin_error_t 
         .save = subject_save, .load = subject_load, .release = subject_release, .fire = on_deadline};
     const schema_t *input = node->inputs[0].from->schema;
     alert_t *self = memory_alloc(sizeof *self);
-    *self = (alert_t){.spec = node->config,
+    *self = (alert_t){.node = node,
+                      .spec = node->config,
                       .name = node->owner,
                       .input = input,
                       .column_tags = subject_column_tags(input),
                       .ctx = ctx,
                       .excused_until = TIME_MIN,
                       .origin = TIME_MIN};
-    if (self->spec->expect && !(self->expected = reference_feed_new(self->spec->expect, ctx, err))) {
+    witness_open(self);
+    if (!silences_restore(self, err) ||
+        (self->spec->expect && !(self->expected = reference_feed_new(self->spec->expect, ctx, err)))) {
         close_alert(self);
         return NULL;
     }
@@ -224,4 +299,5 @@ const operator_t alert_operator = {.name = "alert",
                                    .notice = on_notice,
                                    .end = on_end,
                                    .poll = on_poll,
-                                   .flush = on_flush};
+                                   .flush = on_flush,
+                                   .snapshot = silences_save};

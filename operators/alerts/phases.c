@@ -31,8 +31,8 @@ static bool watches_silence(const alert_timing_t *timing) {
     return timing->absent != TIME_NEVER;
 }
 
-static int64_t quiet_until(const life_t *self, const alert_timing_t *timing) {
-    return timing->cooldown ? time_add(self->resolved_at, timing->cooldown) : TIME_MIN;
+int64_t life_quiet_until(const life_t *self, const alert_timing_t *timing) {
+    return timing->cooldown && !self->is_unannounced ? time_add(self->resolved_at, timing->cooldown) : TIME_MIN;
 }
 
 static int64_t quiet_deadline(const life_t *self, const alert_timing_t *timing) {
@@ -40,7 +40,7 @@ static int64_t quiet_deadline(const life_t *self, const alert_timing_t *timing) 
         return time_max(time_add(self->resolved_at, time_max(timing->cooldown, LIFE_REMEMBERED)), self->heard_at);
     if (self->has_expired && self->is_expected)
         return TIME_NEVER;
-    return time_max(time_add(time_add(self->heard_at, timing->absent), timing->hold), quiet_until(self, timing));
+    return time_max(time_add(time_add(self->heard_at, timing->absent), timing->hold), life_quiet_until(self, timing));
 }
 
 int64_t life_deadline(const life_t *self, const alert_timing_t *timing) {
@@ -48,6 +48,8 @@ int64_t life_deadline(const life_t *self, const alert_timing_t *timing) {
         return quiet_deadline(self, timing);
     if (self->phase == PHASE_PENDING)
         return time_add(self->held_since, timing->hold);
+    if (self->is_unannounced && watches_silence(timing))
+        return TIME_NEVER;
     return time_min(time_add(self->held_since, timing->clear_hold), time_add(self->heard_at, timing->expire));
 }
 
@@ -97,7 +99,7 @@ change_t life_judge(life_t *self, const alert_timing_t *timing, int64_t time, tr
     if (self->phase == PHASE_PENDING && when == TRUTH_FALSE && is_newest) {
         self->phase = PHASE_QUIET;
         self->held_since = TIME_NEVER;
-    } else if (self->phase == PHASE_QUIET && when == TRUTH_TRUE && time >= quiet_until(self, timing)) {
+    } else if (self->phase == PHASE_QUIET && when == TRUTH_TRUE && time >= life_quiet_until(self, timing)) {
         if (timing->hold == 0)
             return fire(self, time);
         self->phase = PHASE_PENDING;

@@ -38,13 +38,23 @@ typedef struct {
     int64_t held_since; // `when` while pending, `clear` while firing; TIME_NEVER if it does not hold.
     int64_t resolved_at;
 
+    // A silence has kept its current or last firing from being announced. So no cooldown follows that, and an
+    // `absent` one does not expire: either would hide trouble that nobody has been told of.
+    bool is_unannounced;
+
     // Of an `absent` alert.
     bool is_expected; // `expect` lists it.
     bool is_retired;  // It has left `expect`, so its silence is no news.
     bool has_expired; // It has sent nothing since its firing expired.
 } life_t;
 
+static inline bool life_is_muted(const life_t *self) {
+    return self->is_unannounced && self->phase == PHASE_FIRING;
+}
+
 life_t life_new(void);
+// The end of its cooldown, or TIME_MIN.
+int64_t life_quiet_until(const life_t *self, const alert_timing_t *timing);
 // TIME_NEVER if nothing will happen without a row.
 int64_t life_deadline(const life_t *self, const alert_timing_t *timing);
 // Acts on that deadline.

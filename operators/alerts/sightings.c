@@ -34,6 +34,11 @@ static void forget(alert_t *self, const sighting_t *sighting) {
     state_remove(self->sightings, sighting);
 }
 
+int64_t sightings_read(alert_t *self, text_t key) {
+    const sighting_t *known = state_find(self->sightings, state_key(key));
+    return known ? known->newest : TIME_MIN;
+}
+
 int64_t sightings_take(alert_t *self, text_t key) {
     const sighting_t *known = state_find(self->sightings, state_key(key));
     if (!known)

@@ -80,11 +80,10 @@ static void add_to_sample(alert_t *self, storm_t *storm, const subject_t *subjec
     arena_free(&arena);
 }
 
-bool storm_folds(alert_t *self, const subject_t *subject) {
+bool storm_folds(alert_t *self, const subject_t *subject, int64_t time) {
     if (self->spec->max_firings == 0)
         return false;
     storm_t *storm = state_touch(self->storms, state_key(STORM_KEY), NULL);
-    int64_t time = subject->life.starts_at;
     if (storm->announced && time >= storm->period_end)
         end_period(self, storm, storm->period_end);
     if (storm->announced == 0) {

@@ -7,7 +7,14 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { FLAG_EXPECTED = 1, FLAG_RETIRED = 2, FLAG_EXPIRED = 4, FLAG_FOLDED = 8, FLAG_AWAITS_CLOCK = 16 };
+enum {
+    FLAG_EXPECTED = 1,
+    FLAG_RETIRED = 2,
+    FLAG_EXPIRED = 4,
+    FLAG_FOLDED = 8,
+    FLAG_AWAITS_CLOCK = 16,
+    FLAG_UNANNOUNCED = 32,
+};
 
 const type_t alert_labels_type = {.kind = TYPE_MAP, .key = &type_string, .element = &type_string};
 
@@ -49,7 +56,7 @@ void subject_save(void *owner, const void *entry, buffer_t *out) {
     pack_integer(out, life->phase);
     pack_integer(out, life->is_expected * FLAG_EXPECTED | life->is_retired * FLAG_RETIRED |
                           life->has_expired * FLAG_EXPIRED | subject->is_folded * FLAG_FOLDED |
-                          subject->awaits_clock * FLAG_AWAITS_CLOCK);
+                          subject->awaits_clock * FLAG_AWAITS_CLOCK | life->is_unannounced * FLAG_UNANNOUNCED);
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++)
         pack_integer(out, *(const int64_t *)((const char *)life + stored_numbers[i]));
     pack_value(out, &alert_labels_type, subject->labels ? *subject->labels : VALUE_NULL);
@@ -89,6 +96,7 @@ void subject_load(void *owner, void *entry, unpacker_t *in) {
     int64_t flags = unpack_integer(in);
     in->failed |= phase < PHASE_QUIET || phase > PHASE_FIRING;
     subject->life = (life_t){.phase = in->failed ? PHASE_QUIET : (phase_t)phase,
+                             .is_unannounced = flags & FLAG_UNANNOUNCED,
                              .is_expected = flags & FLAG_EXPECTED,
                              .is_retired = flags & FLAG_RETIRED,
                              .has_expired = flags & FLAG_EXPIRED};

@@ -22,6 +22,7 @@ static void pass_over_if_sent(void *object, const void *entry) {
     arena_reset(&self->scratch);
     if (journal_knows(&self->journal, parcel, &self->scratch)) {
         vitals_add(self->vitals, VITAL_OUT, 1);
+        courier_note_receipt(self, parcel, RECEIPT_DELIVERED_BEFORE);
         queue_remove(&self->queue, parcel);
     } else if (parcel->done && (parcel->done & all) == all) {
         // The address that it was waiting for has left the list.
@@ -73,6 +74,7 @@ static void make_room(courier_t *self) {
                     size_label(self->spec->keys.max_queue).text,
                     parcel->is_delivered ? ", which not every instance has had" : "");
         vitals_add(self->vitals, VITAL_DROPPED, 1);
+        courier_note_receipt(self, parcel, RECEIPT_DROPPED);
         queue_remove(&self->queue, parcel);
     }
 }
@@ -238,6 +240,7 @@ static void close_courier(void *object) {
         buffer_free(&self->addresses[i].round.keys);
     }
     free(self->addresses);
+    free(self->receipts);
     journal_close(&self->journal);
     lineage_free(&self->lineage);
     stale_free(&self->stale);

@@ -7,6 +7,7 @@
 #include "operators/delivery/delivery.h"
 #include "operators/delivery/firing.h"
 #include "operators/delivery/journal.h"
+#include "operators/delivery/receipts.h"
 #include "operators/delivery/stale.h"
 #include "runtime/log.h"
 
@@ -49,6 +50,10 @@ typedef struct {
     lineage_t lineage;     // Of those.
     uint64_t run;          // Random, and new for each run.
 
+    receipt_t *receipts;  // NULL until the first.
+    size_t receipt_count; // Ever noted.
+    attempt_t last_fault;
+
     arena_t scratch;
     buffer_t encoded;
     log_limit_t drop_limit, answer_limit;
@@ -70,5 +75,7 @@ static inline bool address_is_down(const address_t *self) {
 int64_t courier_dispatch(courier_t *self, address_t *address, int64_t now);
 // Acts on how the request under way ended.
 void courier_settle(courier_t *self, address_t *address, const attempt_t *attempt, int64_t now);
+// Remembers what became of a row, before it is marked as delivered.
+void courier_note_receipt(courier_t *self, const parcel_t *parcel, receipt_kind_t kind);
 // Writes to the journal the rows that the request delivered, and gives their count. It touches no table.
 size_t courier_note_delivery(courier_t *self, const address_t *address, const attempt_t *attempt);

@@ -39,6 +39,7 @@ static void settle_delivery(courier_t *self, const address_t *address, const att
         if (!parcel)
             continue;
         vitals_add(self->vitals, VITAL_OUT, !parcel->is_delivered);
+        courier_note_receipt(self, parcel, address->cargo == CARGO_DIGEST ? RECEIPT_DIGESTED : RECEIPT_DELIVERED);
         queue_mark_delivered(&self->queue, parcel);
         mark_done(self, address, parcel);
     }
@@ -61,6 +62,7 @@ static void settle_refusal(courier_t *self, address_t *address, const attempt_t 
         letter_t letter = parcel_read(parcel, &self->scratch);
         self->encoded.size = 0;
         letter_write_json(&letter, &self->encoded);
+        courier_note_receipt(self, parcel, RECEIPT_REFUSED);
         mark_done(self, address, parcel);
         context_reject(self->ctx, REJECT_DELIVER, error, NULL, buffer_text(&self->encoded));
     }
@@ -100,6 +102,8 @@ static void report_health(courier_t *self, address_t *address, const attempt_t *
 
 void courier_settle(courier_t *self, address_t *address, const attempt_t *attempt, int64_t now) {
     report_health(self, address, attempt, now);
+    if (attempt->verdict != ATTEMPT_DELIVERED)
+        self->last_fault = *attempt;
     // From the answer, since the receiver may have seen the request at any time until then.
     if (attempt->verdict != ATTEMPT_UNSENT)
         address->paced_until = time_max(address->paced_until, now) + self->spec->keys.pace;

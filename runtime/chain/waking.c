@@ -24,6 +24,7 @@ void context_wake_at(context_t *self, int64_t time) {
 }
 
 void context_follow_clock(context_t *self, int64_t offset) {
+    atomic_store_explicit(&self->vitals->clock_offset, offset, memory_order_relaxed);
     if ((offset == TIME_NEVER) != (self->clock_offset == TIME_NEVER))
         atomic_store(&self->vitals->follows_clock, offset != TIME_NEVER);
     self->clock_offset = offset;

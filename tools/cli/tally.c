@@ -12,6 +12,7 @@ tally_t tally_read(const board_t *board, int64_t elapsed) {
         .records = board_total(board, OPERATOR_SOURCE, VITAL_IN) -
                    board_total(board, OPERATOR_SOURCE | OPERATOR_ATTENDANT, VITAL_IN),
         .alerts = board_total(board, 0, VITAL_RAISED),
+        .muted = board_total(board, 0, VITAL_MUTED),
         .dead_letters = board_total(board, 0, VITAL_LATE) + board_total(board, 0, VITAL_ERRORS),
         .dropped = board_total(board, 0, VITAL_DROPPED),
         .bytes_read = board_total(board, OPERATOR_SOURCE, VITAL_BYTES_READ),
@@ -32,6 +33,8 @@ void tally_write(const tally_t *self, const char *job, buffer_t *out) {
                   count_label(self->records).text, plural(self->records), elapsed_label(self->elapsed).text,
                   count_label(rate(self)).text, count_label(self->alerts).text, plural(self->alerts),
                   count_label(self->dead_letters).text, plural(self->dead_letters));
+    if (self->muted)
+        buffer_printf(out, ", %s muted", count_label(self->muted).text);
     if (self->dropped)
         buffer_printf(out, ", %s dropped", count_label(self->dropped).text);
 }

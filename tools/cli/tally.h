@@ -7,6 +7,7 @@ typedef struct {
     int64_t elapsed;
     int64_t records;
     int64_t alerts;
+    int64_t muted;
     int64_t dead_letters;
     int64_t dropped;
     int64_t bytes_read, bytes_left;
