@@ -12,7 +12,6 @@ static const struct {
     const char *const *names;
 } reserved[] = {
     {"", NAMES("processors", "cluster", "state", "spin")},
-    {"sources.type", NAMES("kafka")},
     {"sources.format", INPUT_FORMATS},
     {"tables.format", INPUT_FORMATS},
     {"sinks.type", NAMES("kafka")},

@@ -22,7 +22,10 @@ typedef enum {
     VITAL_DISCONNECTED, // 1 while a source or sink cannot reach its peer.
     VITAL_BYTES_READ,
     VITAL_BYTES_LEFT, // Known to be waiting at a source.
-    VITAL_SUMMED,     // The vitals above add up over instances. Those below are times, or TIME_MIN.
+    VITAL_LAG_MIN,    // Offsets that a Kafka source has yet to read, over its partitions.
+    VITAL_LAG_MEAN,
+    VITAL_LAG_MAX,
+    VITAL_SUMMED, // The vitals above add up over instances. Those below are times, or TIME_MIN.
     VITAL_WATERMARK = VITAL_SUMMED,
     VITAL_LAST_ROW_AT, // When a source last gave a good row, by the wall clock.
     VITAL_COUNT,

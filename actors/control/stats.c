@@ -33,6 +33,9 @@ const char *stats_vital_name(vital_t vital) {
         [VITAL_DISCONNECTED] = "disconnected",
         [VITAL_BYTES_READ] = "bytes_read",
         [VITAL_BYTES_LEFT] = "bytes_left",
+        [VITAL_LAG_MIN] = "lag_min",
+        [VITAL_LAG_MEAN] = "lag_mean",
+        [VITAL_LAG_MAX] = "lag_max",
         [VITAL_WATERMARK] = "watermark",
         [VITAL_LAST_ROW_AT] = "last_row_at",
     };

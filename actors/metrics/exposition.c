@@ -30,6 +30,9 @@ static const family_t vital_families[VITAL_COUNT] = {
     [VITAL_DISCONNECTED] = {"node_disconnected", "1 while a source or sink cannot reach its peer.", NULL},
     [VITAL_BYTES_READ] = {"source_read_bytes_total", "Bytes that the source has read.", "source"},
     [VITAL_BYTES_LEFT] = {"source_backlog_bytes", "Bytes known to be waiting at the source.", "source"},
+    [VITAL_LAG_MIN] = {"source_lag_min_offsets", "Unread offsets of the least behind Kafka partition.", "source"},
+    [VITAL_LAG_MEAN] = {"source_lag_mean_offsets", "Unread offsets of a Kafka partition, on average.", "source"},
+    [VITAL_LAG_MAX] = {"source_lag_max_offsets", "Unread offsets of the most behind Kafka partition.", "source"},
     [VITAL_WATERMARK] = {"node_watermark_timestamp_seconds", "The node's watermark.", NULL},
     [VITAL_LAST_ROW_AT] = {"source_last_row_timestamp_seconds", "When the source last gave a good row.", "source"},
 };

@@ -70,9 +70,7 @@ bool kafka_client_open(kafka_client_t *self, rd_kafka_type_t type, rd_kafka_conf
         close(self->descriptor);
         return fail(self, err, "librdkafka cannot start with these 'properties'", reason);
     }
-    bool has_group =
-        type == RD_KAFKA_CONSUMER && rd_kafka_poll_set_consumer(self->handle) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    self->queue = has_group ? rd_kafka_queue_get_consumer(self->handle) : rd_kafka_queue_get_main(self->handle);
+    self->queue = rd_kafka_queue_get_main(self->handle);
     const uint64_t one = 1;
     rd_kafka_queue_io_event_enable(self->queue, self->descriptor, &one, sizeof one);
     // The queue may hold something already.

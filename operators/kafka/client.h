@@ -10,7 +10,8 @@
 // It must not move while it is open: it is the `opaque` of every librdkafka callback. Zeroed is closed.
 typedef struct {
     rd_kafka_t *handle;
-    // A consumer's messages and events, or a producer's reports. Serve it with rd_kafka_consumer_poll or rd_kafka_poll.
+    // Errors and reports, and the messages of partitions that are started with it. Serve it with rd_kafka_poll or
+    // rd_kafka_consume_queue.
     rd_kafka_queue_t *queue;
     int descriptor; // Readable once the queue has turned from empty to not. See kafka_client_quiet.
     void *owner;    // For the caller's own callbacks.

@@ -13,7 +13,7 @@ static void *new_decoder(const bundle_reader_t *self) {
 }
 
 void bundle_reader_init(bundle_reader_t *self, source_t *source) {
-    *self = (bundle_reader_t){.source = source, .format = source->config->reading->format};
+    *self = (bundle_reader_t){.source = source, .format = source->config->reading->format, .offset = -1};
     self->decoder = new_decoder(self);
     self->splits_messages = strcmp(self->format->name, "json") == 0 || strcmp(self->format->name, "msgpack") == 0;
     self->decoding.row = source_new_row(source);
@@ -30,12 +30,14 @@ void bundle_reader_free(bundle_reader_t *self) {
 
 static void refuse(bundle_reader_t *self, reject_reason_t reason, const char *error, text_t record) {
     bundle_tally_t *tally = &self->tally;
-    char position[160];
+    char position[384], offset[32] = "";
+    if (self->offset >= 0)
+        snprintf(offset, sizeof offset, ", offset %" PRId64, self->offset);
     int64_t ordinal = tally->accepted + tally->refused + 1;
     if (self->bundle->kind == BUNDLE_STREAM || ordinal > 1)
-        snprintf(position, sizeof position, "%.*s, record %" PRId64, TEXT_ARGS(self->bundle->peer), ordinal);
+        snprintf(position, sizeof position, "%.*s%s, record %" PRId64, TEXT_ARGS(self->bundle->peer), offset, ordinal);
     else
-        snprintf(position, sizeof position, "%.*s", TEXT_ARGS(self->bundle->peer));
+        snprintf(position, sizeof position, "%.*s%s", TEXT_ARGS(self->bundle->peer), offset);
     if (tally->refused++ == 0)
         snprintf(tally->error, sizeof tally->error, "record %" PRId64 ": %s", ordinal, error);
     source_reject(self->source, reason, error, position, record);

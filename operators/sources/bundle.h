@@ -33,6 +33,7 @@ typedef struct {
     decoding_t decoding;
     arena_t scratch;
 
+    int64_t offset; // The caller may set it: where the next bundle is in the log that its peer names. Else -1.
     const bundle_t *bundle;
     track_t *track;
     bundle_tally_t tally; // Of the last bundle.

@@ -16,6 +16,10 @@ typedef enum {
     HIDDEN_OFFSET,
     HIDDEN_KEY,
     HIDDEN_PEER,
+    HIDDEN_TOPIC,
+    HIDDEN_TIMESTAMP,
+    HIDDEN_HEADERS,
+    HIDDEN_TOMBSTONE,
     HIDDEN_COUNT
 } hidden_t;
 

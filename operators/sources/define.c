@@ -25,6 +25,8 @@ const option_t source_options[] = {
     {0},
 };
 
+static const type_t type_headers = {.kind = TYPE_MAP, .key = &type_string, .element = &type_string};
+
 static const field_t hidden_fields[HIDDEN_COUNT] = {
     [HIDDEN_ARRIVAL] = {"_arrival", &type_timestamp, true},
     [HIDDEN_FILE] = {"_file", &type_string, true},
@@ -32,6 +34,10 @@ static const field_t hidden_fields[HIDDEN_COUNT] = {
     [HIDDEN_OFFSET] = {"_offset", &type_bigint, true},
     [HIDDEN_KEY] = {"_key", &type_string, true},
     [HIDDEN_PEER] = {"_peer", &type_string, true},
+    [HIDDEN_TOPIC] = {"_topic", &type_string, true},
+    [HIDDEN_TIMESTAMP] = {"_timestamp", &type_timestamp, true},
+    [HIDDEN_HEADERS] = {"_headers", &type_headers, true},
+    [HIDDEN_TOMBSTONE] = {"_tombstone", &type_boolean, true},
 };
 
 // Reports a name that is not among `names`, with the nearest that is, or else all of them.

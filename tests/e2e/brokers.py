@@ -7,6 +7,8 @@ any_kafka      as `kafka`, or librdkafka's mock where no real broker can be had;
 import json
 import os
 import shutil
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -105,6 +107,27 @@ class Cluster:
 
     def rows(self, topic, isolation="read_committed"):
         return [json.loads(message.value()) for message in self.consume(topic, isolation)]
+
+    def committed(self, group, topic, partitions=1):
+        """A group's offset in each partition, which is negative where it has none."""
+        consumer = Consumer(self.settings(group_id=group))
+        offsets = consumer.committed([TopicPartition(topic, index) for index in range(partitions)], PATIENCE_S)
+        consumer.close()
+        return [entry.offset for entry in offsets]
+
+    def delete(self, topic):
+        admin = AdminClient(self.settings())
+        admin.delete_topics([topic], request_timeout=PATIENCE_S, operation_timeout=PATIENCE_S)[topic].result()
+
+    def expire(self, topic, before):
+        """Deletes the start of partition 0, as retention does, by a DeleteRecords request that this client lacks."""
+        name = topic.encode()
+        request = struct.pack(f">hhihih{len(name)}siiqi", 21, 0, 1, -1, 1, len(name), name, 1, 0, before, 60000)
+        host, port = self.address.split(":")
+        with socket.create_connection((host, int(port)), PATIENCE_S) as link, link.makefile("rb") as replies:
+            link.sendall(struct.pack(">i", len(request)) + request)
+            reply = replies.read(struct.unpack(">i", replies.read(4))[0])
+        assert struct.unpack(">qh", reply[-10:]) == (before, 0)
 
     def kcat(self, *arguments, stdin=b""):
         return subprocess.run(["kcat", "-q", "-b", self.address, *arguments], input=stdin, stdout=subprocess.PIPE,

@@ -51,7 +51,7 @@ def errors(tocsin, text):
     (JOB + "[checkpoint]\n", r"7:2 \[checkpoint\] needs the key 'dir'"),
     (JOB + "[cluster]\nbrokers = 'b'\n", r"7:2 \[cluster\] is not supported yet"),
     ("[processors.events]\nlibrary = 'x'\n" + SINK, r"1:2 \[processors\] is not supported yet"),
-    ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"2:8 type 'kafka' is not supported yet"),
+    ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"1:10 a kafka source needs the key 'brokers'"),
     (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 format 'parquet' is not supported yet"),
     (JOB.replace('"stdout"', '"file"') + "path = 'o'\nformat = 'delta'", r"8:10 format 'delta' is not supported yet"),
     ("spin = '50us'\n" + JOB, r"1:1 'spin' is not supported yet"),

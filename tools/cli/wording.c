@@ -35,6 +35,9 @@ const char *wording_notes(const stats_node_t *node, arena_t *arena) {
         buffer_printf(&notes, ", %s queued", count_label(vitals[VITAL_QUEUED]).text);
     if (vitals[VITAL_BYTES_LEFT])
         buffer_printf(&notes, ", %s unread", size_label(vitals[VITAL_BYTES_LEFT]).text);
+    if (vitals[VITAL_LAG_MAX])
+        buffer_printf(&notes, ", lag min %s, mean %s, max %s", count_label(vitals[VITAL_LAG_MIN]).text,
+                      count_label(vitals[VITAL_LAG_MEAN]).text, count_label(vitals[VITAL_LAG_MAX]).text);
     if (node->inputs.count > 1 && *node->held_by)
         buffer_printf(&notes, ", time held by %s", node->held_by_source);
     buffer_append_string(&notes, node->has_ended ? ", ended" : node->is_idle ? ", idle" : "");
