@@ -23,6 +23,7 @@ typedef enum {
     PHASE_DRAINING, // Every operator has ended.
     PHASE_CLOSING,  // The last epoch is next.
     PHASE_LAST_EPOCH,
+    PHASE_PUBLISHING, // Sinks publish what that epoch stored, and then one more records that they did.
     PHASE_DONE,
 } phase_t;
 
@@ -45,6 +46,7 @@ typedef struct {
     // A job that takes only the backlog closes twice: the first marker brings every row to its sink, to be delivered.
     bool is_sweeping;
     int64_t drain_until;
+    int64_t publish_until; // TIME_NEVER until the job is told to stop.
     uint64_t progress;
     int64_t progress_at;
     int64_t still_rounds; // Since then.
@@ -58,10 +60,9 @@ static void fail(watch_t *self, const tocsin_error_t *failure) {
     self->phase = PHASE_DONE;
 }
 
-static void tell_workers(watch_t *self, message_kind_t kind, bool only_sources) {
+static void tell_workers(watch_t *self, message_kind_t kind) {
     for (size_t i = 0; i < self->count; i++)
-        if (!only_sources || self->shared->layout->tasks[i].inputs.count == 0)
-            actor_command(&self->shared->workers[i].actor, (message_t){.kind = kind, .epoch = self->epoch});
+        actor_command(&self->shared->workers[i].actor, (message_t){.kind = kind, .epoch = self->epoch});
 }
 
 static size_t count_with(const watch_t *self, task_status_t status) {
@@ -89,7 +90,7 @@ static void begin_epoch(watch_t *self) {
         self->owes_snapshot[i] = true;
     holdups_begin_epoch(&self->holdups, self->now);
     note_progress(self);
-    tell_workers(self, MESSAGE_BEGIN_EPOCH, true);
+    tell_workers(self, MESSAGE_BEGIN_EPOCH);
 }
 
 static void hear_workers(watch_t *self) {
@@ -134,9 +135,9 @@ static void hear_writer(watch_t *self) {
         self->is_in_epoch = false;
         publish_commit(self);
         holdups_end_epoch(&self->holdups, self->epoch, self->now);
-        tell_workers(self, MESSAGE_COMMITTED, false);
+        tell_workers(self, MESSAGE_COMMITTED);
         if (self->phase == PHASE_LAST_EPOCH) {
-            self->phase = self->is_sweeping ? PHASE_DRAINING : PHASE_DONE;
+            self->phase = self->is_sweeping ? PHASE_DRAINING : PHASE_PUBLISHING;
             self->drain_until = time_add(self->now, self->plan->drain_timeout);
             self->is_sweeping = false;
         }
@@ -235,7 +236,7 @@ static int64_t check_progress(watch_t *self) {
         judge_round(self, patience);
         self->roll_call_at = time_add(self->now, patience / PATIENCE_ROUNDS);
     } else if (self->now >= self->roll_call_at) {
-        tell_workers(self, MESSAGE_ROLL_CALL, false);
+        tell_workers(self, MESSAGE_ROLL_CALL);
         self->answers_due = self->count;
         self->roll_call_at = TIME_NEVER;
     }
@@ -254,13 +255,15 @@ static void hear_stops(watch_t *self) {
     bool must_stop = stops > 0 || orders_are_waiting(&self->shared->orders, ORDER_STOP);
     if (must_stop && !atomic_exchange(&self->shared->is_stopping, true) && stops == 0)
         log_write(LOG_LEVEL_INFO, NULL, "stopping on request");
-    if (stops > 1 && self->phase != PHASE_DONE) {
+    if (stops > 1 && self->phase == PHASE_PUBLISHING) {
+        self->phase = PHASE_DONE;
+    } else if (stops > 1 && self->phase != PHASE_DONE) {
         tocsin_error_t err;
         tocsin_error_set(&err, TOCSIN_ERROR_RUN, "stopped without waiting for the final checkpoint; %s",
                          cost_of_no_checkpoint(self));
         fail(self, &err);
     } else if (must_stop && self->phase < PHASE_CLOSING) {
-        tell_workers(self, MESSAGE_PAUSE, false);
+        tell_workers(self, MESSAGE_PAUSE);
         enter_closing(self);
     }
 }
@@ -272,7 +275,7 @@ static void follow_ending(watch_t *self) {
             enter_closing(self);
             return;
         }
-        tell_workers(self, MESSAGE_END_ATTENDANTS, false);
+        tell_workers(self, MESSAGE_END_ATTENDANTS);
         self->phase = PHASE_ENDING;
     }
     if (self->phase == PHASE_ENDING && count_with(self, TASK_ENDED) == self->count) {
@@ -289,9 +292,23 @@ static void follow_ending(watch_t *self) {
     }
 }
 
+// What is not published in time is safe in the checkpoint, for the next run.
+static void follow_publishing(watch_t *self) {
+    if (self->publish_until == TIME_NEVER && atomic_load(&self->shared->is_stopping))
+        self->publish_until = time_add(self->now, time_max(self->plan->drain_timeout, LEAST_PATIENCE));
+    if (count_with(self, TASK_STAGED) > 0 && count_with(self, TASK_PUBLISHING) == 0)
+        enter_closing(self);
+    else if (count_with(self, TASK_STAGED) == 0 || self->now >= self->publish_until)
+        self->phase = PHASE_DONE;
+}
+
 // Does what is due, and says when more will be.
 static int64_t advance(watch_t *self) {
     follow_ending(self);
+    if (self->phase == PHASE_PUBLISHING)
+        follow_publishing(self);
+    if (self->phase == PHASE_PUBLISHING)
+        return self->publish_until;
     if (self->phase < PHASE_CLOSING) {
         bool has_deadline = self->phase == PHASE_DRAINING && self->now < self->drain_until;
         return time_min(pace_epochs(self), has_deadline ? self->drain_until : TIME_NEVER);
@@ -318,7 +335,7 @@ static int64_t take_turn(watch_t *self) {
 // All are told before any is waited for, so that they close their operators side by side.
 static void end_actors(watch_t *self) {
     actor_t *writer = &self->shared->writer.actor;
-    tell_workers(self, MESSAGE_QUIT, false);
+    tell_workers(self, MESSAGE_QUIT);
     actor_command(writer, (message_t){.kind = MESSAGE_QUIT});
     for (size_t i = 0; i < self->count; i++) {
         actor_join(&self->shared->workers[i].actor);
@@ -339,6 +356,7 @@ static void run(void *owner) {
         .owes_snapshot = memory_zalloc(layout->task_count, sizeof(bool)),
         .phase = layout->task_count ? PHASE_RUNNING : PHASE_DONE,
         .epoch = shared->restored_epoch,
+        .publish_until = TIME_NEVER,
         .next_epoch_at = time_add(clock_read(CLOCK_MONOTONIC), layout->plan->checkpoint_interval),
     };
     holdups_init(&self.holdups, layout->plan, shared->host->board);

@@ -19,13 +19,14 @@ struct task {
     uint64_t epoch;
     epoch_phase_t phase;
     uint64_t slices;
-    bool never_ends;
+    bool has_inputs, never_ends;
 };
 
 task_t *task_new(const layout_t *layout, size_t index, const host_t *host, const conduit_t *conduits) {
     const layout_task_t *task = &layout->tasks[index];
     task_t *self = memory_zalloc(1, sizeof(*self));
     self->chain = chain_new(host);
+    self->has_inputs = task->inputs.count > 0;
     self->never_ends = host->takes_backlog_only;
     for (size_t i = 0; i < task->member_count; i++)
         chain_add(self->chain, task->members[i].node, task->members[i].lane);
@@ -59,6 +60,13 @@ void task_begin_epoch(task_t *self, uint64_t epoch) {
     self->phase = EPOCH_SAVING;
     chain_begin_snapshot(self->chain);
     outboxes_put_marker(self->outboxes, epoch);
+}
+
+void task_announce_epoch(task_t *self, uint64_t epoch) {
+    if (!self->has_inputs)
+        task_begin_epoch(self, epoch);
+    else if (epoch > self->epoch) // The markers can overtake the news.
+        chain_expect_marker(self->chain);
 }
 
 bool task_step(task_t *self, const struct pollfd *watches) {
@@ -98,7 +106,11 @@ void task_committed(task_t *self, uint64_t epoch) {
 }
 
 unsigned task_status(const task_t *self) {
-    unsigned status = chain_change_count(self->chain) >= TASK_CROWD ? TASK_CROWDED : 0;
+    unsigned staging = chain_staging(self->chain);
+    unsigned status =
+        (staging & STAGING_STORED ? TASK_STAGED : 0) | (staging & STAGING_PUBLISHING ? TASK_PUBLISHING : 0);
+    if (staging & STAGING_WANTS_EPOCH || chain_change_count(self->chain) >= TASK_CROWD)
+        status |= TASK_CROWDED;
     if (chain_sources_have_ended(self->chain))
         status |= TASK_SOURCES_ENDED;
     if (chain_has_congested_sink(self->chain))

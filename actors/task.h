@@ -15,6 +15,8 @@ typedef enum {
     TASK_CROWDED = 1 << 3,   // So much has changed that the next epoch should not wait.
     TASK_CONGESTED = 1 << 4, // A sink of its own takes no more rows.
     TASK_AWAITS_READER = 1 << 5, // It has ended, and an unhurried sink is draining.
+    TASK_STAGED = 1 << 6,        // Its last snapshot holds rows that a sink publishes after the commit.
+    TASK_PUBLISHING = 1 << 7,    // A further epoch would hold them too.
 } task_status_t;
 
 // Changed entries. An epoch of this size commits in tens of milliseconds, and one of ten times as many in seconds.
@@ -30,6 +32,8 @@ chain_t *task_chain(const task_t *self);
 // more to do at once; otherwise it can wait for its chain, a frame, room in a pipe or one of the calls below.
 bool task_step(task_t *self, const struct pollfd *watches);
 
+// An epoch has begun. A task with no inputs begins it too, and the others expect its markers.
+void task_announce_epoch(task_t *self, uint64_t epoch);
 // Only for a task with no inputs, which has been stepped. The others begin an epoch when its markers have arrived.
 void task_begin_epoch(task_t *self, uint64_t epoch);
 // Moves its share of the epoch to the caller, once that is ready. A task that has failed gives none.

@@ -23,7 +23,7 @@ static bool serve_commands(loop_t *self) {
     bool served = false;
     for (message_t message; actor_next_command(&self->worker->actor, &message); served = true) {
         if (message.kind == MESSAGE_BEGIN_EPOCH)
-            task_begin_epoch(self->worker->task, message.epoch);
+            task_announce_epoch(self->worker->task, message.epoch);
         else if (message.kind == MESSAGE_COMMITTED)
             task_committed(self->worker->task, message.epoch);
         else if (message.kind == MESSAGE_PAUSE)

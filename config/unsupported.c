@@ -14,7 +14,6 @@ static const struct {
     {"", NAMES("processors", "cluster", "state", "spin")},
     {"sources.format", INPUT_FORMATS},
     {"tables.format", INPUT_FORMATS},
-    {"sinks.type", NAMES("kafka")},
     {"sinks.format", NAMES("parquet", "delta")},
     {"command line", NAMES("reload", "savepoint", "--from-savepoint")},
 };

@@ -82,6 +82,10 @@ bool chain_awaits_reader(const chain_t *self);
 
 // The entries that the next snapshot would save.
 size_t chain_change_count(const chain_t *self);
+// What any of its sinks has set with context_set_staging.
+unsigned chain_staging(const chain_t *self);
+// An epoch has begun elsewhere, and its markers are on their way.
+void chain_expect_marker(chain_t *self);
 // Call it between records, when the last snapshot has been taken.
 void chain_begin_snapshot(chain_t *self);
 // Saves about `bytes` more, and says whether there is still more to save.

@@ -45,6 +45,8 @@ void context_reject_row(context_t *self, reject_reason_t reason, const char *err
                         const value_t *row);
 // Stops the job with this message, after the node's name. No later epoch commits. The first failure wins.
 PRINTF_LIKE(2) void context_fail(context_t *self, const char *format, ...);
+// The same, keeping the error's code.
+void context_fail_with(context_t *self, const tocsin_error_t *err);
 
 // Waiting
 
@@ -76,3 +78,15 @@ void context_sync(context_t *self, int descriptor);
 // In `snapshot`, set this to keep the epoch from committing while rows from before the marker are still on their
 // way out. Records keep flowing meanwhile. Clear it once they are handed over.
 void context_set_epoch_held(context_t *self, bool held);
+
+// Of a sink that stores its rows in an epoch, and publishes them once that has committed.
+typedef enum {
+    STAGING_WANTS_EPOCH = 1 << 0, // The next should not wait for its time.
+    STAGING_STORED = 1 << 1,      // Its last snapshot holds rows, so a job that is ending takes another epoch,
+    STAGING_PUBLISHING = 1 << 2,  // but not until this clears.
+} staging_t;
+
+// A set of staging_t. `snapshot` must leave it true of the epoch under way.
+void context_set_staging(context_t *self, unsigned staging);
+// Whether an epoch's marker is on its way. It comes behind the rows in the pipes, so never to a congested chain.
+bool context_expects_marker(const context_t *self);

@@ -27,7 +27,8 @@ typedef enum {
     OPERATOR_LIVE = 1 << 7,
     // A source that reports on the job, and is ended once every other source has.
     OPERATOR_ATTENDANT = 1 << 8,
-    // A sink whose reader may be a person at a pager. No deadline applies to it unless the job is told to stop.
+    // A sink whose reader is worth any wait, such as a person at a pager or a broker that is restarting. No deadline
+    // applies to it unless the job is told to stop.
     OPERATOR_UNHURRIED = 1 << 9,
     // A source that has something to tell its senders while it must yield. It is then still polled when its descriptor
     // is ready, and emits nothing. The times that it asked for wait.

@@ -64,6 +64,20 @@ void context_set_epoch_held(context_t *self, bool held) {
     self->holds_epoch = held;
 }
 
+void context_set_staging(context_t *self, unsigned staging) {
+    if (staging == self->staging)
+        return;
+    self->staging = staging;
+    chain_t *chain = self->chain;
+    chain->staging = 0;
+    for (size_t i = 0; i < chain->context_count; i++)
+        chain->staging |= chain->contexts[i]->staging;
+}
+
+unsigned chain_staging(const chain_t *self) {
+    return self->staging;
+}
+
 static void save_own(context_t *self, buffer_t *key, buffer_t *value) {
     value->size = 0;
     self->node->op->snapshot(self->instance, value);
@@ -95,9 +109,18 @@ size_t chain_change_count(const chain_t *self) {
     return count;
 }
 
+void chain_expect_marker(chain_t *self) {
+    self->expects_marker = true;
+}
+
+bool context_expects_marker(const context_t *self) {
+    return self->chain->expects_marker;
+}
+
 void chain_begin_snapshot(chain_t *self) {
     buffer_t key = {0};
     buffer_t value = {0};
+    self->expects_marker = false;
     self->is_snapshotting = true;
     self->saved_count = 0;
     for (size_t i = 0; i < self->context_count; i++) {

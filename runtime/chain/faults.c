@@ -68,6 +68,13 @@ void context_fail(context_t *self, const char *format, ...) {
     tocsin_error_wrap(failure, "%s", self->node->owner);
 }
 
+void context_fail_with(context_t *self, const tocsin_error_t *err) {
+    if (chain_failure(self->chain))
+        return;
+    context_fail(self, "%s", err->message);
+    self->chain->failure.code = err->code;
+}
+
 const tocsin_error_t *chain_failure(const chain_t *self) {
     return self->failure.code == TOCSIN_OK ? NULL : &self->failure;
 }

@@ -60,6 +60,7 @@ struct context {
     const plan_node_t **clocks; // Such nodes in other chains, upstream of a keyed one.
     size_t clock_count;
     bool is_resting, is_congested, is_draining, holds_epoch;
+    unsigned staging;
 
     int64_t rows_sampled;
     bool says_idle; // In the last notice that said either.
@@ -85,7 +86,8 @@ struct chain {
     tocsin_error_t failure;
 
     snapshot_t snapshot;
-    bool is_snapshotting;
+    unsigned staging; // Of all its contexts.
+    bool expects_marker, is_snapshotting;
     size_t saved_count; // The contexts whose part of the snapshot is whole.
 };
 
