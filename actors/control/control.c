@@ -132,6 +132,8 @@ static void refuse(control_t *self, text_t peer, int64_t id, const tocsin_error_
     protocol_reply_t message = {id, REPLY_FAILED, 0, err->code, text_of(err->message), TEXT("")};
     buffer_t frame = {0};
     protocol_pack_reply(&message, &frame);
+    // A refusal is not retried, and a send alone may not have learnt yet that the client has made room.
+    zsock_events(self->router);
     send_to(self, peer, buffer_text(&frame));
     buffer_free(&frame);
 }

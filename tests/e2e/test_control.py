@@ -309,6 +309,9 @@ def test_malformed_requests_harm_nothing(tocsin, tmp_path):
     for frame in [stop[:size] for size in range(len(stop))] + [stop + b"x", b"\xdd\xff\xff\xff\xff", b"\x91" * 9999]:
         dealer.send(frame)
         assert b"malformed" in dealer.receive()
+    for _ in range(5000):
+        dealer.send(b"x")
+        assert b"malformed" in dealer.receive()
     dealer.send(stop, flags=1)
     dealer.send(stop)
     assert b"malformed" in dealer.receive()
