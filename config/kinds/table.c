@@ -1,27 +1,65 @@
+#include "operators/kafka/table/table.h"
 #include "config/node.h"
 #include "operators/registry.h"
 #include "runtime/memory.h"
 
+typedef enum { TABLE_FILE, TABLE_KAFKA } table_type_t;
+
+static const char *const type_choices[] = {"file", "kafka", NULL};
+
+static const option_t type_option[] = {
+    {.name = "type",
+     .type = OPTION_CHOICE,
+     .fallback = "file",
+     .choices = type_choices,
+     .help = "Where the rows come from."},
+    {0},
+};
+
 static void describe(keys_t *keys) {
-    keys_add(keys,
-             (key_group_t){"tables", "a table", "## `[tables.NAME]`", "Reference data for joins.", table_options});
+    keys_add(keys, (key_group_t){"tables", "a table", "## `[tables.NAME]`", "Reference data for joins.", type_option});
+    keys_add(keys, (key_group_t){"tables", "a table", .options = table_options});
     keys_add(keys, (key_group_t){"tables", "a table", .options = format_options});
+    keys_add(keys, (key_group_t){"tables", "a table with type = \"kafka\"", "### Table `kafka`",
+                                 "The newest message for each key of a topic, in place of `path` and `reload`.",
+                                 kafka_table_options});
+}
+
+static bool read_keys(node_t *node, option_set_t own, format_keys_t *format_keys, const char *const *format_p) {
+    int type = TABLE_FILE;
+    const option_set_t sets[] = {{type_option, &type}, own, {format_options, format_keys}};
+    bool ok = section_read(&node->section, sets, COUNT_OF(sets));
+    return (!*format_p || format_find(*format_p) || section_check_supported(&node->section, "format", *format_p)) && ok;
+}
+
+static void define_from_file(node_t *node, format_keys_t *format_keys, relation_t *relation) {
+    table_keys_t *keys = ARENA_NEW(node->plan->arena, table_keys_t, 1);
+    if (read_keys(node, (option_set_t){table_options, keys}, format_keys, &keys->format))
+        relation->table = source_define_table(node->plan->arena, keys, format_keys, &node->section.problems);
+    relation->watched_path = keys->reload ? keys->path : NULL;
+}
+
+static void define_from_kafka(node_t *node, format_keys_t *format_keys, relation_t *relation) {
+    kafka_table_keys_t *keys = ARENA_NEW(node->plan->arena, kafka_table_keys_t, 1);
+    node->section.title = "a kafka table";
+    if (read_keys(node, (option_set_t){kafka_table_options, keys}, format_keys, &keys->format))
+        relation->table = kafka_table_define(node->plan->arena, node->name, keys, format_keys, &relation->mirror,
+                                             &node->section.problems);
 }
 
 static bool define(node_t *node) {
-    arena_t *arena = node->plan->arena;
-    table_keys_t *keys = ARENA_NEW(arena, table_keys_t, 1);
-    format_keys_t *format_keys = ARENA_NEW(arena, format_keys_t, 1);
-    const option_set_t sets[] = {{table_options, keys}, {format_options, format_keys}};
-    bool ok = section_read(&node->section, sets, COUNT_OF(sets));
-    if (keys->format && !format_find(keys->format))
-        ok &= section_check_supported(&node->section, "format", keys->format);
-    const source_spec_t *spec = ok ? source_define_table(arena, keys, format_keys, &node->section.problems) : NULL;
-    if (!spec)
+    format_keys_t *format_keys = ARENA_NEW(node->plan->arena, format_keys_t, 1);
+    relation_t *relation = ARENA_NEW(node->plan->arena, relation_t, 1);
+    int type =
+        section_find(&node->section, "type") ? section_read_choice(&node->section, "type", type_choices) : TABLE_FILE;
+    if (type == TABLE_FILE)
+        define_from_file(node, format_keys, relation);
+    else if (type == TABLE_KAFKA)
+        define_from_kafka(node, format_keys, relation);
+    if (!relation->table)
         return false;
-    relation_t *relation = ARENA_NEW(arena, relation_t, 1);
-    *relation = (relation_t){
-        .schema = spec->schema, .replays = true, .table = spec, .watched_path = keys->reload ? keys->path : NULL};
+    relation->schema = relation->table->schema;
+    relation->replays = true;
     node->relation = relation;
     return true;
 }

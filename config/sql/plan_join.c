@@ -21,6 +21,7 @@ static const reference_t *plan_reference(planner_t *outer, const logical_t *node
                    .owner = outer->owner,
                    .keys = &reference_keys,
                    .watched = outer->is_reference ? outer->watched : &watched,
+                   .mirrors = outer->is_reference ? outer->mirrors : &reference->mirrors,
                    .is_reference = true};
     flow_t flow = planner_narrow(&p, node, needed);
     flow.own->is_result = true;

@@ -9,6 +9,8 @@ static flow_t lower_scan(planner_t *p, const logical_t *scan) {
         return (flow_t){.node = relation->node, .layout = scan->made};
     if (relation->watched_path)
         APPEND(p->c, *p->watched, relation->watched_path);
+    if (relation->mirror)
+        APPEND(p->c, *p->mirrors, relation->mirror);
     plan_node_t *source = source_plan(p->plan, p->is_reference ? scan->name : p->owner, relation->table);
     source->is_result = false;
     return flow_of(p, source, scan->made, scan->offset);

@@ -10,6 +10,7 @@ typedef struct {
     const char *owner;
     const query_t *keys; // The query's own, or the defaults inside reference data.
     names_t *watched;    // Collects the paths of the tables that reload.
+    mirrors_t *mirrors;  // And the tables that come from Kafka.
     bool is_reference;
     bool uses_trigger, uses_ttl, uses_resolution;
 } planner_t;

@@ -122,6 +122,7 @@ static const void *compile_query(compiler_t *c, const void *argument) {
     names_t watched = {0};
     planner_t p = *(const planner_t *)argument;
     p.watched = &watched;
+    p.mirrors = &(mirrors_t){0};
     named_t result = analyze_query(c, syntax_parse_query(c, c->query->sql), NULL);
     modes_assign(c, result.node);
     result.node->is_alerts = keeps_alerts(c, result);
@@ -175,5 +176,7 @@ const reference_t *sql_reference(arena_t *arena, const char *name, const relatio
     plan_finish(plan);
     if (table->watched_path)
         reference.watched = (strings_t){arena_copy(arena, &table->watched_path, sizeof table->watched_path), 1};
+    if (table->mirror)
+        reference.mirrors = (mirrors_t){arena_copy(arena, &table->mirror, sizeof(struct mirror *)), 1};
     return arena_copy(arena, &reference, sizeof reference);
 }

@@ -30,6 +30,7 @@ typedef struct {
 
     const source_spec_t *table; // Of a table.
     const char *watched_path;   // Of a table with `reload = true`.
+    struct mirror *mirror;      // Of a table that comes from Kafka.
 } relation_t;
 
 typedef struct catalog catalog_t;

@@ -169,12 +169,23 @@ feed_t *feed_define_source(node_t *node) {
 
 feed_t *feed_define_table(node_t *node, const char *folder) {
     arena_t *arena = node->plan->arena;
+    stand_in_unplug_table(node);
     feed_t *self = node->kind->define(node) ? feed_new(node, node->relation->table, (format_keys_t){0}) : NULL;
     if (!self)
         return NULL;
     relation_t *relation = arena_copy(arena, node->relation, sizeof *relation);
     relation->table = self->spec = arena_copy(arena, relation->table, sizeof *self->spec);
     self->path = folder ? arena_printf(arena, "%s/%s", folder, node->name) : NULL;
+    // A test reaches no broker, so such a table is empty until it is given rows.
+    if (relation->mirror) {
+        static const file_source_keys_t nothing = {.path = "/dev/null"};
+        source_config_t *config = arena_copy(arena, self->real, sizeof *config);
+        config->type = &file_source;
+        config->connector_config = &nothing;
+        self->spec->config = self->real = config;
+        relation->mirror = NULL;
+        relation->watched_path = nothing.path;
+    }
     if (relation->watched_path && self->path)
         relation->watched_path = self->path;
     node->relation = relation;

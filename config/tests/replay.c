@@ -74,6 +74,7 @@ static bool define(const topology_hooks_t *hooks, node_t *node) {
     if (node->kind == &table_kind) {
         relation_t *unwatched = arena_copy(node->plan->arena, node->relation, sizeof *unwatched);
         unwatched->watched_path = NULL;
+        unwatched->mirror = NULL;
         node->relation = unwatched;
     }
     return true;

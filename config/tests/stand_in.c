@@ -54,6 +54,18 @@ static bool make_up_connection(node_t *node) {
     return has_changed;
 }
 
+void stand_in_unplug_table(node_t *node) {
+    static const char *const keys[] = {"brokers", "topic", "properties"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        toml_t *value = section_find(&node->section, keys[i]);
+        if (value && value->kind == TOML_TABLE)
+            value->count = 0;
+        else if (value && make_up_unset(node->section.document, value, false))
+            *value =
+                (toml_t){TOML_STRING, value->key, value->key_at, value->begin, value->end, .string = TEXT("unset")};
+    }
+}
+
 static void ignore_problem(problems_t *self, bool is_error, const char *key, size_t offset, const char *message) {
     (void)self, (void)is_error, (void)key, (void)offset, (void)message;
 }

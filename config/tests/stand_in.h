@@ -16,3 +16,5 @@ source_spec_t *stand_in_plan_source(node_t *node, const source_spec_t *real, con
 bool stand_in_define_sink(node_t *node);
 // Adds a node that reads every column of `input`, and does nothing.
 void stand_in_discard(plan_t *plan, const char *owner, const plan_node_t *input);
+// Before a table is defined: one from Kafka then needs none of the secrets or variables that say how to reach it.
+void stand_in_unplug_table(node_t *node);

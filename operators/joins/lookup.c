@@ -221,6 +221,7 @@ plan_node_t *lookup_plan(plan_t *plan, const char *owner, const plan_node_t *lef
                                                : "scanned for each row";
     node->detail = arena_printf(arena, "%s, %s; %s", right->name, access,
                                 pairing_describe(arena, spec, left->schema, right->result->schema));
-    node->bound = right->watched.count ? "the table, and a second copy while it reloads" : "the table";
+    node->bound =
+        right->watched.count || right->mirrors.count ? "the table, and a second copy while it reloads" : "the table";
     return node;
 }

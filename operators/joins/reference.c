@@ -1,6 +1,7 @@
 #include "operators/joins/reference.h"
 
 #include "operators/joins/file_watch.h"
+#include "operators/net/watchset.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/solo.h"
@@ -8,6 +9,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+// A topic may change all the time, and its loads then take no more than a quarter of it.
+enum { REST_PER_LOAD = 3 };
+#define LONGEST_REST (5 * SECOND)
 
 typedef struct {
     const schema_t *schema;
@@ -20,6 +25,11 @@ struct reference_feed {
     const reference_t *reference;
     context_t *ctx;
     file_watch_t *watch;
+    mirror_watch_t *mirrors;
+    watchset_t watches;
+    bool is_stale;      // A topic has changed since the last load began.
+    bool is_for_a_file; // The load that is under way.
+    int64_t load_began_at, rested_at;
     version_t current;
     version_t next;
     solo_t *loader; // While `next` is being read.
@@ -51,6 +61,8 @@ static void drop_next(reference_feed_t *self) {
 
 static bool begin_loading(reference_feed_t *self, tocsin_error_t *err) {
     drop_next(self);
+    self->is_stale = false;
+    self->load_began_at = clock_read(CLOCK_MONOTONIC);
     const plan_t *plan = self->reference->plan;
     self->loader = solo_new(plan);
     self->loader->host.is_quiet = true;
@@ -68,7 +80,8 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
     if (self->next_is_bad)
         return tocsin_error_set(err, TOCSIN_ERROR_RUN, "%s: %s", self->reference->name, self->first_fault);
     // A failed download leaves an empty file, and an empty threat list would miss everything in silence.
-    if (self->current.count && board_total(self->loader->host.board, OPERATOR_SOURCE, VITAL_BYTES_READ) == 0)
+    if (self->current.count && !self->mirrors &&
+        board_total(self->loader->host.board, OPERATOR_SOURCE, VITAL_BYTES_READ) == 0)
         return tocsin_error_set(err, TOCSIN_ERROR_RUN,
                                 "%s: the file is empty (to empty a table, leave its header or a blank line)",
                                 self->reference->name);
@@ -79,20 +92,32 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
     return true;
 }
 
+static bool watch_tables(reference_feed_t *self, tocsin_error_t *err) {
+    const reference_t *reference = self->reference;
+    if (reference->watched.count && !(self->watch = file_watch_new(reference->watched, err)))
+        return false;
+    if (reference->mirrors.count == 0) {
+        context_watch(self->ctx, self->watch ? file_watch_descriptor(self->watch) : -1, POLLIN);
+        return true;
+    }
+    bool ok = (self->mirrors = mirror_watch_new(reference->mirrors, self->ctx, err)) &&
+              watchset_open(&self->watches, err) &&
+              watchset_add(&self->watches, mirror_watch_descriptor(self->mirrors), err) &&
+              (!self->watch || watchset_add(&self->watches, file_watch_descriptor(self->watch), err));
+    if (ok)
+        context_watch(self->ctx, self->watches.descriptor, POLLIN);
+    return ok;
+}
+
 reference_feed_t *reference_feed_new(const reference_t *reference, context_t *ctx, tocsin_error_t *err) {
     reference_feed_t *self = memory_alloc(sizeof *self);
     *self = (reference_feed_t){.reference = reference, .ctx = ctx};
     // The watch comes first, so that no change falls between it and the load.
-    bool ok = reference->watched.count == 0 || (self->watch = file_watch_new(reference->watched, err));
-    ok = ok && begin_loading(self, err);
+    bool ok = watch_tables(self, err) && begin_loading(self, err);
     while (ok && solo_step(self->loader, SECOND))
         continue;
-    if (!ok || !finish_loading(self, err)) {
+    if (!ok || !finish_loading(self, err))
         reference_feed_destroy(&self);
-        return NULL;
-    }
-    if (self->watch)
-        context_watch(ctx, file_watch_descriptor(self->watch), POLLIN);
     return self;
 }
 
@@ -103,6 +128,8 @@ void reference_feed_destroy(reference_feed_t **self_p) {
     drop_next(self);
     arena_free(&self->current.arena);
     file_watch_destroy(&self->watch);
+    mirror_watch_destroy(&self->mirrors);
+    watchset_close(&self->watches);
     free(self);
     *self_p = NULL;
 }
@@ -122,9 +149,18 @@ static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) 
     return false;
 }
 
-bool reference_feed_poll(reference_feed_t *self) {
+// A changed file spoils the load that is under way. A changed topic does not, and waits for its end.
+static bool is_load_due(reference_feed_t *self) {
+    bool has_new_file = self->watch && file_watch_take_change(self->watch);
+    self->is_stale |= self->mirrors && mirror_watch_take_change(self->mirrors);
+    bool is_due = has_new_file || (self->is_stale && !self->loader && clock_read(CLOCK_MONOTONIC) >= self->rested_at);
+    self->is_for_a_file = is_due ? has_new_file : self->is_for_a_file;
+    return is_due;
+}
+
+static bool continue_loading(reference_feed_t *self) {
     tocsin_error_t err;
-    if (self->watch && file_watch_take_change(self->watch) && !begin_loading(self, &err))
+    if (is_load_due(self) && !begin_loading(self, &err))
         return keep_old_version(self, &err);
     if (!self->loader)
         return false;
@@ -132,10 +168,19 @@ bool reference_feed_poll(reference_feed_t *self) {
         context_wake_at(self->ctx, TIME_MIN);
         return false;
     }
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    self->rested_at = now + time_min(REST_PER_LOAD * (now - self->load_began_at), LONGEST_REST);
     if (!finish_loading(self, &err))
         return keep_old_version(self, &err);
-    if (context_lane(self->ctx).index == 0)
+    if (self->is_for_a_file && context_lane(self->ctx).index == 0)
         log_write(LOG_LEVEL_INFO, self->reference->name, "reloaded, %s %s",
                   count_label((int64_t)self->current.count).text, self->current.count == 1 ? "row" : "rows");
     return true;
+}
+
+bool reference_feed_poll(reference_feed_t *self) {
+    bool is_new = continue_loading(self);
+    if (self->mirrors)
+        watchset_ring_at(&self->watches, self->is_stale && !self->loader ? self->rested_at : TIME_NEVER);
+    return is_new;
 }

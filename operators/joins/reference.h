@@ -2,13 +2,14 @@
 // running a plan of its own.
 #pragma once
 
-#include "runtime/context.h"
+#include "operators/kafka/table/watch.h"
 
 typedef struct {
     const char *name;          // To show.
     const plan_t *plan;        // Finished. Its sources are bounded, and fail on a bad record.
     const plan_node_t *result; // In that plan.
     strings_t watched;         // The paths of its tables that have `reload = true`.
+    mirrors_t mirrors;         // Its tables that come from Kafka.
 } reference_t;
 
 // One version of the rows, with the schema of `result`.

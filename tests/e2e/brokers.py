@@ -16,7 +16,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from support import PATIENCE_S, ROOT, wait_until
@@ -76,7 +76,7 @@ class Cluster:
 
     def produce_each(self, topic, messages):
         """Each message is a dictionary of value, and optionally partition, key, timestamp and headers."""
-        # With no retries and one request in flight it needs no producer id, which would take half a second to get.
+        # One request in flight keeps the order without a producer id, which would take half a second to get.
         producer = Producer(self.settings(linger_ms=1, max_in_flight=1, request_timeout_ms=PATIENCE_S * 1000,
                                           socket_timeout_ms=PATIENCE_S * 1000, retry_backoff_ms=10))
         producer.list_topics(topic, PATIENCE_S)
@@ -109,15 +109,20 @@ class Cluster:
         return [json.loads(message.value()) for message in self.consume(topic, isolation)]
 
     def committed(self, group, topic, partitions=1):
-        """A group's offset in each partition, which is negative where it has none."""
+        """A group's offset in each partition, negative where it has none. None while no coordinator answers."""
         consumer = Consumer(self.settings(group_id=group))
-        offsets = consumer.committed([TopicPartition(topic, index) for index in range(partitions)], PATIENCE_S)
-        consumer.close()
-        return [entry.offset for entry in offsets]
+        try:
+            wanted = [TopicPartition(topic, index) for index in range(partitions)]
+            return [entry.offset for entry in consumer.committed(wanted, PATIENCE_S)]
+        except KafkaException:
+            return None
+        finally:
+            consumer.close()
 
     def delete(self, topic):
         admin = AdminClient(self.settings())
         admin.delete_topics([topic], request_timeout=PATIENCE_S, operation_timeout=PATIENCE_S)[topic].result()
+        wait_until(lambda: topic not in admin.list_topics(timeout=PATIENCE_S).topics)
 
     def expire(self, topic, before):
         """Deletes the start of partition 0, as retention does, by a DeleteRecords request that this client lacks."""
