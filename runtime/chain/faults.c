@@ -1,8 +1,11 @@
 // Dead letters, and the failure that stops a job.
 #include "runtime/chain/instance.h"
 
+#include "runtime/memory.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
+
+#include <stdlib.h>
 
 static const char *const reason_names[] = {
     [REJECT_DECODE] = "decode", [REJECT_TOO_LARGE] = "too_large", [REJECT_FUTURE] = "future",
@@ -48,11 +51,23 @@ void context_reject(context_t *self, reject_reason_t reason, const char *error, 
         send_letter(self, reason, error, position, raw);
 }
 
+// A column that the node does not read may never have been decoded or sent, so its NULL would say what is not so.
+static void write_row(const plan_node_t *node, const schema_t *schema, const value_t *row, buffer_t *out) {
+    const bool *reads = node->input_count && plan_input_schema(node->inputs) == schema ? node->inputs->reads : NULL;
+    field_t *fields = memory_zalloc(schema->field_count + 1, sizeof *fields);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        fields[i] = schema->fields[i];
+        fields[i].hidden |= reads && !reads[i] && row[i].null;
+    }
+    render_json_row(&(schema_t){.kind = TYPE_STRUCT, .fields = fields, .field_count = schema->field_count}, row, out);
+    free(fields);
+}
+
 void context_reject_row(context_t *self, reject_reason_t reason, const char *error, const schema_t *schema,
                         const value_t *row) {
     buffer_t raw = {0};
     if (self->reject_receivers.count)
-        render_json_row(schema, row, &raw);
+        write_row(self->node, schema, row, &raw);
     context_reject(self, reason, error, NULL, buffer_text(&raw));
     buffer_free(&raw);
 }

@@ -101,7 +101,7 @@ def test_the_built_in_streams_need_no_reader(tocsin):
     job.send("not json", event("a", 0))
     assert [(row["node"], row["reason"]) for row in letters.finish().rows] == [
         ("events", "decode"), ("slow", "evaluate")]
-    assert letters.rows[0]["raw"] == "not json"
+    assert [row["raw"] for row in letters.rows] == ["not json", '{"host":"a","ms":0}']
     health = tocsin.run("tap", "shop", "_health", "--where", "node = 'events'", "--limit", "2").rows
     assert [(row["kind"], row["in"], row["errors"]) for row in health] == [("source", 2, 1)] * 2
     assert health[0]["ts"] != health[1]["ts"]

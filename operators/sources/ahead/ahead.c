@@ -30,21 +30,30 @@ struct ahead {
     uint64_t outlet_changes; // When the sieve was made.
 };
 
-// The condition of the source's only reader, or of any of its outlets, if a row's own columns decide it.
-static const expr_t *find_sieve(const source_t *source, arena_t *arena) {
-    const plan_node_t *reader = context_sole_reader(source->ctx);
-    const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
-    const expr_t *sieve = select ? select->where : NULL;
-    for (size_t i = 0; sieve && i < context_outlet_count(source->ctx); i++) {
-        const expr_t *either[] = {sieve, context_outlet_condition(source->ctx, i, arena)};
-        sieve = either[1] ? expr_call(arena, "or", either, COUNT_OF(either), &(expr_error_t){0}) : NULL;
-    }
-    if (!sieve || expr_is_volatile(sieve))
-        return NULL;
+// Whether a row's own columns decide it.
+static bool can_sift_by(const source_t *source, const expr_t *condition, arena_t *arena) {
+    if (!condition || expr_is_volatile(condition))
+        return false;
     size_t count = source->spec->schema->field_count, own = source->config->reading->schema->field_count;
     bool *used = ARENA_NEW(arena, bool, count);
-    expr_mark_columns(sieve, used);
-    return memchr(used + own, true, count - own) ? NULL : sieve;
+    expr_mark_columns(condition, used);
+    return !memchr(used + own, true, count - own);
+}
+
+// By the condition of the source's only reader, and those of its outlets.
+static void find_sieve(block_rules_t *rules, const source_t *source, arena_t *arena) {
+    const plan_node_t *reader = context_sole_reader(source->ctx);
+    const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
+    if (!select || !can_sift_by(source, select->where, arena))
+        return;
+    rules->exception_count = context_outlet_count(source->ctx);
+    rules->exceptions = ARENA_NEW(arena, const expr_t *, rules->exception_count);
+    for (size_t i = 0; i < rules->exception_count; i++) {
+        rules->exceptions[i] = context_outlet_condition(source->ctx, i, arena);
+        if (!can_sift_by(source, rules->exceptions[i], arena))
+            return;
+    }
+    rules->sieve = select->where;
 }
 
 static columns_t list_wanted(const source_t *source, arena_t *arena) {
@@ -84,7 +93,7 @@ ahead_t *ahead_new(stream_t *stream, int descriptor, int64_t size) {
     self->rules.columns = list_wanted(source, &self->arena);
     self->rules.learnt = save_learnt(stream, &self->arena);
     self->rules.now = source->now;
-    self->rules.sieve = find_sieve(source, &self->arena);
+    find_sieve(&self->rules, source, &self->arena);
     self->outlet_changes = context_outlet_changes(source->ctx);
     self->supply = supply_new(crew, &self->rules, offset, size);
     return self;

@@ -76,8 +76,15 @@ static inline void keep_row(filling_t *self, const value_t *row) {
         values[i] = copy_value(self, fields[columns.indexes[i]].type, row[columns.indexes[i]]);
 }
 
+// With no branch, since the verdict cannot be predicted.
+static inline bool keeps(const expr_t *condition, eval_t *eval) {
+    value_t verdict = expr_run(condition, eval);
+    return ((unsigned)!verdict.null & (verdict.integer != 0)) | eval->failed;
+}
+
 static size_t sift(filling_t *self, block_line_t *lines, size_t count, const value_t **kept) {
     const expr_t *sieve = self->sieve;
+    const size_t exception_count = self->rules->exception_count;
     eval_t *eval = &self->decoder->eval;
     const value_t *row = self->decoder->rows;
     size_t kept_count = 0;
@@ -85,8 +92,9 @@ static size_t sift(filling_t *self, block_line_t *lines, size_t count, const val
         bool is_kept = true;
         if (sieve) {
             eval_begin(eval, row, self->rules->now);
-            value_t verdict = expr_run(sieve, eval);
-            is_kept = ((unsigned)!verdict.null & (verdict.integer != 0)) | eval->failed;
+            is_kept = keeps(sieve, eval);
+            for (size_t exception = 0; exception < exception_count; exception++)
+                is_kept |= keeps(self->rules->exceptions[exception], eval);
         }
         lines[i].is_kept = is_kept;
         kept[kept_count] = row;

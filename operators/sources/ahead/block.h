@@ -17,10 +17,12 @@ typedef struct {
     int descriptor;
     const source_spec_t *spec;
     const bool *wanted;
-    columns_t columns;   // Those that a kept line has values for.
-    text_t learnt;       // What the stream's decoder has saved.
-    int64_t now;         // For the decoder.
-    const expr_t *sieve; // Or NULL. A row for which it gives FALSE or NULL, without failing, is not kept.
+    columns_t columns;         // Those that a kept line has values for.
+    text_t learnt;             // What the stream's decoder has saved.
+    int64_t now;               // For the decoder.
+    const expr_t *sieve;       // Or NULL. A row for which it gives FALSE or NULL, without failing, is not kept,
+    const expr_t **exceptions; // unless one of these would keep it.
+    size_t exception_count;
 } block_rules_t;
 
 typedef struct {

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     viewer_t viewer;
-    int64_t dozed_at; // The rows that the instance had emitted then, or 0 while it hears them.
+    int64_t first_missed; // While it dozes, that row's number among the instance's, from 1. Else 0.
 } listener_t;
 
 static void send_from_visit(void *visit, text_t item) {
@@ -34,18 +34,19 @@ static int64_t count_emitted(const visit_t *visit) {
 static void miss(visit_t *visit) {
     const tap_t *self = visit->shared;
     listener_t *listener = visit->own;
-    visit_count_missed(visit, 1);
-    if (!self->view.where && !self->hears_rejects) {
-        listener->dozed_at = count_emitted(visit);
+    if (self->view.where || self->hears_rejects) {
+        visit_count_missed(visit, 1);
+    } else {
+        listener->first_missed = count_emitted(visit);
         visit_doze(visit);
     }
 }
 
 static void wake(visit_t *visit) {
     listener_t *listener = visit->own;
-    if (listener->dozed_at)
-        visit_count_missed(visit, count_emitted(visit) - listener->dozed_at);
-    listener->dozed_at = 0;
+    if (listener->first_missed)
+        visit_count_missed(visit, count_emitted(visit) - listener->first_missed + 1);
+    listener->first_missed = 0;
 }
 
 static void hear(visit_t *visit, const record_t *record) {
