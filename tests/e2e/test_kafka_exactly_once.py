@@ -5,7 +5,7 @@ import shutil
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from campaign import FOLLOWED, append, counting, events, flowing, judge, kill_repeatedly, results
+from campaign import FOLLOWED, SCHEMA, append, counting, events, flowing, judge, kill_repeatedly, results
 from support import PATIENCE_S, wait_until
 
 # What a crash at each step leaves: whether the rows are in the topic, and whether they are committed.
@@ -42,6 +42,14 @@ class Counter:
     def rows(self, isolation="read_committed"):
         return sorted(self.kafka.rows(self.topic, isolation), key=lambda row: row["n"])
 
+    def size(self):
+        """Counts offsets, which is quicker than reading."""
+        reader = Consumer(self.kafka.settings(group_id=self.topic, isolation_level="read_uncommitted"))
+        reader.list_topics(self.topic, PATIENCE_S)
+        ends = [reader.get_watermark_offsets(TopicPartition(self.topic, n), PATIENCE_S)[1] for n in range(3)]
+        reader.close()
+        return sum(ends)
+
     def await_rows(self, count, job=None):
         """A commit returns a moment before readers see it."""
         (job.wait_for if job else wait_until)(lambda: len(self.rows()) >= count)
@@ -64,11 +72,21 @@ def counter(tocsin, kafka):
     return Counter(tocsin, kafka)
 
 
-@pytest.mark.parametrize("delivery", ["at-least-once", "exactly-once"])
-def test_kill_campaign(counter, tocsin, kafka, delivery):
-    job = counter.define(delivery=delivery, interval="40ms")
-    with flowing(lambda batch: append(counter.input, batch)) as sent:
-        kill_repeatedly(tocsin, job, lambda: len(kafka.consume(counter.topic, "read_uncommitted")))
+@pytest.mark.parametrize("source, delivery", [
+    ("kafka", "at-least-once"), ("kafka", "exactly-once"), ("file", "exactly-once")])
+def test_kill_campaign(counter, tocsin, kafka, source, delivery):
+    topic = kafka.topic(partitions=3)
+    producer = kafka.producer(topic)
+
+    def produce(batch):
+        for event in batch:
+            producer.produce(topic, json.dumps(event), key=event["k"])
+
+    keys = f'type = "kafka"\nbrokers = "{kafka.address}"\ntopics = "{topic}"\n{SCHEMA}'
+    job = counter.define(delivery=delivery, interval="40ms", source=keys if source == "kafka" else FOLLOWED)
+    with flowing(produce if source == "kafka" else lambda batch: append(counter.input, batch)) as sent:
+        kill_repeatedly(tocsin, job, counter.size)
+    assert producer.flush(PATIENCE_S) == 0
     counter.run()
     counter.await_rows(len(sent))
     judge(kafka.rows(counter.topic), len(sent), delivery)
