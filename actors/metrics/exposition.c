@@ -24,6 +24,7 @@ static const family_t vital_families[VITAL_COUNT] = {
     [VITAL_DROPPED] = {"node_dropped_total", "Rows, requests or connections lost to a bound.", NULL},
     [VITAL_STATE_KEYS] = {"node_state_keys", "Keys in the node's state.", NULL},
     [VITAL_RAISED] = {"alerts_raised_total", "Alerts that have fired.", "alert"},
+    [VITAL_MUTED] = {"alerts_muted_total", "Alerts that fired under a silence.", "alert"},
     [VITAL_FIRING] = {"alerts_firing", "Alerts that are firing now.", "alert"},
     [VITAL_QUEUED] = {"sink_queued_rows", "Rows that the sink has yet to deliver.", "sink"},
     [VITAL_QUEUED_BYTES] = {"sink_queued_bytes", "The size of the rows that the sink has yet to deliver.", "sink"},

@@ -1,4 +1,5 @@
 """`tocsin silence`: what is muted, and that nothing is missed for it."""
+import json
 import subprocess
 from datetime import datetime
 
@@ -178,7 +179,7 @@ def test_a_job_that_cannot_checkpoint_is_muted_and_says_that_it_is_not_durable(t
              '[alerts.hot]\nfrom = "m"\nwhen = "value % 2 = 0"\n')
     job = tocsin.start("run", tocsin.write("fleet.toml", CHECKPOINT + flood + OUT), stdout=subprocess.PIPE)
     job.wait_for(lambda: '"running"' in tocsin.run("ls", "--json").stdout)
-    job.wait_for(lambda: ", full" in tocsin.run("stats", "fleet").stdout)
+    job.wait_for(lambda: json.loads(tocsin.run("stats", "fleet", "--json").stdout)["nodes"]["out"]["congested"])
     failed = tocsin.run("silence", "fleet", "hot", "--for", "1h", "--timeout", "100ms", status=1)
     assert "is in force" in failed.stderr and "a crash would undo it" in failed.stderr
     assert "mutes hot" in tocsin.run("why", "fleet", "hot").stdout

@@ -4,9 +4,9 @@
 #include "runtime/text/utf8.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/served/phrases.h"
 #include "tools/cli/served/selection.h"
 #include "tools/cli/served/shortlist.h"
-#include "tools/cli/served/wording.h"
 
 enum { JSON_TEXT_BYTES = 1024, SUMMARY_BYTES = 200 };
 
@@ -75,9 +75,9 @@ static void write_cells(count_t *self, const plan_node_t *alert, const standing_
     if (standing->silence)
         state = arena_printf(arena, "%s, muted by %.*s", state, TEXT_ARGS(standing->silence->id));
     const char *cells[] = {
-        alert->owner,   spec->by.count ? wording_labels(arena, standing->labels, spec->by.count) : "-",
-        state,          wording_time(arena, floor_divide(standing->since, SECOND) * SECOND),
-        spec->severity, wording_cut(arena, census_summary(&self->census), SUMMARY_BYTES)};
+        alert->owner,   spec->by.count ? phrase_labels(arena, standing->labels, spec->by.count) : "-",
+        state,          phrase_time(arena, floor_divide(standing->since, SECOND) * SECOND),
+        spec->severity, phrase_cut(arena, census_summary(&self->census), SUMMARY_BYTES)};
     for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
         buffer_append(out, cells[i], strlen(cells[i]) + 1);
 }
@@ -162,10 +162,10 @@ static void write_json(request_t *request, const roll_t *self, counts_t total, b
 static void write_counts_line(const char *indent, const char *name, counts_t counts, arena_t *arena, buffer_t *out) {
     int64_t muted = counts.of[RANK_MUTED];
     int64_t folded = counts.of[RANK_FOLDED];
-    wording_line(out, "%s%s: %s firing%s%s, %s pending", indent, name, count_label(firing_in(counts)).text,
-                 muted ? arena_printf(arena, " (%s muted)", count_label(muted).text) : "",
-                 folded ? arena_printf(arena, " (%s folded into a digest)", count_label(folded).text) : "",
-                 count_label(counts.of[RANK_PENDING]).text);
+    phrase_line(out, "%s%s: %s firing%s%s, %s pending", indent, name, count_label(firing_in(counts)).text,
+                muted ? arena_printf(arena, " (%s muted)", count_label(muted).text) : "",
+                folded ? arena_printf(arena, " (%s folded into a digest)", count_label(folded).text) : "",
+                count_label(counts.of[RANK_PENDING]).text);
 }
 
 static void write_text(request_t *request, const roll_t *self, counts_t total, buffer_t *out) {
@@ -186,7 +186,7 @@ static void write_text(request_t *request, const roll_t *self, counts_t total, b
         if (firing_in(self->counts[i]) || self->counts[i].of[RANK_PENDING])
             write_counts_line("  ", self->selection.items[i].node->owner, self->counts[i], arena, out);
     if (omitted)
-        wording_line(out, "%s not listed: name an alert, add matchers, or raise --limit", count_label(omitted).text);
+        phrase_line(out, "%s not listed: name an alert, add matchers, or raise --limit", count_label(omitted).text);
 }
 
 static void answer(request_t *request, void *shared) {
@@ -198,7 +198,7 @@ static void answer(request_t *request, void *shared) {
     shortlist_sort(&self->shortlist);
     buffer_t out = {0};
     (self->wants_json ? write_json : write_text)(request, self, total, &out);
-    wording_send(request, &out);
+    phrase_send(request, &out);
 }
 
 static void free_roll(void *self) {

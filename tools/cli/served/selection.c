@@ -4,7 +4,7 @@
 #include "runtime/text/render.h"
 #include "runtime/text/suggest.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/served/wording.h"
+#include "tools/cli/served/phrases.h"
 
 enum { MAX_WORDS = 64, QUOTED_BYTES = 200 };
 
@@ -17,7 +17,7 @@ words_t words_unpack(unpacker_t *in, arena_t *arena) {
 }
 
 static const char *quote(request_t *request, text_t word) {
-    return wording_cut(request_arena(request), word, QUOTED_BYTES);
+    return phrase_cut(request_arena(request), word, QUOTED_BYTES);
 }
 
 static suggestion_t suggestion_for(text_t typed) {

@@ -5,8 +5,8 @@
 #include "runtime/text/utf8.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/served/phrases.h"
 #include "tools/cli/served/selection.h"
-#include "tools/cli/served/wording.h"
 
 #include <inttypes.h>
 #include <sys/random.h>
@@ -109,7 +109,7 @@ static void open_object(request_t *request, buffer_t *out) {
 }
 
 static const char *end_of(const silence_t *silence, arena_t *arena) {
-    return wording_time(arena, floor_divide(silence->ends_at, SECOND) * SECOND);
+    return phrase_time(arena, floor_divide(silence->ends_at, SECOND) * SECOND);
 }
 
 static void write_list(request_t *request, const errand_t *self, buffer_t *out) {
@@ -119,7 +119,7 @@ static void write_list(request_t *request, const errand_t *self, buffer_t *out) 
     for (size_t i = 0; i < self->listed_count; i++) {
         const silence_t *silence = &self->listed[i].silence;
         listing_add(&listing, "%.*s", TEXT_ARGS(silence->id));
-        listing_add(&listing, "%s", wording_cut(arena, silence->selector, SHOWN_BYTES));
+        listing_add(&listing, "%s", phrase_cut(arena, silence->selector, SHOWN_BYTES));
         listing_add(&listing, "%s", end_of(silence, arena));
         listing_add(&listing, "%s", elapsed_label(time_max(silence->ends_at - clock_read(CLOCK_REALTIME), 0)).text);
         listing_add(&listing, "%s", count_label(silence->muted).text);
@@ -128,7 +128,7 @@ static void write_list(request_t *request, const errand_t *self, buffer_t *out) 
     if (self->listed_count)
         listing_write(&listing, out);
     else
-        wording_line(out, "%s: no silence is in force", request_plan(request)->name);
+        phrase_line(out, "%s: no silence is in force", request_plan(request)->name);
 }
 
 static void answer_list(request_t *request, void *shared) {
@@ -146,7 +146,7 @@ static void answer_list(request_t *request, void *shared) {
     } else {
         write_list(request, self, &out);
     }
-    wording_send(request, &out);
+    phrase_send(request, &out);
 }
 
 // The empty item tells the client that the change is in force.
@@ -176,11 +176,11 @@ static void answer_removal(request_t *request, void *shared) {
         if (self->wants_json)
             member_text(&out, NULL, self->removed.items[i]);
         else
-            wording_line(&out, "silence %.*s is removed; what it muted is sent, if it still fires",
-                         TEXT_ARGS(self->removed.items[i]));
+            phrase_line(&out, "silence %.*s is removed; what it muted is sent, if it still fires",
+                        TEXT_ARGS(self->removed.items[i]));
     }
     buffer_append_string(&out, self->wants_json ? "]}\n" : "");
-    wording_send(request, &out);
+    phrase_send(request, &out);
 }
 
 static void store_removal(request_t *request, void *self) {
@@ -193,7 +193,7 @@ static void fail_as_unknown(request_t *request, const errand_t *self, text_t id)
     for (size_t i = 0; i < self->listed_count; i++)
         suggestion_offer(&suggestion, self->listed[i].silence.id.data);
     request_fail(request, TOCSIN_ERROR_USAGE, "job '%s' has no silence '%s'; %s", request_plan(request)->name,
-                 wording_cut(arena, id, SHOWN_BYTES),
+                 phrase_cut(arena, id, SHOWN_BYTES),
                  suggestion.nearest ? arena_printf(arena, "did you mean '%s'?", suggestion.nearest)
                                     : "it may have ended, and --list shows those in force");
 }
@@ -255,14 +255,14 @@ static void write_addition(request_t *request, const errand_t *self, const liste
     buffer_t names = {0};
     for (size_t i = 0; i < listed->alert_count; i++)
         buffer_printf(&names, "%s%s", i ? ", " : "", listed->alerts[i]);
-    wording_line(out, "silence %.*s mutes %.*s until %s", TEXT_ARGS(self->added.id), TEXT_ARGS(self->added.selector),
-                 end_of(&self->added, arena));
-    wording_line(out, "it applies to %s, and now matches %s firing and %s pending", arena_take_string(arena, &names),
-                 count_label(self->sent).text, count_label(self->pending).text);
+    phrase_line(out, "silence %.*s mutes %.*s until %s", TEXT_ARGS(self->added.id), TEXT_ARGS(self->added.selector),
+                end_of(&self->added, arena));
+    phrase_line(out, "it applies to %s, and now matches %s firing and %s pending", arena_take_string(arena, &names),
+                count_label(self->sent).text, count_label(self->pending).text);
     if (self->sent)
-        wording_line(out, "what has been sent already stays open at its receiver, and its resolution will be sent");
+        phrase_line(out, "what has been sent already stays open at its receiver, and its resolution will be sent");
     if (!request_plan(request)->checkpoint_dir)
-        wording_line(out, "it ends with this run: the job has no [checkpoint] to store it in");
+        phrase_line(out, "it ends with this run: the job has no [checkpoint] to store it in");
 }
 
 static void answer_addition(request_t *request, void *shared) {
@@ -280,7 +280,7 @@ static void answer_addition(request_t *request, void *shared) {
     } else {
         write_addition(request, self, listed, &out);
     }
-    wording_send(request, &out);
+    phrase_send(request, &out);
 }
 
 static void store_addition(request_t *request, void *shared) {
@@ -314,7 +314,7 @@ static bool draft(request_t *request, errand_t *self, words_t words, int64_t dur
     buffer_t text = {0};
     for (size_t i = 0; i < words.count; i++) {
         buffer_append_string(&text, i ? " " : "");
-        wording_word(words.items[i], &text);
+        phrase_word(words.items[i], &text);
     }
     text_t selector = text_of(arena_take_string(arena, &text));
     utf8_write_repaired(comment, &text);

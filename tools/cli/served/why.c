@@ -3,8 +3,8 @@
 
 #include "operators/delivery/delivery.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/served/phrases.h"
 #include "tools/cli/served/selection.h"
-#include "tools/cli/served/wording.h"
 
 typedef struct {
     dossier_t dossier;
@@ -86,7 +86,7 @@ static void answer(request_t *request, void *shared) {
     const why_t *self = shared;
     buffer_t out = {0};
     (self->wants_json ? why_write_json : why_write_text)(self, &out);
-    wording_send(request, &out);
+    phrase_send(request, &out);
 }
 
 static void look_around(request_t *request, void *shared) {

@@ -2,7 +2,7 @@
 #include "tools/cli/served/why.h"
 
 #include "runtime/text/units.h"
-#include "tools/cli/served/wording.h"
+#include "tools/cli/served/phrases.h"
 
 enum { MAX_TERMS = 40 };
 
@@ -100,7 +100,7 @@ static const char *reason_for_firing(const why_t *self) {
     else if (dossier->life.held_since != TIME_NEVER)
         cause =
             arena_printf(self->arena, "it has been clear since %s, and must stay so for %s",
-                         wording_time(self->arena, dossier->life.held_since), duration_label(timing->clear_hold).text);
+                         phrase_time(self->arena, dossier->life.held_since), duration_label(timing->clear_hold).text);
     else if (timing->hold)
         cause = arena_printf(self->arena, "`when` held for %s, and it has not cleared since",
                              duration_label(timing->hold).text);

@@ -2,8 +2,8 @@
 
 #include "runtime/text/render.h"
 #include "runtime/text/units.h"
+#include "tools/cli/served/phrases.h"
 #include "tools/cli/served/selection.h"
-#include "tools/cli/served/wording.h"
 
 enum { HEADING_WIDTH = 11, ROW_BYTES = 2000, VALUE_BYTES = 200 };
 
@@ -21,19 +21,19 @@ PRINTF_LIKE(2) static void say(page_t *self, const char *format, ...) {
     va_start(arguments, format);
     buffer_vprintf(&line, format, arguments);
     va_end(arguments);
-    wording_line(self->out, "%-*s %s", HEADING_WIDTH - 1, self->heading, buffer_string(&line));
+    phrase_line(self->out, "%-*s %s", HEADING_WIDTH - 1, self->heading, buffer_string(&line));
     buffer_free(&line);
     self->heading = "";
 }
 
 static const char *show_time(const page_t *self, int64_t time) {
-    return wording_time(self->arena, time);
+    return phrase_time(self->arena, time);
 }
 
 static const char *show_json(const page_t *self, const type_t *type, value_t value, size_t bytes) {
     buffer_t json = {0};
     render_json(type, value, &json);
-    const char *shown = value.null ? "NULL" : wording_cut(self->arena, buffer_text(&json), bytes);
+    const char *shown = value.null ? "NULL" : phrase_cut(self->arena, buffer_text(&json), bytes);
     buffer_free(&json);
     return shown;
 }
@@ -49,9 +49,9 @@ static void write_title(const page_t *self) {
         labels[2 * i + 1] = value_text(text_of(arena_take_string(self->arena, &text)));
     }
     int64_t since = why_since(why);
-    wording_line(self->out, "%s%s%s is %s%s%s", why->node->owner, count ? " " : "",
-                 wording_labels(self->arena, value_items(labels, 2 * count), count), why_phase(why),
-                 since == TIME_MIN ? "" : " since ", since == TIME_MIN ? "" : show_time(self, since));
+    phrase_line(self->out, "%s%s%s is %s%s%s", why->node->owner, count ? " " : "",
+                phrase_labels(self->arena, value_items(labels, 2 * count), count), why_phase(why),
+                since == TIME_MIN ? "" : " since ", since == TIME_MIN ? "" : show_time(self, since));
     buffer_append_char(self->out, '\n');
 }
 

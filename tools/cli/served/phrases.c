@@ -1,4 +1,4 @@
-#include "tools/cli/served/wording.h"
+#include "tools/cli/served/phrases.h"
 
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
@@ -8,12 +8,12 @@
 
 enum { LABEL_BYTES = 200 };
 
-void wording_send(request_t *request, buffer_t *answer) {
+void phrase_send(request_t *request, buffer_t *answer) {
     request_send(request, buffer_text(answer));
     buffer_free(answer);
 }
 
-void wording_line(buffer_t *out, const char *format, ...) {
+void phrase_line(buffer_t *out, const char *format, ...) {
     buffer_t line = {0};
     va_list arguments;
     va_start(arguments, format);
@@ -24,7 +24,7 @@ void wording_line(buffer_t *out, const char *format, ...) {
     buffer_free(&line);
 }
 
-const char *wording_time(arena_t *arena, int64_t time) {
+const char *phrase_time(arena_t *arena, int64_t time) {
     buffer_t text = {0};
     if (time == TIME_MIN || time == TIME_NEVER)
         return "an unknown time";
@@ -32,14 +32,14 @@ const char *wording_time(arena_t *arena, int64_t time) {
     return arena_take_string(arena, &text);
 }
 
-const char *wording_cut(arena_t *arena, text_t text, size_t bytes) {
+const char *phrase_cut(arena_t *arena, text_t text, size_t bytes) {
     buffer_t cut = {0};
     utf8_write_printable(utf8_prefix(text, bytes), &cut);
     buffer_append_string(&cut, text.size > bytes ? "..." : "");
     return arena_take_string(arena, &cut);
 }
 
-void wording_word(text_t word, buffer_t *out) {
+void phrase_word(text_t word, buffer_t *out) {
     bool is_plain = word.size > 0;
     for (size_t i = 0; i < word.size; i++)
         is_plain &= isalnum((unsigned char)word.data[i]) || (word.data[i] && strchr("_./:@+,=-", word.data[i]));
@@ -49,11 +49,11 @@ void wording_word(text_t word, buffer_t *out) {
     buffer_append_string(out, is_plain ? "" : "'");
 }
 
-const char *wording_labels(arena_t *arena, value_t labels, size_t count) {
+const char *phrase_labels(arena_t *arena, value_t labels, size_t count) {
     buffer_t text = {0};
     for (size_t i = 0; i < count && 2 * i < labels.size; i++) {
         buffer_printf(&text, "%s%.*s=", i ? " " : "", TEXT_ARGS(value_as_text(labels.items[2 * i])));
-        wording_word(text_of(wording_cut(arena, value_as_text(labels.items[2 * i + 1]), LABEL_BYTES)), &text);
+        phrase_word(text_of(phrase_cut(arena, value_as_text(labels.items[2 * i + 1]), LABEL_BYTES)), &text);
     }
     return arena_take_string(arena, &text);
 }

@@ -4,20 +4,20 @@
 #include "actors/control/request.h"
 
 // Sends the buffer as an item, and frees it.
-void wording_send(request_t *request, buffer_t *answer);
+void phrase_send(request_t *request, buffer_t *answer);
 
 // For people
 
 // Appends a line with its control characters escaped.
-PRINTF_LIKE(2) void wording_line(buffer_t *out, const char *format, ...);
+PRINTF_LIKE(2) void phrase_line(buffer_t *out, const char *format, ...);
 // RFC 3339.
-const char *wording_time(arena_t *arena, int64_t time);
+const char *phrase_time(arena_t *arena, int64_t time);
 // Printable, and ending with "..." if it is longer than `bytes`.
-const char *wording_cut(arena_t *arena, text_t text, size_t bytes);
+const char *phrase_cut(arena_t *arena, text_t text, size_t bytes);
 // Quoted if a shell needs that, so that event text which is pasted into one stays text.
-void wording_word(text_t word, buffer_t *out);
+void phrase_word(text_t word, buffer_t *out);
 // The first `count` labels as `name=value` words.
-const char *wording_labels(arena_t *arena, value_t labels, size_t count);
+const char *phrase_labels(arena_t *arena, value_t labels, size_t count);
 
 // JSON. Each adds a member to the object that is open, or with a NULL name an item to the array.
 
