@@ -252,10 +252,12 @@ operators_sources = files(
   'sources/source.c',
   'sources/stdin.c',
   'sources/stream.c',
+  'sources/symptoms.c',
   'sources/table.c',
   'sources/tcp.c',
   'sources/timeline.c',
   'sources/udp.c',
+  'sources/vigil.c',
   'sources/zmq.c',
 )
 

@@ -62,6 +62,13 @@ void context_set_congested(context_t *self, bool congested);
 bool context_must_yield(const context_t *self);
 // Whether the job's sources have been told to read no more, as at a stop. Only what its pipes hold can still come.
 bool context_is_paused(const context_t *self);
+// A stretch in which a source had to yield, and so read nothing.
+typedef struct {
+    int64_t since;  // TIME_NEVER if there was none.
+    bool was_pause; // Else it was backpressure alone.
+} source_stall_t;
+// The one since the source's last poll. A poll comes as soon as it is over.
+source_stall_t context_stall(const context_t *self);
 // A source has taken its backlog. It is not polled again, but has not ended, so nothing is flushed.
 void context_rest(context_t *self);
 // While this is set a job whose input has ended keeps running, for up to the plan's drain_timeout.

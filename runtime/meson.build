@@ -13,6 +13,7 @@ runtime_sources = files(
   'crash_point.c',
   'crew/crew.c',
   'error.c',
+  'inventory.c',
   'key.c',
   'latency.c',
   'log.c',

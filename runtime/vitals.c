@@ -7,6 +7,7 @@
 
 struct board {
     const plan_t *plan;
+    inventory_t *inventory;
     vitals_t *vitals; // Within `block`, each on cache lines of its own.
     char block[];
 };
@@ -37,6 +38,7 @@ board_t *board_new(const plan_t *plan) {
     size_t count = plan->node_count * plan->parallelism;
     board_t *self = memory_zalloc(1, sizeof *self + (count + 1) * sizeof(vitals_t));
     self->plan = plan;
+    self->inventory = inventory_new();
     self->vitals = (vitals_t *)(self->block + -(uintptr_t)self->block % _Alignof(vitals_t));
     for (size_t i = 0; i < count; i++) {
         for (vital_t vital = VITAL_SUMMED; vital < VITAL_COUNT; vital++)
@@ -47,6 +49,8 @@ board_t *board_new(const plan_t *plan) {
 }
 
 void board_destroy(board_t **self_p) {
+    if (*self_p)
+        inventory_destroy(&(*self_p)->inventory);
     free(*self_p);
     *self_p = NULL;
 }
@@ -54,6 +58,10 @@ void board_destroy(board_t **self_p) {
 vitals_t *board_vitals(const board_t *self, const plan_node_t *node, size_t lane) {
     assert(lane < self->plan->parallelism);
     return &self->vitals[node->index * self->plan->parallelism + lane];
+}
+
+inventory_t *board_inventory(const board_t *self) {
+    return self->inventory;
 }
 
 static int64_t nothing(vital_t vital) {

@@ -1,6 +1,7 @@
 // Each operator instance's counters. Its own thread writes them, and any thread reads them without a lock.
 #pragma once
 
+#include "runtime/inventory.h"
 #include "runtime/latency.h"
 #include "runtime/plan.h"
 #include "runtime/stopwatch.h"
@@ -45,6 +46,7 @@ typedef struct {
     _Atomic int64_t awaited;      // The instance's earliest deadline.
     atomic_bool follows_clock;    // It is a source whose watermark moves with the wall clock.
     _Atomic int64_t clock_offset; // And how far ahead of the clock that is.
+    _Atomic int64_t idle_lag;     // Of an idle source: how far behind the clock its last rows left it.
     atomic_uint holds;            // A set of hold_t, as of the last flush.
 
     // For observers alone, as of the last chain_publish_gauges.
@@ -78,6 +80,7 @@ typedef struct board board_t;
 board_t *board_new(const plan_t *plan);
 void board_destroy(board_t **self_p);
 vitals_t *board_vitals(const board_t *self, const plan_node_t *node, size_t lane);
+inventory_t *board_inventory(const board_t *self);
 // Over a node's instances: the sum, or the earliest of the times that are set.
 int64_t board_read_node(const board_t *self, const plan_node_t *node, vital_t vital);
 // Likewise over a user's node. VITAL_OUT is that of its result alone, and a node that keeps no watermark of its own

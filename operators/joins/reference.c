@@ -72,6 +72,21 @@ static bool begin_loading(reference_feed_t *self, tocsin_error_t *err) {
     return solo_open(self->loader, err);
 }
 
+// The loader's own operators may have loaded further tables.
+static void report_tables(const reference_feed_t *self) {
+    inventory_t *inventory = board_inventory(context_host(self->ctx)->board);
+    const board_t *board = self->loader->host.board;
+    const plan_t *plan = self->reference->plan;
+    int64_t now = context_now(self->ctx);
+    for (size_t i = 0; i < plan->node_count; i++)
+        if (plan->nodes[i]->traits & OPERATOR_SOURCE)
+            inventory_note_loaded(inventory, self, plan->nodes[i]->owner,
+                                  board_read_node(board, plan->nodes[i], VITAL_IN), now);
+    table_status_t inner;
+    for (size_t i = 0; inventory_read(board_inventory(board), i, &inner); i++)
+        inventory_note_loaded(inventory, self, inner.name, inner.rows, now);
+}
+
 static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
     if (chain_failure(self->loader->chain)) {
         *err = *chain_failure(self->loader->chain);
@@ -85,6 +100,7 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
         return tocsin_error_set(err, TOCSIN_ERROR_RUN,
                                 "%s: the file is empty (to empty a table, leave its header or a blank line)",
                                 self->reference->name);
+    report_tables(self);
     version_t old = self->current;
     self->current = self->next;
     self->next = old;
@@ -140,6 +156,7 @@ reference_rows_t reference_feed_rows(const reference_feed_t *self) {
 
 static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) {
     drop_next(self);
+    inventory_note_refused(board_inventory(context_host(self->ctx)->board), self);
     if (context_lane(self->ctx).index == 0) {
         buffer_t message = {0};
         buffer_printf(&message, "%s; keeping the old version of the table", err->message);

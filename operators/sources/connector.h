@@ -6,7 +6,9 @@
 #pragma once
 
 #include "operators/sources/source.h"
+#include "operators/sources/symptoms.h"
 #include "operators/sources/timeline.h"
+#include "operators/sources/vigil.h"
 
 // The hidden columns.
 typedef enum {
@@ -61,6 +63,8 @@ typedef struct {
     int64_t wake_at;
     bool has_started, has_ended;
     bool is_replaying; // What it admits arrived in an earlier run, so the wall clock does not move its time.
+    vigil_t vigil;
+    symptoms_t symptoms;
 } source_t;
 
 typedef struct connector {

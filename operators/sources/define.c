@@ -16,6 +16,8 @@ const option_t source_options[] = {
     {KEY(watermark, OPTION_DURATION), .fallback = "0s", .help = "How far out of order rows may come."},
     {KEY(idle, OPTION_DURATION), .fallback = "3s", .min = "1ms", .allows_never = true,
      .help = "How long a live input is quiet before its time moves on with the wall clock."},
+    {KEY(outage_after, OPTION_DURATION), .fallback = "never", .min = "1ms", .allows_never = true,
+     .help = "A live source that has no row at all for this long counts as disconnected, until its next row."},
     {KEY(max_future, OPTION_DURATION), .fallback = "1m", .allows_never = true,
      .help = "A live row further ahead of the clock is a dead letter."},
     {KEY(max_record, OPTION_SIZE), .fallback = "1MiB", .min = "1", .max = SOURCE_RECORD_LIMIT,

@@ -73,7 +73,8 @@ static void *open_health(const void *config, source_t *source, unpacker_t *resto
     return self;
 }
 
-// A source that is bounded, idle or on the wall clock is not behind, wherever its watermark was last put.
+// A source that is bounded or on the wall clock is not behind, wherever its watermark was last put. An idle one is as
+// far behind as its last rows were.
 static void find_targets(checkup_t *self) {
     for (size_t index = 0; index < self->plan->node_count; index++) {
         const plan_node_t *node = self->plan->nodes[index];
@@ -81,7 +82,8 @@ static void find_targets(checkup_t *self) {
         if (node->traits & (OPERATOR_SOURCE | OPERATOR_OWN_TIME)) {
             const vitals_t *vitals = board_vitals(self->board, node, 0);
             bool may_lag = node->traits & OPERATOR_LIVE && !atomic_load(&vitals->follows_clock);
-            target = may_lag ? self->now : vitals_get(vitals, VITAL_WATERMARK);
+            int64_t watermark = vitals_get(vitals, VITAL_WATERMARK);
+            target = may_lag ? self->now : time_add(watermark, atomic_load(&vitals->idle_lag));
         } else {
             for (size_t port = 0; port < node->input_count; port++)
                 target = time_max(target, self->targets[node->inputs[port].from->index]);
@@ -115,6 +117,19 @@ static void fill_row(const checkup_t *self, const plan_node_t *node, value_t *ro
     row[CONNECTED] = value_integer(board_read_owner(self->board, node->owner, VITAL_DISCONNECTED) == 0);
 }
 
+static void fill_table_row(const checkup_t *self, const table_status_t *table, value_t *row) {
+    row[TS] = value_integer(self->now);
+    row[NODE] = value_text(text_of(table->name));
+    row[KIND] = value_text(TEXT("table"));
+    for (size_t index = 0; index < COUNT_OF(counters); index++)
+        row[counters[index].column] = value_integer(0);
+    row[IN] = row[OUT] = row[STATE_KEYS] = value_integer(table->rows);
+    row[ERRORS] = value_integer(table->refused);
+    row[WATERMARK] = row[LAG] = VALUE_NULL;
+    row[QUIET_FOR] = seconds_between(table->loaded_at, self->now);
+    row[CONNECTED] = value_integer(!table->is_stale);
+}
+
 static bool is_reported(const checkup_t *self, const plan_node_t *node) {
     return !(node->traits & (OPERATOR_ATTENDANT | OPERATOR_OWN_TIME)) &&
            plan_find_result(self->plan, node->owner) == node;
@@ -125,11 +140,16 @@ void health_report(const host_t *host, int64_t started_at, int64_t now, void (*t
     const plan_t *plan = host->plan;
     checkup_t checkup = {plan, host->board, started_at, now, memory_zalloc(plan->node_count, sizeof(int64_t))};
     find_targets(&checkup);
+    value_t row[COUNT_OF(fields)];
     for (size_t index = 0; index < plan->node_count; index++) {
         if (!is_reported(&checkup, plan->nodes[index]))
             continue;
-        value_t row[COUNT_OF(fields)];
         fill_row(&checkup, plan->nodes[index], row);
+        take(owner, row);
+    }
+    table_status_t table;
+    for (size_t index = 0; inventory_read(board_inventory(host->board), index, &table); index++) {
+        fill_table_row(&checkup, &table, row);
         take(owner, row);
     }
     free(checkup.targets);

@@ -20,16 +20,18 @@ value_t *source_new_row(const source_t *self) {
     return row;
 }
 
-static bool refuse_time(const source_t *self, value_t time, int64_t arrival, refusal_t *refusal) {
+static bool refuse_time(source_t *self, value_t time, int64_t arrival, refusal_t *refusal) {
     const char *column = self->spec->schema->fields[self->spec->event_time].name;
     refusal->reason = time.null ? REJECT_DECODE : REJECT_FUTURE;
-    if (time.null)
+    if (time.null) {
         snprintf(refusal->error, sizeof refusal->error, "the event time '%s' is missing or NULL", column);
-    else
-        snprintf(refusal->error, sizeof refusal->error,
-                 "the event time '%s' is %s ahead of the clock, and max_future is %s", column,
-                 elapsed_label(time_add(time.integer, -arrival)).text,
-                 duration_label(self->config->keys.max_future).text);
+        return false;
+    }
+    int64_t lead = time_add(time.integer, -arrival);
+    symptoms_note_future(&self->symptoms, lead);
+    snprintf(refusal->error, sizeof refusal->error,
+             "the event time '%s' is %s ahead of the clock, and max_future is %s", column, elapsed_label(lead).text,
+             duration_label(self->config->keys.max_future).text);
     return false;
 }
 
@@ -72,6 +74,8 @@ bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival,
 
 void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw) {
     vitals_add(self->vitals, VITAL_IN, 1);
+    if (reason != REJECT_FUTURE)
+        symptoms_note_undecoded(&self->symptoms);
     if (self->config->keys.on_error == ON_ERROR_FAIL)
         context_fail(self->ctx, "%s: %s", position, error);
     else
@@ -96,6 +100,7 @@ static void close_source(void *state) {
     source_t *self = state;
     if (self->connector)
         connector_of(self)->close(self->connector);
+    symptoms_free(&self->symptoms);
     timeline_free(&self->timeline);
     free(self->wanted);
     free(self);
@@ -113,8 +118,11 @@ static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t
 
     unpacker_t stored = {.rest = context_restored(ctx)};
     unpacker_t *restored = stored.rest.size ? &stored : NULL;
-    time_rules_t rules = {spec->event_time >= 0, spec->is_live, spec->replays, keys->watermark, keys->idle};
+    time_rules_t rules = {spec->event_time >= 0, spec->is_live, spec->replays,
+                          keys->watermark,       keys->idle,    keys->outage_after};
     timeline_init(&self->timeline, ctx, rules, restored);
+    vigil_init(&self->vigil, &self->timeline, node);
+    symptoms_init(&self->symptoms, &self->timeline, node);
     self->connector = connector_of(self)->open(self->config->connector_config, self, restored, err);
     if (stored.failed)
         tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored position is damaged");
@@ -137,6 +145,8 @@ static void poll_source(void *state) {
     }
     self->now = timeline_now(&self->timeline);
     self->wake_at = TIME_NEVER;
+    if (!self->is_replaying)
+        vigil_begin(&self->vigil, self->now);
     bool is_caught_up = connector_of(self)->poll(self->connector);
     // What cannot replay has no backlog, but for its journal.
     if (takes_backlog_only(self) && self->spec->is_live && !self->is_replaying &&
@@ -144,6 +154,8 @@ static void poll_source(void *state) {
         source_end(self);
     if (!self->has_ended && !self->is_replaying)
         source_wake_at(self, timeline_settle(&self->timeline, self->now, is_caught_up));
+    source_wake_at(self, vigil_end(&self->vigil, self->now));
+    source_wake_at(self, symptoms_review(&self->symptoms, self->now, self->has_ended));
     context_wake_at(self->ctx, self->has_ended ? TIME_NEVER : self->wake_at);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     const char *event_time;
     int64_t watermark;
     int64_t idle;
+    int64_t outage_after;
     int64_t max_future;
     int64_t max_record;
     int on_error;

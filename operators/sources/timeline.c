@@ -71,48 +71,92 @@ static void set_origin(timeline_t *self, int64_t origin) {
     notify(self, NOTICE_ORIGIN, origin);
 }
 
-static bool misses_time(const timeline_t *self) {
-    return !self->rules.replays || !self->rules.has_event_time;
+// Where time stands, though the watermark may not have been moved there.
+static int64_t standing(const timeline_t *self) {
+    int64_t watermark = self->watermark != TIME_MIN ? self->watermark : time_add(self->origin, -self->rules.delay);
+    return time_max(watermark, self->reached);
+}
+
+static void tell_of_outage(timeline_t *self, int64_t since, int64_t until) {
+    if (since < until && self->origin != TIME_MIN)
+        context_notify(self->ctx, &(notice_t){.kind = NOTICE_OUTAGE, .time = since, .until = until});
+}
+
+// Deadlines move by the outage, so time must too, even if no row comes to say so.
+void timeline_excuse(timeline_t *self, int64_t since, int64_t until) {
+    tell_of_outage(self, since, until);
+    if (since < until && can_idle(self))
+        self->reached = time_min(time_add(standing(self), until - since), time_add(until, -self->rules.delay));
 }
 
 static void announce_outage(timeline_t *self, int64_t now) {
-    if (self->deaf_since < now && self->origin != TIME_MIN && misses_time(self)) {
-        context_notify(self->ctx, &(notice_t){.kind = NOTICE_OUTAGE, .time = self->deaf_since, .until = now});
-        self->skipped = time_add(self->skipped, now - self->deaf_since);
-    }
-    self->deaf_since = self->is_disconnected ? now : TIME_NEVER;
+    timeline_excuse(self, self->deaf_since, now);
+    self->deaf_since = self->is_silent || (self->is_disconnected && timeline_misses_time(self)) ? now : TIME_NEVER;
+}
+
+// With nothing waiting for it, idleness leaves time where it makes no row late.
+static int64_t reached_by(const timeline_t *self, int64_t time) {
+    bool has_moved = self->is_idle && context_is_awaited(self->ctx);
+    return has_moved ? time_max(self->reached, time_add(time, self->idle_offset)) : self->reached;
+}
+
+// The lull as an interruption at that time would leave it.
+static lull_t lull_by(const timeline_t *self, int64_t time) {
+    lull_t lull = self->lull;
+    int64_t spell = timeline_is_deaf(self) ? 0 : time_max(time - self->heard_at, 0);
+    lull.length = time_add(lull.length, spell);
+    if (self->is_idle)
+        lull.credit = self->rules.idle;
+    else if (lull.credit == 0)
+        lull.credit = time_min(spell, self->rules.idle);
+    else
+        lull.served = time_min(time_add(lull.served, spell), self->rules.idle);
+    return lull;
 }
 
 void timeline_init(timeline_t *self, context_t *ctx, time_rules_t rules, unpacker_t *restored) {
     int64_t now = context_now(ctx);
-    *self = (timeline_t){.ctx = ctx, .rules = rules, .started_at = now, .heard_at = now};
-    self->watermark = self->newest = self->origin = TIME_MIN;
+    if (!rules.outage_after || !rules.is_live)
+        rules.outage_after = TIME_NEVER;
+    *self = (timeline_t){.ctx = ctx, .rules = rules, .started_at = now, .heard_at = now, .is_lulled = true};
+    self->watermark = self->newest = self->origin = self->stored.reached = TIME_MIN;
     self->review_at = self->alive_at = TIME_NEVER;
     if (restored) {
         self->watermark = unpack_integer(restored);
         self->newest = unpack_integer(restored);
         self->origin = unpack_integer(restored);
-        self->skipped = unpack_integer(restored);
         self->alive_at = unpack_integer(restored);
+        self->stored.reached = unpack_integer(restored);
+        self->stored.lull.credit = time_max(unpack_integer(restored), 0);
+        self->stored.lull.served = time_max(unpack_integer(restored), 0);
     }
     self->fastest = self->watermark;
     self->deaf_since = self->alive_at;
+    self->reached = self->stored.reached;
+    self->lull = self->stored.lull;
 }
 
 void timeline_free(timeline_t *self) {
     free(self->heap);
 }
 
-// With no deadline downstream an outage has nothing to move, so the same bytes are written and the epoch stays empty.
+// With no deadline downstream the passing of time moves nothing, so the same bytes are written and the epoch stays
+// empty. Keys that are expected have no deadline until there is an origin.
 void timeline_save(timeline_t *self, buffer_t *out) {
-    if (misses_time(self) && (self->has_changed || context_is_awaited(self->ctx)))
-        self->alive_at = time_min(self->deaf_since, context_now(self->ctx));
+    int64_t listened_until = time_min(context_stall(self->ctx).since, context_now(self->ctx));
+    bool matters = self->has_changed || context_is_awaited(self->ctx);
+    if (matters)
+        self->alive_at = time_min(self->deaf_since, timeline_misses_time(self) ? listened_until : TIME_NEVER);
+    if (can_idle(self) && self->rules.idle != TIME_NEVER && (matters || self->origin == TIME_MIN))
+        self->stored = (stored_quiet_t){reached_by(self, listened_until), lull_by(self, listened_until)};
     self->has_changed = false;
     pack_integer(out, self->watermark);
     pack_integer(out, self->newest);
     pack_integer(out, self->origin);
-    pack_integer(out, self->skipped);
     pack_integer(out, self->alive_at);
+    pack_integer(out, self->stored.reached);
+    pack_integer(out, self->stored.lull.credit);
+    pack_integer(out, self->stored.lull.served);
 }
 
 static void follow_wall_clock(timeline_t *self) {
@@ -134,9 +178,13 @@ void timeline_start(timeline_t *self) {
         advance(self, self->started_at);
 }
 
-// One that joins an idle source holds nothing until it speaks, or a port probe would stop the clock.
+// One that joins an idle source holds nothing until it speaks, or a port probe would stop the clock. For the same
+// reason inputs that have yet to speak share one wait, however they overlap.
 void timeline_join(timeline_t *self, track_t *track, int64_t watermark) {
-    *track = (track_t){.watermark = watermark, .heard_at = context_now(self->ctx), .ordinal = self->joined++};
+    const track_t *slowest = timeline_slowest(self);
+    bool shares_wait = watermark == TIME_MIN && slowest && slowest->watermark == TIME_MIN;
+    int64_t heard_at = shares_wait ? slowest->heard_at : context_now(self->ctx);
+    *track = (track_t){.watermark = watermark, .heard_at = heard_at, .ordinal = self->joined++};
     if (!self->is_idle)
         hold(self, track);
 }
@@ -162,10 +210,46 @@ void timeline_expect(timeline_t *self, track_t *track, int64_t time) {
         sift(self, track);
 }
 
-static void stop_idling(timeline_t *self) {
+static void stop_idling(timeline_t *self, int64_t time) {
+    if (!self->is_idle)
+        return;
+    self->reached = reached_by(self, time);
     self->is_idle = false;
     context_follow_clock(self->ctx, TIME_NEVER);
     notify(self, NOTICE_ACTIVE, 0);
+}
+
+static void interrupt(timeline_t *self, int64_t time) {
+    self->lull = lull_by(self, time);
+    self->is_lulled = true;
+    self->interrupted_at = time;
+    if (timeline_misses_time(self))
+        self->deaf_since = time_min(self->deaf_since, time);
+    stop_idling(self, time);
+}
+
+static void listen_again(timeline_t *self, int64_t now) {
+    announce_outage(self, now);
+    self->heard_at = self->started_at = now;
+    for (size_t slot = 0; slot < self->count; slot++) {
+        track_t *track = self->heap[slot];
+        track->heard_at = time_min(time_add(track->heard_at, time_max(now - self->interrupted_at, 0)), now);
+    }
+}
+
+static void publish_deafness(const timeline_t *self) {
+    vitals_set(context_vitals(self->ctx), VITAL_DISCONNECTED, timeline_is_deaf(self));
+}
+
+static void end_lull(timeline_t *self, int64_t now) {
+    stop_idling(self, now);
+    self->lull = (lull_t){0};
+    self->is_lulled = false;
+    if (self->is_silent) {
+        self->is_silent = false;
+        publish_deafness(self);
+        listen_again(self, now);
+    }
 }
 
 // Returns the source's watermark once the record has been counted.
@@ -173,8 +257,6 @@ static inline int64_t count_record(timeline_t *self, track_t *track, const recor
     int64_t time = self->rules.is_live ? time_min(record->time, record->arrival) : record->time;
     if (self->origin == TIME_MIN)
         set_origin(self, time);
-    if (self->is_idle)
-        stop_idling(self);
     track->heard_at = record->arrival;
     timeline_expect(self, track, time);
     if (!track->holds)
@@ -184,10 +266,11 @@ static inline int64_t count_record(timeline_t *self, track_t *track, const recor
 }
 
 static inline int64_t hear(timeline_t *self, track_t *track, const record_t *record) {
+    if (self->is_lulled)
+        end_lull(self, record->arrival);
     int64_t watermark = self->rules.has_event_time ? count_record(self, track, record) : record->time;
     self->newest = time_max(self->newest, record->time);
     self->heard_at = record->arrival;
-    self->skipped = 0;
     self->has_changed = true;
     return watermark;
 }
@@ -218,17 +301,36 @@ void timeline_set_connected(timeline_t *self, bool connected) {
     if (connected != self->is_disconnected)
         return;
     int64_t now = context_now(self->ctx);
+    if (!timeline_is_deaf(self))
+        interrupt(self, now);
     self->is_disconnected = !connected;
-    vitals_set(context_vitals(self->ctx), VITAL_DISCONNECTED, !connected);
-    if (connected) {
-        announce_outage(self, now);
-        self->heard_at = self->started_at = now;
-    } else {
-        self->deaf_since = time_min(self->deaf_since, now);
-        if (self->is_idle)
-            stop_idling(self);
-    }
+    if (!timeline_is_deaf(self))
+        listen_again(self, now);
+    publish_deafness(self);
     follow_wall_clock(self);
+}
+
+void timeline_stalled(timeline_t *self, int64_t since, int64_t until) {
+    if (timeline_is_deaf(self))
+        return;
+    interrupt(self, since);
+    listen_again(self, until);
+}
+
+// No sender is to blame for the silence, from its very start.
+static void fall_silent(timeline_t *self, int64_t now) {
+    tell_of_outage(self, self->heard_at, now);
+    interrupt(self, now);
+    self->is_silent = self->has_changed = true;
+    self->deaf_since = now;
+    publish_deafness(self);
+}
+
+static void publish_lag(const timeline_t *self) {
+    vitals_t *vitals = context_vitals(self->ctx);
+    int64_t row_at = vitals_get(vitals, VITAL_LAST_ROW_AT);
+    bool is_behind = self->fastest != TIME_MIN && self->fastest < row_at;
+    atomic_store(&vitals->idle_lag, is_behind ? time_add(row_at, -self->fastest) : 0);
 }
 
 static void start_idling(timeline_t *self, int64_t now) {
@@ -236,11 +338,11 @@ static void start_idling(timeline_t *self, int64_t now) {
         stop_holding(self, self->heap[self->count - 1]);
     if (self->origin == TIME_MIN)
         set_origin(self, self->started_at);
-    int64_t from = self->watermark != TIME_MIN ? self->watermark : time_add(self->origin, -self->rules.delay);
-    // Deadlines were moved by the outages, and no row has come to move the watermark likewise.
-    from = time_max(from, time_min(time_add(from, self->skipped), time_add(now, -self->rules.delay)));
-    self->is_idle = true;
-    self->idle_offset = time_add(from, -now);
+    int64_t earned = time_min(time_add(standing(self), self->lull.credit), time_add(now, -self->rules.delay));
+    self->lull.credit = self->lull.served = 0;
+    self->is_idle = self->is_lulled = true;
+    self->idle_offset = time_add(time_max(self->watermark, earned), -now);
+    publish_lag(self);
     notify(self, NOTICE_IDLE, 0);
     context_follow_clock(self->ctx, self->idle_offset);
 }
@@ -254,14 +356,12 @@ static void plan_review(timeline_t *self, int64_t now) {
 }
 
 static int64_t settle_live(timeline_t *self, int64_t now, bool is_caught_up) {
-    int64_t idle_at = time_add(self->heard_at, self->rules.idle);
+    int64_t idle_at = time_add(time_add(self->heard_at, self->rules.idle), -self->lull.served);
     if (is_caught_up && !self->is_idle && now >= idle_at)
         start_idling(self, now);
     // With nothing waiting for it the watermark stays put, where it makes no row late.
-    if (is_caught_up && self->is_idle && context_is_awaited(self->ctx)) {
+    if (is_caught_up && self->is_idle && context_is_awaited(self->ctx))
         advance(self, time_add(now, self->idle_offset));
-        self->skipped = 0;
-    }
     if (timeline_wants_proof(self, now))
         plan_review(self, now);
     if (self->is_idle)
@@ -269,13 +369,24 @@ static int64_t settle_live(timeline_t *self, int64_t now, bool is_caught_up) {
     return time_min(self->review_at, idle_at > now ? idle_at : now + PROOF_RETRY);
 }
 
+static int64_t watch_for_silence(timeline_t *self, int64_t now, bool is_caught_up) {
+    int64_t silent_at = time_add(time_add(self->heard_at, self->rules.outage_after), -self->lull.length);
+    if (!timeline_is_deaf(self) && is_caught_up && now >= silent_at)
+        fall_silent(self, now);
+    if (timeline_is_deaf(self))
+        return TIME_NEVER;
+    return silent_at > now ? silent_at : now + PROOF_RETRY;
+}
+
 int64_t timeline_settle(timeline_t *self, int64_t now, bool is_caught_up) {
+    int64_t wake_at = watch_for_silence(self, now, is_caught_up);
     if (self->rules.has_event_time)
-        return can_idle(self) && !self->is_disconnected ? settle_live(self, now, is_caught_up) : TIME_NEVER;
+        return can_idle(self) && !timeline_is_deaf(self) ? time_min(wake_at, settle_live(self, now, is_caught_up))
+                                                         : wake_at;
     // Windows still close while the peer is away, but alerts are first told not to count that time.
-    if (self->is_disconnected && context_is_awaited(self->ctx))
+    if (timeline_is_deaf(self) && context_is_awaited(self->ctx))
         announce_outage(self, now);
     if (context_is_awaited(self->ctx))
         advance(self, now);
-    return TIME_NEVER;
+    return wake_at;
 }

@@ -10,7 +10,22 @@ typedef struct {
     bool replays;
     int64_t delay; // How far out of order rows may come.
     int64_t idle;
+    int64_t outage_after; // Silence of this length is an outage. 0 is never.
 } time_rules_t;
+
+// The time that a source has listened in vain since its last row, up to its last interruption. Each interruption asks
+// for `idle` of quiet afresh, since senders need time to come back, but no listening is forgotten.
+typedef struct {
+    int64_t credit; // The watermark gains this when the source becomes idle.
+    int64_t served; // Of that fresh wait, which further interruptions do not start again.
+    int64_t length; // In this run.
+} lull_t;
+
+// What a snapshot holds that the passing of time alone would change.
+typedef struct {
+    int64_t reached;
+    lull_t lull;
+} stored_quiet_t;
 
 // The time of one input: a file, a connection or a partition. It must not move in memory while it is joined.
 typedef struct {
@@ -34,17 +49,23 @@ typedef struct {
     int64_t newest;  // Event time.
     int64_t origin;  // TIME_MIN until it is known.
     int64_t started_at;
-    int64_t heard_at;
+    int64_t heard_at; // Its last row, or the end of its last interruption.
 
     bool is_idle;
     int64_t idle_offset; // While idle, the watermark is the wall clock plus this.
     int64_t review_at;   // No input can have become idle before this.
+    int64_t reached;     // Where earlier idleness and outages have brought time. The next idleness starts there.
+    lull_t lull;
+    bool is_lulled; // The next row ends idleness, silence or a lull.
+
     bool is_disconnected;
+    bool is_silent; // For `outage_after`.
+    int64_t interrupted_at;
     int64_t deaf_since; // The start of an outage that has not been announced, or TIME_NEVER.
-    int64_t skipped;    // The length of the outages since the last row.
 
     bool has_changed; // Since the last snapshot.
     int64_t alive_at; // The wall time in the last snapshot.
+    stored_quiet_t stored;
 } timeline_t;
 
 // `restored` holds what timeline_save wrote, or is NULL.
@@ -88,6 +109,20 @@ static inline bool timeline_wants_proof(const timeline_t *self, int64_t now) {
 void timeline_caught_up(timeline_t *self, track_t *track, int64_t now);
 // A source is connected unless it says otherwise. It may do so in `open`.
 void timeline_set_connected(timeline_t *self, bool connected);
+// The source was kept from reading between those times.
+void timeline_stalled(timeline_t *self, int64_t since, int64_t until);
+// Announces an outage, by which alert deadlines move.
+void timeline_excuse(timeline_t *self, int64_t since, int64_t until);
+
+static inline bool timeline_is_deaf(const timeline_t *self) {
+    return self->is_disconnected || self->is_silent;
+}
+
+// Whether what is sent while it cannot listen is lost, or loses its time.
+static inline bool timeline_misses_time(const timeline_t *self) {
+    return !self->rules.replays || !self->rules.has_event_time;
+}
+
 // Ends a poll that began at `now`. `is_caught_up` says that it looked at every input and found nothing. Returns when
 // to be polled again.
 int64_t timeline_settle(timeline_t *self, int64_t now, bool is_caught_up);

@@ -55,6 +55,7 @@ struct context {
     struct pollfd watch;
     size_t watch_slot; // Its place in the last chain_watches, or SIZE_MAX.
     int64_t wake_at, polled_at, clock_offset;
+    source_stall_t stall;
     vitals_t **awaiters; // The keyed instances downstream of a node that sets its own watermark.
     size_t awaiter_count;
     const plan_node_t **clocks; // Such nodes in other chains, upstream of a keyed one.

@@ -66,6 +66,8 @@ static int64_t time_to_advance(const context_t *self) {
 }
 
 static int64_t next_wake(const context_t *self) {
+    if (self->stall.since != TIME_NEVER)
+        return TIME_MIN;
     if (self->clock_offset == TIME_NEVER || self->has_ended)
         return self->wake_at;
     return time_min(self->wake_at, time_to_advance(self));
@@ -105,6 +107,18 @@ static bool may_poll(const context_t *self) {
     return !chain_is_congested(self->chain);
 }
 
+static void note_stall(context_t *self) {
+    if (!context_is(self, OPERATOR_SOURCE) || self->has_ended || self->is_resting)
+        return;
+    if (self->stall.since == TIME_NEVER)
+        self->stall.since = context_now(self);
+    self->stall.was_pause |= context_is_paused(self);
+}
+
+source_stall_t context_stall(const context_t *self) {
+    return self->stall;
+}
+
 static bool may_turn_away(const context_t *self) {
     return context_is(self, OPERATOR_TURNS_AWAY) && !self->has_ended && !self->is_resting &&
            !chain_failure(self->chain);
@@ -128,9 +142,12 @@ size_t chain_watches(chain_t *self, struct pollfd *watches) {
 
 int64_t chain_next_wake(chain_t *self) {
     int64_t earliest = TIME_NEVER;
-    for (size_t i = 0; i < self->poller_count; i++)
+    for (size_t i = 0; i < self->poller_count; i++) {
         if (may_poll(self->pollers[i]))
             earliest = time_min(earliest, next_wake(self->pollers[i]));
+        else
+            note_stall(self->pollers[i]);
+    }
     return earliest;
 }
 
@@ -142,6 +159,7 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
         context_t *poller = self->pollers[i];
         bool is_ready = watches && poller->watch_slot != SIZE_MAX && watches[poller->watch_slot].revents;
         if (!may_poll(poller)) {
+            note_stall(poller);
             if (is_ready && may_turn_away(poller))
                 poller->node->op->poll(poller->instance);
             continue;
@@ -152,6 +170,7 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
             poller->wake_at = TIME_NEVER;
         poller->polled_at = now;
         poller->node->op->poll(poller->instance);
+        poller->stall = (source_stall_t){.since = TIME_NEVER};
     }
 }
 

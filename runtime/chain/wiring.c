@@ -53,6 +53,7 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
                            .wake_at = TIME_MIN,
                            .polled_at = TIME_MIN,
                            .clock_offset = TIME_NEVER,
+                           .stall.since = TIME_NEVER,
                            .saved_watermark = TIME_MIN};
     for (size_t i = 0; i < node->input_count; i++)
         context->ports[i] = (port_t){.context = context,

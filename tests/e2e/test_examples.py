@@ -22,8 +22,7 @@ NAIVE_RULES = {
     ("card-velocity", "retries repeat an id"): {'dedup = ["id"]\ndedup_within = "1h"': ""},
     ("error-ratio", "0/0 is unknown, not healthy"): {"sum(requests), NULL)": "sum(requests), 0)"},
     ("error-ratio", "silence is not recovery"): {'expire = "never"': ""},
-    ("feed-health", "a feed that is behind goes idle between its batches"): {
-        "max(lag) OVER (PARTITION BY node ORDER BY ts RANGE INTERVAL 1 MINUTE PRECEDING) AS lag": "lag"},
+    ("feed-health", "a feed that is behind is connected and never quiet"): {" OR coalesce(lag, 0) > 60": ""},
     ("heartbeat", "a host was never seen"): {'expect = "hosts"\n': ""},
     ("heartbeat", "a host is retired"): {'expect = "hosts"\n': ""},
     # No rule can get this wrong. The edit shows what the same silence does if the downtime counts.

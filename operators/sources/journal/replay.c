@@ -53,8 +53,7 @@ static void resume_at(replay_t *self, int64_t time) {
         timeline->origin = time;
         context_notify(source->ctx, &(notice_t){.kind = NOTICE_ORIGIN, .time = time});
     } else if (timeline->origin != TIME_MIN && self->alive_until < time) {
-        context_notify(source->ctx, &(notice_t){.kind = NOTICE_OUTAGE, .time = self->alive_until, .until = time});
-        timeline->skipped = time_add(timeline->skipped, time - self->alive_until);
+        timeline_excuse(timeline, self->alive_until, time);
     }
 }
 

@@ -1,5 +1,6 @@
 // A source's time, on a virtual clock, with a connector that the test plays.
 #include "operators/sources/define.h"
+#include "runtime/memory.h"
 #include "runtime/solo.h"
 #include "runtime/text/units.h"
 #include "tests/support/suite.h"
@@ -121,7 +122,7 @@ static void open_rig(void) {
 typedef struct {
     size_t inputs;
     bool is_bounded, replays, has_no_event_time;
-    int64_t watermark;
+    int64_t watermark, outage_after;
 } setup_t;
 
 static void start(setup_t setup) {
@@ -133,7 +134,10 @@ static void start(setup_t setup) {
     source_config_t config = {
         .type = &played_source,
         .facts = {!setup.is_bounded, setup.replays, .schema = type_struct(&rig.arena, &field, 1), .detail = "played"},
-        .keys = {.watermark = setup.watermark, .idle = 3 * SECOND, .max_future = MINUTE},
+        .keys = {.watermark = setup.watermark,
+                 .idle = 3 * SECOND,
+                 .outage_after = setup.outage_after,
+                 .max_future = MINUTE},
     };
     source_spec_t *spec = source_spec_new(&rig.arena, &config);
     spec->event_time = setup.has_no_event_time ? -1 : 0;
@@ -178,6 +182,28 @@ static void restart_after(int64_t downtime) {
     rig.now += downtime;
     seen();
     open_rig();
+}
+
+static void stall(chain_brake_t brake, int64_t duration) {
+    chain_set_brake(rig.solo->chain, brake, true);
+    wait_for(duration);
+    chain_set_brake(rig.solo->chain, brake, false);
+    wait_for(0);
+}
+
+static void reconnect_after(int64_t downtime) {
+    timeline_set_connected(&rig.source->timeline, false);
+    wait_for(downtime);
+    timeline_set_connected(&rig.source->timeline, true);
+    poll_now();
+}
+
+static void block_for(int64_t duration) {
+    stall(CHAIN_BLOCKED, duration);
+}
+
+static void pause_for(int64_t duration) {
+    stall(CHAIN_PAUSED, duration);
 }
 
 Test(source_time, a_row_comes_between_the_deadlines_before_its_watermark_and_those_at_it, .fini = finish) {
@@ -247,13 +273,11 @@ Test(source_time, a_backlog_a_pause_and_a_lost_connection_are_not_idleness, .fin
     rig.has_backlog[0] = true;
     wait_for(MINUTE);
     rig.has_backlog[0] = false;
-    chain_set_brake(rig.solo->chain, CHAIN_PAUSED, true);
-    wait_for(MINUTE);
-    chain_set_brake(rig.solo->chain, CHAIN_PAUSED, false);
+    stall(CHAIN_PAUSED, MINUTE);
     timeline_set_connected(&rig.source->timeline, false);
     rig.has_backlog[0] = true;
     wait_for(MINUTE);
-    expect("");
+    expect("outage 1m");
     timeline_set_connected(&rig.source->timeline, true);
     push(0, 200 * SECOND);
     expect("outage 1m, before 3m20s, row 3m20s, at 3m20s");
@@ -300,4 +324,146 @@ Test(source_time, with_no_event_time_the_watermark_is_the_wall_clock, .fini = fi
     expect("origin 16m40s, at 16m40s, before 16m41s, row 16m41s, at 16m41s, at 16m45s");
     restart_after(MINUTE);
     expect("origin 16m41s, at 16m45s, outage 1m, at 17m45s");
+}
+
+// A deadline 30 s away comes after 33 s of listening, or at the end of the fresh wait that this falls in.
+static void listen_in_spells(void (*interrupt)(int64_t), int64_t spell) {
+    start((setup_t){1, .replays = true});
+    push(0, 10 * SECOND);
+    int64_t listened = 0;
+    for (;;) {
+        await(40 * SECOND);
+        for (int64_t end = listened + spell; listened < end && rig.source->timeline.watermark < 40 * SECOND;) {
+            wait_for(100 * MILLISECOND);
+            listened += 100 * MILLISECOND;
+        }
+        if (rig.source->timeline.watermark >= 40 * SECOND || listened > MINUTE)
+            break;
+        interrupt(MINUTE);
+    }
+    cr_assert(listened >= 33 * SECOND && listened <= 36 * SECOND, "spells of %s: it took %s",
+              duration_label(spell).text, duration_label(listened).text);
+    finish();
+    memset(&rig, 0, sizeof rig);
+}
+
+Test(source_time, quiet_time_adds_up_however_often_it_is_interrupted) {
+    void (*const interruptions[])(int64_t) = {restart_after, reconnect_after, pause_for, block_for};
+    const int64_t spells[] = {1100 * MILLISECOND, 2 * SECOND, 3 * SECOND, 4 * SECOND, 20 * SECOND};
+    for (size_t kind = 0; kind < COUNT_OF(interruptions); kind++)
+        for (size_t index = 0; index < COUNT_OF(spells); index++)
+            listen_in_spells(interruptions[kind], spells[index]);
+}
+
+Test(source_time, a_source_that_is_restarted_before_it_can_be_idle_still_finds_an_origin, .fini = finish) {
+    start((setup_t){.inputs = 1});
+    for (int run = 0; run < 3; run++) {
+        wait_for(run ? 2 * SECOND : SECOND);
+        if (run < 2)
+            restart_after(MINUTE);
+    }
+    expect("origin 18m43s, idle");
+}
+
+Test(source_time, senders_get_a_whole_idle_to_come_back_after_an_outage, .fini = finish) {
+    start((setup_t){.inputs = 1});
+    push(0, START);
+    await(START + 30 * SECOND);
+    wait_for(10 * SECOND);
+    seen();
+    reconnect_after(HOUR);
+    wait_for(3 * SECOND - 1);
+    expect("active, outage 1h");
+    wait_for(1);
+    expect("idle, at 1h16m50s");
+}
+
+Test(source_time, stale_rows_do_not_take_back_quiet_time, .fini = finish) {
+    start((setup_t){.inputs = 1});
+    push(0, 100 * SECOND);
+    await(120 * SECOND);
+    for (int round = 0; round < 3; round++) {
+        wait_for(10 * SECOND);
+        push(0, 50 * SECOND);
+    }
+    cr_assert_geq(rig.source->timeline.watermark, 120 * SECOND);
+}
+
+Test(source_time, a_row_from_before_an_outage_does_not_put_deadlines_off_again, .fini = finish) {
+    start((setup_t){.inputs = 1});
+    push(0, START);
+    pause_for(HOUR);
+    push(0, START + SECOND);
+    seen();
+    await(START + 2 * HOUR);
+    wait_for(3 * SECOND);
+    expect("idle, at 1h16m40s");
+}
+
+Test(source_time, inputs_that_never_speak_cannot_hold_time_back_in_turns, .fini = finish) {
+    start((setup_t){.inputs = 2});
+    push(0, 10 * SECOND);
+    wait_for(2 * SECOND);
+    timeline_join(&rig.source->timeline, &rig.tracks[rig.input_count++], TIME_MIN);
+    push(0, 12 * SECOND);
+    seen();
+    wait_for(SECOND);
+    expect("at 12s");
+}
+
+Test(source_time, a_pause_and_a_long_stall_are_outages_and_brief_backpressure_is_not, .fini = finish) {
+    start((setup_t){1, .has_no_event_time = true});
+    seen();
+    block_for(SECOND - 1);
+    expect("");
+    block_for(5 * SECOND);
+    pause_for(10 * MILLISECOND);
+    expect("outage 5s, outage 10ms");
+}
+
+Test(source_time, a_job_that_is_always_overloaded_still_reaches_its_deadlines, .fini = finish) {
+    start((setup_t){1, .has_no_event_time = true});
+    seen();
+    for (int round = 0; round < 9; round++)
+        block_for(10 * SECOND);
+    expect("outage 10s, outage 10s, outage 10s");
+    block_for(MINUTE);
+    wait_for(SECOND);
+    block_for(2 * SECOND);
+    expect("outage 1m, outage 2s");
+}
+
+Test(source_time, a_stall_moves_no_deadline_of_bounded_input, .fini = finish) {
+    start((setup_t){1, .is_bounded = true});
+    push(0, 10 * SECOND);
+    seen();
+    block_for(HOUR);
+    pause_for(HOUR);
+    expect("");
+}
+
+Test(source_time, a_checkpoint_in_a_pause_counts_the_outage_from_the_pause, .fini = finish) {
+    start((setup_t){.inputs = 1});
+    push(0, 10 * SECOND);
+    chain_set_brake(rig.solo->chain, CHAIN_PAUSED, true);
+    wait_for(MINUTE);
+    restart_after(MINUTE);
+    expect("origin 10s, at 10s, outage 2m");
+}
+
+Test(source_time, a_long_silence_can_be_an_outage_even_across_a_restart, .fini = finish) {
+    start((setup_t){1, .replays = true, .outage_after = 10 * SECOND});
+    push(0, START);
+    await(START + MINUTE);
+    seen();
+    wait_for(HOUR);
+    expect("idle, outage 10s, active");
+    cr_assert_eq(vitals_get(rig.source->vitals, VITAL_DISCONNECTED), 1);
+    push(0, rig.now);
+    expect("outage 59m50s, before 1h16m40s, row 1h16m40s, at 1h16m40s");
+    cr_assert_eq(vitals_get(rig.source->vitals, VITAL_DISCONNECTED), 0);
+    await(DAY);
+    wait_for(MINUTE);
+    restart_after(MINUTE);
+    expect("origin 1h16m40s, at 1h16m40s, outage 1m50s");
 }

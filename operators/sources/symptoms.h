@@ -1,0 +1,38 @@
+// Warns of the mistakes that leave a job running and detecting nothing: a wrong zone, most rows late, most undecodable.
+// It looks between polls, so a good row costs nothing.
+#pragma once
+
+#include "operators/sources/timeline.h"
+
+typedef enum { SYMPTOM_OFFSET, SYMPTOM_LATE, SYMPTOM_UNDECODED, SYMPTOM_COUNT } symptom_t;
+
+// A node that the source feeds, and its counters when it was last judged.
+typedef struct {
+    const char *name;
+    int64_t in, late;
+} fed_node_t;
+
+typedef struct {
+    const timeline_t *timeline;
+    const char *name;
+    fed_node_t *consumers;
+    size_t consumer_count;
+    int64_t warned_at[SYMPTOM_COUNT];
+
+    // The period that is being watched.
+    int64_t records_before, judge_at;
+    int64_t undecoded, ahead;
+    int64_t offset; // That the newest stamps have from the clock.
+    bool has_offset, is_steady;
+    int64_t offset_ahead; // That `ahead` refused stamps in a row have had.
+    int64_t newest;
+} symptoms_t;
+
+void symptoms_init(symptoms_t *self, const timeline_t *timeline, const plan_node_t *node);
+void symptoms_free(symptoms_t *self);
+// A record could not be used, for any reason but this one:
+void symptoms_note_undecoded(symptoms_t *self);
+// its stamp was that far ahead of the clock.
+void symptoms_note_future(symptoms_t *self, int64_t lead);
+// After a poll, which may be the last. Returns when to be polled again.
+int64_t symptoms_review(symptoms_t *self, int64_t now, bool has_ended);
