@@ -8,6 +8,8 @@
 
 // A stream's items gather for this long, so that a busy tap does not wake this actor for each row.
 #define GATHER_TIME (10 * MILLISECOND)
+// How long a job that has ended waits for room for its last replies.
+#define FAREWELL_TIME SECOND
 
 enum {
     SESSION_LIMIT = 64,
@@ -242,8 +244,18 @@ void control_join(control_t *self) {
     actor_join(&self->actor);
 }
 
-static void say_farewell(control_t *self, session_t *session, const tocsin_error_t *failure) {
-    if (!flush(self, session) || session->is_closed)
+// A client that is only a little behind should not lose the end of its answer.
+static bool flush_by(control_t *self, session_t *session, int64_t deadline) {
+    while (!flush(self, session)) {
+        if (clock_read(CLOCK_MONOTONIC) >= deadline)
+            return false;
+        zclock_sleep(1);
+    }
+    return true;
+}
+
+static void say_farewell(control_t *self, session_t *session, const tocsin_error_t *failure, int64_t deadline) {
+    if (!flush_by(self, session, deadline) || session->is_closed)
         return;
     if (session->is_over || atomic_load(&request_answer(session->request)->has_failed)) {
         send_answer(self, session, 0);
@@ -254,6 +266,7 @@ static void say_farewell(control_t *self, session_t *session, const tocsin_error
     } else {
         reply(self, session, request_awaits_stop(session->request) ? REPLY_DONE : REPLY_JOB_ENDED, NULL);
     }
+    flush_by(self, session, deadline);
 }
 
 void control_destroy(control_t **self_p, const tocsin_error_t *failure) {
@@ -261,8 +274,9 @@ void control_destroy(control_t **self_p, const tocsin_error_t *failure) {
     if (!self)
         return;
     registry_close(&self->registry);
+    int64_t deadline = clock_read(CLOCK_MONOTONIC) + FAREWELL_TIME;
     while (self->session_count) {
-        say_farewell(self, &self->sessions[0], failure);
+        say_farewell(self, &self->sessions[0], failure, deadline);
         remove_session(self, &self->sessions[0]);
     }
     zsock_destroy(&self->router);

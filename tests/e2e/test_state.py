@@ -137,6 +137,24 @@ def test_a_step_can_be_named_and_a_failing_column_hides_no_group(tocsin):
     assert [list(row.values()) for row in state(tocsin, "job", "q/group")] == [["a", 0], ["b", 2]]
 
 
+def test_frames_that_have_ended_buckets_and_expected_keys_are_shown(tocsin):
+    tocsin.write("keys.csv", "k\na\nz\n")
+    minute = f"OVER ({PER_KEY} RANGE INTERVAL 1 MINUTE PRECEDING)"
+    job = start(tocsin, "".join([
+        query("mixed", f"SELECT k, count(*) {minute} AS n, row_number() OVER ({PER_KEY}) AS i FROM events"),
+        query("coarse", f"SELECT k, count(DISTINCT v) {minute} AS n FROM events", 'resolution = "10s"'),
+        '[tables.keys]\npath = "keys.csv"\n',
+        '[alerts.gone]\nfrom = "events"\nby = ["k"]\nabsent = "2m"\nexpect = "keys"\n',
+        SINK.format("gone")]))
+    feed(tocsin, job, *(event(second // 2, "a") for second in range(80)), event(110, "b", 1), event(115, "b", 2))
+    job.stop()
+    assert state(tocsin, "job.toml", "mixed") == [
+        {"k": "a", "n": 0, "i": 80, "_time": at(39)}, {"k": "b", "n": 2, "i": 2, "_time": at(115)}]
+    assert state(tocsin, "job.toml", "coarse") == [{"k": "b", "n": 2, "_time": at(115)}]
+    assert state(tocsin, "job.toml", "gone", "--where", "_row IS NULL") == [
+        {"k": "z", "_phase": "quiet", "_since": None, "_deadline": at(120), "_time": None, "_row": None}]
+
+
 def test_looking_changes_no_result_and_foretells_what_is_flushed(tocsin):
     measures = ["sum(v / 7)", "count(DISTINCT v)", "max(v)", "approx_percentile(v, 0.5)"]
     frames = ["RANGE INTERVAL 100 SECONDS PRECEDING", "ROWS 70 PRECEDING", "ROWS UNBOUNDED PRECEDING",
