@@ -198,6 +198,31 @@ STATE_TEST(a_visitor_that_removes_entries_still_sees_each_once) {
     cr_assert_eq(*find("19900")->number, 19900);
 }
 
+static void count_visit(void *visits, const void *entry) {
+    ((int *)visits)[*((const counter_t *)entry)->number]++;
+}
+
+STATE_TEST(a_walk_sees_each_lasting_entry_once_while_the_table_grows_and_shrinks) {
+    enum { LASTING = 1000, PASSING = 5000 };
+    state_destroy(&subject.state);
+    open_subject(&subject, false);
+    fill(LASTING);
+    int visits[LASTING + 1] = {0};
+    uint64_t cursor = 0;
+    for (int slice = 0; state_walk(subject.tables[0], &cursor, count_visit, visits); slice++) {
+        for (int i = 0; i < PASSING; i++) {
+            char key[16];
+            snprintf(key, sizeof key, "passing %d", i);
+            if (slice % 2 == 0)
+                put(key, LASTING);
+            else
+                state_remove(subject.tables[0], find(key));
+        }
+    }
+    for (int i = 0; i < LASTING; i++)
+        cr_assert_eq(visits[i], 1, "entry %d", i);
+}
+
 static void store_entry(text_t address, text_t value) {
     buffer_t key = {0};
     stored_key(&key, "rule/count", STORED_ENTRY);

@@ -14,6 +14,8 @@
 enum { MAX_SILENCES = 100, MAX_TEXT = 2048, SHOWN_BYTES = 200 };
 
 #define LONGEST_SILENCE (366 * DAY)
+// Counting what a new silence matches is a courtesy, and must not hold the answer up.
+#define LONGEST_COUNT (100 * MILLISECOND)
 
 // One silence, over all the instances that have it.
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
     listed_t *listed;
     size_t listed_count;
     int64_t sent, pending; // Of the keys that the new one matches.
+    bool is_undercounted;
 } errand_t;
 
 static const choice_t *choice_of(const visit_t *visit) {
@@ -224,6 +227,8 @@ typedef struct {
     matchers_t matchers;
     eval_t eval;
     int64_t sent, pending;
+    int64_t until;
+    bool has_more;
 } reach_t;
 
 static void count_key(void *object, const standing_t *standing) {
@@ -234,9 +239,13 @@ static void count_key(void *object, const standing_t *standing) {
 
 static visit_status_t step_reach(visit_t *visit) {
     reach_t *self = visit->own;
-    self->matchers = choice_of(visit)->matchers;
-    self->census = (census_t){visit->instance, count_key, self, self->census.cursor, NULL};
-    return census_work(&self->census) ? VISIT_MORE : VISIT_DONE;
+    if (!self->census.alert) {
+        self->matchers = choice_of(visit)->matchers;
+        self->census = (census_t){.alert = visit->instance, .visit = count_key, .self = self};
+        self->until = clock_read(CLOCK_MONOTONIC) + LONGEST_COUNT;
+    }
+    self->has_more = census_work(&self->census);
+    return self->has_more && clock_read(CLOCK_MONOTONIC) < self->until ? VISIT_MORE : VISIT_DONE;
 }
 
 static void leave_reach(visit_t *visit) {
@@ -246,8 +255,10 @@ static void leave_reach(visit_t *visit) {
 static void collect_reach(request_t *request, visit_t *visit) {
     (void)request;
     errand_t *self = visit->shared;
-    self->sent += ((const reach_t *)visit->own)->sent;
-    self->pending += ((const reach_t *)visit->own)->pending;
+    const reach_t *reach = visit->own;
+    self->sent += reach->sent;
+    self->pending += reach->pending;
+    self->is_undercounted |= reach->has_more;
 }
 
 static void write_addition(request_t *request, const errand_t *self, const listed_t *listed, buffer_t *out) {
@@ -259,6 +270,8 @@ static void write_addition(request_t *request, const errand_t *self, const liste
                 end_of(&self->added, arena));
     phrase_line(out, "it applies to %s, and now matches %s firing and %s pending", arena_take_string(arena, &names),
                 count_label(self->sent).text, count_label(self->pending).text);
+    if (self->is_undercounted)
+        phrase_line(out, "that is of only some of its keys: 'tocsin alerts' with the same matchers counts all");
     if (self->sent)
         phrase_line(out, "what has been sent already stays open at its receiver, and its resolution will be sent");
     if (!request_plan(request)->checkpoint_dir)
@@ -276,6 +289,7 @@ static void answer_addition(request_t *request, void *shared) {
         write_members(listed, &out);
         member_integer(&out, "firing", self->sent);
         member_integer(&out, "pending", self->pending);
+        member_bool(&out, "counted_all", !self->is_undercounted);
         buffer_append_string(&out, "}\n");
     } else {
         write_addition(request, self, listed, &out);
