@@ -338,3 +338,36 @@ def test_check_places_a_mistake_and_shows_no_secret(tocsin, line, message):
                                         "[sinks.out]", "type = 'stdout'", "from = 'events'"]))
     errors = tocsin.run("check", "job.toml", status=2).stderr
     assert message in errors and "hunter2" not in errors
+
+
+def test_each_message_of_a_damaged_batch_is_a_dead_letter_and_no_other_is(tocsin, kafka):
+    topic = kafka.topic(partitions=2)
+    kafka.produce(topic, numbered(10, 2000), partition=1)
+    for batch in [[{"n": 0}], [{"n": 1, "pad": "damage me"}, {"n": 2}, {"n": 3}], [{"n": 4}]]:
+        kafka.kcat("-P", "-t", topic, "-p", "0", "-X", "linger.ms=60000", "-X", f"batch.num.messages={len(batch)}",
+                   stdin="".join(json.dumps(row) + "\n" for row in batch).encode())
+    [segment] = (kafka.server.folder / "data" / f"{topic}-0").glob("*.log")
+    with segment.open("r+b") as log:
+        log.seek(log.read().index(b"damage"))
+        log.write(b"D")
+    write_job(tocsin, kafka, topic, top=CHECKPOINT)
+    job = take_backlog(tocsin)
+    assert numbers(job.rows) == [0, 4, *range(10, 2000)]
+    assert [letter["position"] for letter in tocsin.read_rows("letters.jsonl")] == [
+        f"{topic}[0], offset {offset}" for offset in (1, 2, 3)]
+
+
+def test_partitions_that_fill_while_the_job_is_paused_are_not_taken_for_idle(tocsin, any_kafka):
+    topic = any_kafka.topic(partitions=2)
+    any_kafka.produce(topic, timed(0))
+    write_job(tocsin, any_kafka, topic, 'event_time = "ts"\nidle = "100ms"', PER_MINUTE)
+    job = tocsin.start("run", "job.toml")
+    wait_for_stats(tocsin, job, out=1, idle=True)
+    tocsin.run("pause", job.process.pid)
+    # Far enough ahead that idle time cannot overtake them. Partition 0 comes first, by offset and by timestamp.
+    any_kafka.produce(topic, timed(3600, 7200), partition=0)
+    any_kafka.produce(topic, timed(3601, 7201), partition=1)
+    wait_for_stats(tocsin, job, lag_max=2, lag_mean=2 if any_kafka.server else 1)
+    tocsin.run("resume", job.process.pid)
+    assert job.wait_for_rows(2)[1] == {"start": "2026-03-01T11:00:00Z", "n": 2}
+    job.stop()

@@ -19,7 +19,7 @@ const kafka_setting_t consumer_settings[] = {
     {"group.id", NULL, "use the key 'group'"},
     {"auto.offset.reset", "error", "use the key 'start'"},
     {"enable.auto.commit", "false", OFFSETS_ARE_OURS},
-    {"auto.commit.enable", "false", OFFSETS_ARE_OURS},
+    {"auto.commit.enable", NULL, OFFSETS_ARE_OURS},
     {"enable.auto.offset.store", "false", OFFSETS_ARE_OURS},
     {"offset.store.method", NULL, OFFSETS_ARE_OURS},
     {"enable.partition.eof", "true", "it tells when a partition has been read to its end"},
@@ -159,10 +159,15 @@ static void finish_commits(scout_t *self) {
     int64_t now = clock_read(CLOCK_MONOTONIC), deadline = now + LAST_COMMIT_PATIENCE;
     int failures = self->commit_failures;
     self->commit_at = TIME_MIN;
-    while (now < deadline && self->survey.is_listed && self->client.outages == self->outages &&
-           self->commit_failures <= (failures ? failures : 2) && send_commit(self, now)) {
+    while (now < deadline && !self->survey.is_outage && self->commit_failures <= (failures ? failures : 2) &&
+           send_commit(self, now)) {
         rest_until(self, now + RETRY_PERIOD);
         now = clock_read(CLOCK_MONOTONIC);
+        if (now < self->survey_at)
+            continue;
+        take_survey(self, now);
+        if (self->survey.has_gaps)
+            return;
     }
 }
 
@@ -189,8 +194,12 @@ static bool start(scout_t *self, tocsin_error_t *err) {
     rd_kafka_conf_t *conf = kafka_keys_configure(orders->keys, consumer_settings, err);
     if (!conf)
         return false;
-    if (orders->group)
+    // Closing waits for a commit that is under way, and a broker that hangs would make that a minute.
+    if (orders->group) {
         rd_kafka_conf_set(conf, "group.id", orders->group, NULL, 0);
+        rd_kafka_conf_set(conf, "socket.timeout.ms", "5000", NULL, 0);
+        rd_kafka_conf_set(conf, "fetch.wait.max.ms", "100", NULL, 0);
+    }
     if (!kafka_client_open(&self->client, RD_KAFKA_CONSUMER, conf, orders->keys, orders->node, err))
         return false;
     for (size_t i = 0; i < orders->topics->entries.count; i++)

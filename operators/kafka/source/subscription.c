@@ -183,23 +183,53 @@ bool subscription_review(subscription_t *self) {
     return true;
 }
 
-// Returns what to make a dead letter of, if the event stands for a message.
-static const char *take_event(subscription_t *self, partition_t *partition, const rd_kafka_message_t *event) {
-    rd_kafka_resp_err_t code = event->err;
-    if (partition && code == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+static bool is_damage(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION || code == RD_KAFKA_RESP_ERR__BAD_MSG ||
+           code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED;
+}
+
+// After a batch that it cannot unpack, librdkafka may take what follows for anything, at any offset. So one offset is
+// given up, and the next is asked for afresh: each message of the batch becomes a dead letter, and no other does.
+static void step_over(subscription_t *self, fetched_t *fetched) {
+    partition_t *partition = fetched->partition;
+    rd_kafka_message_t *event = fetched->message;
+    if (event->offset < partition->next || event->offset >= partition->end)
+        event->offset = partition->next;
+    fetched->error = rd_kafka_message_errstr(event);
+    stop(self, partition);
+    partition->is_stepping = true;
+}
+
+static void take_event(subscription_t *self, partition_t *partition, const rd_kafka_message_t *event) {
+    if (partition && event->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         // The markers of transactions take up offsets, and are never handed over.
         partition->next = time_max(partition->next, event->offset);
-    } else if (partition && code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+        partition->is_answered = true;
+    } else if (partition && event->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
         stop(self, partition);
         partition->lost_until = scout_rush(self->scout);
-    } else if (partition && (code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION || code == RD_KAFKA_RESP_ERR__BAD_MSG ||
-                             code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED)) {
-        return rd_kafka_message_errstr(event);
-    } else {
+    } else if (event->err) {
         kafka_client_log(&self->client, LOG_LEVEL_WARNING, "%s: %s", partition ? partition->label : "Kafka",
                          rd_kafka_message_errstr(event));
     }
-    return NULL;
+}
+
+// Returns whether it is for the caller.
+static bool sort_out(subscription_t *self, fetched_t *fetched) {
+    partition_t *partition = fetched->partition;
+    const rd_kafka_message_t *message = fetched->message;
+    fetched->error = NULL;
+    if (partition && partition->is_stepping)
+        return false;
+    if (!partition || (message->err && !is_damage(message->err))) {
+        take_event(self, partition, message);
+        return false;
+    }
+    if (message->err)
+        step_over(self, fetched);
+    partition->next = time_max(partition->next, message->offset + 1);
+    partition->is_answered = true;
+    return true;
 }
 
 static void count_taken(subscription_t *self, const rd_kafka_message_t *message) {
@@ -213,16 +243,17 @@ static void count_taken(subscription_t *self, const rd_kafka_message_t *message)
 
 bool subscription_next(subscription_t *self, fetched_t *fetched) {
     while ((fetched->message = merger_next(&self->merger, &fetched->partition))) {
-        rd_kafka_message_t *message = fetched->message;
-        if (fetched->partition && (!message->err || message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF))
-            fetched->partition->is_answered = true;
-        fetched->error = message->err ? take_event(self, fetched->partition, message) : NULL;
-        if (fetched->partition && (!message->err || fetched->error)) {
-            fetched->partition->next = time_max(fetched->partition->next, message->offset + 1);
-            count_taken(self, message);
+        bool is_wanted = sort_out(self, fetched);
+        partition_t *partition = fetched->partition;
+        if (partition && partition->is_stepping && !partition->backlog.count) {
+            partition->is_stepping = false;
+            partition_start(partition, &self->client);
+        }
+        if (is_wanted) {
+            count_taken(self, fetched->message);
             return true;
         }
-        rd_kafka_message_destroy(message);
+        rd_kafka_message_destroy(fetched->message);
     }
     if (self->client.outages != self->outages) {
         self->outages = self->client.outages;
