@@ -4,6 +4,7 @@ subdir('runtime')
 subdir('operators')
 subdir('config')
 subdir('actors')
+subdir('simulation')
 subdir('fuzz')
 
 executable('stutter', 'stutter.c', dependencies: config_dep)

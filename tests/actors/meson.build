@@ -3,6 +3,7 @@ suite_sources = files(
   'control/test_stats.c',
   'metrics/test_exposition.c',
   'rig.c',
+  'stepper.c',
   'test_explain.c',
   'test_frame.c',
   'test_holdups.c',

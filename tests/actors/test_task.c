@@ -1,90 +1,42 @@
 // Whole jobs stepped on one thread, in a seeded order, through pipes that hold one frame.
-#include "actors/task.h"
-#include "runtime/memory.h"
 #include "runtime/state/stored.h"
 #include "tests/actors/rig.h"
+#include "tests/actors/stepper.h"
 #include "tests/support/suite.h"
 
 SUITE(actor_tasks);
 
 typedef struct {
-    buffer_t waiting;
-    buffer_t lent;
-} slot_t;
-
-static bool slot_send(void *object, text_t frame) {
-    slot_t *self = object;
-    if (self->waiting.size)
-        return false;
-    buffer_append_text(&self->waiting, frame);
-    return true;
-}
-
-static bool slot_receive(void *object, text_t *frame) {
-    slot_t *self = object;
-    if (!self->waiting.size)
-        return false;
-    buffer_free(&self->lent);
-    *self = (slot_t){.lent = self->waiting};
-    *frame = buffer_text(&self->lent);
-    return true;
-}
-
-typedef struct {
     host_t host;
-    layout_t *layout;
-    slot_t *slots;
-    task_t **tasks;
+    stepper_t job;
     uint64_t epoch;
     uint64_t random;
 } world_t;
 
 static void world_open(world_t *self, const plan_t *plan, store_t *store, uint64_t seed) {
-    *self = (world_t){.host = {.plan = plan, .board = board_new(plan), .store = store, .is_quiet = true},
-                      .layout = layout_new(plan),
-                      .random = seed};
-    arena_t *arena = &self->layout->arena;
-    self->slots = ARENA_NEW(arena, slot_t, self->layout->pipe_count);
-    self->tasks = ARENA_NEW(arena, task_t *, self->layout->task_count);
-    conduit_t *conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
-    for (size_t i = 0; i < self->layout->pipe_count; i++)
-        conduits[i] = (conduit_t){&self->slots[i], slot_send, slot_receive};
-    for (size_t i = 0; i < self->layout->task_count; i++) {
-        tocsin_error_t err;
-        self->tasks[i] = task_new(self->layout, i, &self->host, conduits);
-        cr_assert(chain_open(task_chain(self->tasks[i]), &err), "%s", err.message);
-        task_step(self->tasks[i], NULL);
-    }
+    *self =
+        (world_t){.host = {.plan = plan, .board = board_new(plan), .store = store, .is_quiet = true}, .random = seed};
+    tocsin_error_t err;
+    cr_assert(stepper_open(&self->job, &self->host, 1, &err), "%s", err.message);
+    for (size_t i = 0; i < self->job.layout->task_count; i++)
+        task_step(self->job.tasks[i], NULL);
 }
 
 static void world_close(world_t *self) {
-    for (size_t i = 0; i < self->layout->task_count; i++)
-        task_destroy(&self->tasks[i]);
-    for (size_t i = 0; i < self->layout->pipe_count; i++) {
-        buffer_free(&self->slots[i].waiting);
-        buffer_free(&self->slots[i].lent);
-    }
+    stepper_close(&self->job);
     board_destroy(&self->host.board);
-    layout_destroy(&self->layout);
 }
 
 // Returns the task that it stepped.
 static task_t *world_step(world_t *self) {
     self->random = self->random * 6364136223846793005U + 1442695040888963407U;
-    task_t *task = self->tasks[(self->random >> 33) % self->layout->task_count];
+    task_t *task = self->job.tasks[(self->random >> 33) % self->job.layout->task_count];
     task_step(task, NULL);
     return task;
 }
 
-static bool world_has_ended(const world_t *self) {
-    for (size_t i = 0; i < self->layout->task_count; i++)
-        if (!(task_status(self->tasks[i]) & TASK_ENDED))
-            return false;
-    return true;
-}
-
 static void world_finish(world_t *self) {
-    while (!world_has_ended(self))
+    while (!stepper_all_are(&self->job, TASK_ENDED))
         world_step(self);
     world_close(self);
 }
@@ -92,11 +44,11 @@ static void world_finish(world_t *self) {
 // No task is told of the commit: the next marker has to imply it.
 static void world_checkpoint(world_t *self) {
     self->epoch++;
-    for (size_t i = 0; i < self->layout->task_count; i++)
-        if (self->layout->tasks[i].inputs.count == 0)
-            task_begin_epoch(self->tasks[i], self->epoch);
+    for (size_t i = 0; i < self->job.layout->task_count; i++)
+        if (self->job.layout->tasks[i].inputs.count == 0)
+            task_begin_epoch(self->job.tasks[i], self->epoch);
     batch_t batch = {0};
-    for (size_t due = self->layout->task_count; due > 0;) {
+    for (size_t due = self->job.layout->task_count; due > 0;) {
         snapshot_t snapshot;
         if (task_take_snapshot(world_step(self), &snapshot)) {
             batch_absorb(&batch, &snapshot.batch);
@@ -155,7 +107,7 @@ Test(actor_tasks, ended_tasks_still_pass_markers) {
     plan_t *plan = diamond(2, false, &tray);
     world_t world;
     world_open(&world, plan, store, 1);
-    while (!world_has_ended(&world))
+    while (!stepper_all_are(&world.job, TASK_ENDED))
         world_step(&world);
     world_checkpoint(&world);
     world_close(&world);
@@ -200,8 +152,8 @@ Test(actor_tasks, a_congested_sink_stops_the_source_and_nothing_is_lost) {
         world_step(&world);
     cr_assert_eq(tray.count, 0);
     cr_assert_lt(board_read_node(world.host.board, plan->nodes[0], VITAL_OUT), ROWS / 2);
-    for (size_t i = 0; i < world.layout->task_count; i++)
-        cr_assert_not(task_step(world.tasks[i], NULL), "a task that is held up must not spin");
+    for (size_t i = 0; i < world.job.layout->task_count; i++)
+        cr_assert_not(task_step(world.job.tasks[i], NULL), "a task that is held up must not spin");
     tray.is_congested = false;
     world_finish(&world);
     cr_assert_eq(tray.count, 2 * ROWS);
@@ -217,8 +169,8 @@ Test(actor_tasks, a_congested_sink_does_not_hold_up_a_marker_that_is_next) {
     world_t world;
     world_open(&world, plan, store, 1);
     world_checkpoint(&world);
-    task_committed(world.tasks[1], world.epoch);
-    task_committed(world.tasks[1], world.epoch);
+    task_committed(world.job.tasks[1], world.epoch);
+    task_committed(world.job.tasks[1], world.epoch);
     cr_assert_eq(tray.commits, 1);
     world_close(&world);
     rig_free(plan);
