@@ -21,7 +21,10 @@ enum {
     QUIET_FOR,
     CONNECTED,
     QUEUED,
-    FIRING
+    FIRING,
+    LAG_MIN,
+    LAG_MEAN,
+    LAG_MAX
 };
 
 static const field_t fields[] = {
@@ -40,6 +43,9 @@ static const field_t fields[] = {
     [CONNECTED] = {"connected", &type_boolean, false},
     [QUEUED] = {"queued", &type_bigint, false},
     [FIRING] = {"firing", &type_bigint, false},
+    [LAG_MIN] = {"lag_min", &type_bigint, false},
+    [LAG_MEAN] = {"lag_mean", &type_bigint, false},
+    [LAG_MAX] = {"lag_max", &type_bigint, false},
 };
 
 const schema_t health_schema = {.kind = TYPE_STRUCT, .fields = fields, .field_count = COUNT_OF(fields)};
@@ -48,8 +54,9 @@ static const struct {
     int column;
     vital_t vital;
 } counters[] = {
-    {IN, VITAL_IN},           {OUT, VITAL_OUT},       {LATE, VITAL_LATE},     {ERRORS, VITAL_ERRORS},
-    {DROPPED, VITAL_DROPPED}, {QUEUED, VITAL_QUEUED}, {FIRING, VITAL_FIRING}, {STATE_KEYS, VITAL_STATE_KEYS},
+    {IN, VITAL_IN},           {OUT, VITAL_OUT},           {LATE, VITAL_LATE},       {ERRORS, VITAL_ERRORS},
+    {DROPPED, VITAL_DROPPED}, {QUEUED, VITAL_QUEUED},     {FIRING, VITAL_FIRING},   {STATE_KEYS, VITAL_STATE_KEYS},
+    {LAG_MIN, VITAL_LAG_MIN}, {LAG_MEAN, VITAL_LAG_MEAN}, {LAG_MAX, VITAL_LAG_MAX},
 };
 
 typedef struct {

@@ -1,6 +1,7 @@
 """The Kafka source: where it starts, what it resumes from, its columns and its time."""
 import json
 import re
+import subprocess
 import urllib.request
 
 import pytest
@@ -371,3 +372,28 @@ def test_partitions_that_fill_while_the_job_is_paused_are_not_taken_for_idle(toc
     tocsin.run("resume", job.process.pid)
     assert job.wait_for_rows(2)[1] == {"start": "2026-03-01T11:00:00Z", "n": 2}
     job.stop()
+
+
+@pytest.mark.parametrize("keys", ["", 'event_time = "ts"\nidle = "never"'])
+def test_a_topic_that_falls_silent_is_an_outage_if_it_is_told_so(tocsin, any_kafka, keys):
+    topic = any_kafka.topic()
+    any_kafka.produce(topic, timed(0))
+    write_job(tocsin, any_kafka, topic, f'outage_after = "100ms"\n{keys}')
+    job = tocsin.start("run", "job.toml")
+    wait_for_stats(tocsin, job, out=1, disconnected=1)
+    job.stop()
+
+
+def test_health_has_the_lag_of_a_source_that_is_pushed_back(tocsin, any_kafka):
+    topic = any_kafka.topic(partitions=2)
+    any_kafka.produce(topic, numbered(0, 20000))
+    tocsin.write("job.toml", f"""
+        sources.events = {{type = "kafka", brokers = "{any_kafka.address}", topics = "{topic}", schema = "n INT"}}
+        queries.padded.sql = "SELECT n, repeat('x', 20000) AS pad FROM events"
+        sinks.unread = {{type = "stdout", from = "padded"}}
+        queries.behind.sql = "SELECT lag_min, lag_mean, lag_max FROM _health WHERE node = 'events' AND lag_max > 0"
+        sinks.report = {{type = "file", path = "lag.jsonl", from = "behind"}}
+    """)
+    job = tocsin.start("run", "job.toml", stdout=subprocess.PIPE)
+    lag = job.wait_for(lambda: tocsin.read_rows("lag.jsonl"))[0]
+    assert 0 == lag["lag_min"] < lag["lag_mean"] < lag["lag_max"] <= 20000

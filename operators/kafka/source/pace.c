@@ -97,18 +97,28 @@ void pace_take_survey(pace_t *self) {
         release_the_quiet(self);
 }
 
+// The timeline takes one proof for all partitions, so it gets none while that would release some ahead of their own.
+static bool may_claim(const pace_t *self) {
+    const timeline_t *timeline = &self->source->timeline;
+    if (keeps_tracks(self) && timeline->count == 0)
+        return true;
+    int64_t idle_at = time_add(time_add(timeline->heard_at, timeline->rules.idle), -timeline->lull.served);
+    return self->subscription->survey.began_at >= timeline->heard_at &&
+           (!keeps_tracks(self) || self->source->now < idle_at);
+}
+
 bool pace_settle(pace_t *self, bool is_dry) {
     source_t *source = self->source;
     const subscription_t *subscription = self->subscription;
     follow_connection(self);
-    if (!self->is_connected || !keeps_tracks(self))
+    if (!self->is_connected)
         return false;
     if (source->now >= self->proof_at) {
         self->proof_at = TIME_NEVER;
         scout_rush(subscription->scout);
     }
     bool is_fresh = !subscription->survey.has_gaps && source->now - subscription->survey.began_at < PROOF_LIFETIME;
-    bool is_caught_up = is_dry && is_fresh && source->timeline.count == 0 && release_the_quiet(self);
+    bool is_caught_up = is_dry && is_fresh && may_claim(self) && release_the_quiet(self);
     source_wake_at(source, self->proof_at);
     return is_caught_up;
 }
