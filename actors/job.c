@@ -111,6 +111,7 @@ static bool is_live(const plan_t *plan) {
 job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
     job_t *self = memory_zalloc(1, sizeof(*self));
     self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
+    self->host.budget = budget_new(plan->state_memory);
     self->host.takes_backlog_only = options && options->takes_backlog_only;
     self->options = options ? *options : (job_options_t){0};
     self->started_at = clock_read(CLOCK_MONOTONIC);
@@ -187,6 +188,7 @@ void job_destroy(job_t **self_p) {
     close_pipes(self);
     if (self->has_capacity)
         capacity_release(self->layout);
+    budget_destroy(&self->host.budget);
     store_destroy(&self->host.store);
     control_destroy(&self->control, &self->supervisor.actor.failure);
     board_destroy(&self->host.board);

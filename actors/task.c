@@ -88,7 +88,8 @@ bool task_step(task_t *self, const struct pollfd *watches) {
         if (!chain_continue_snapshot(self->chain, SNAPSHOT_SLICE))
             self->phase = EPOCH_SAVED;
     }
-    return is_aligned || self->phase == EPOCH_SAVING || (has_input && !chain_is_congested(self->chain));
+    bool has_chores = chain_tend(self->chain);
+    return has_chores || is_aligned || self->phase == EPOCH_SAVING || (has_input && !chain_is_congested(self->chain));
 }
 
 bool task_take_snapshot(task_t *self, snapshot_t *snapshot) {

@@ -67,6 +67,25 @@ static void read_checkpoint(topology_t *topology, toml_t *value) {
     section_read(&section, &(option_set_t){checkpoint_options, topology->plan}, 1);
 }
 
+static const option_t state_options[] = {
+    {.name = "memory",
+     .type = OPTION_SIZE,
+     .offset = offsetof(plan_t, state_memory),
+     .min = "1KiB",
+     .help = "The most keyed state to hold in memory. The rest is on disk: in the checkpoint folder, or else in a "
+             "temporary one. The default is 256MiB with a checkpoint folder, and no limit without."},
+    {0},
+};
+
+static void read_state(topology_t *topology, toml_t *value) {
+    if (value->kind != TOML_TABLE) {
+        document_error(&topology->document, value->key_at, "'state' is a section: [state], then memory = \"256MiB\"");
+        return;
+    }
+    section_t section = section_of(&topology->document, value, "state", "[state]");
+    section_read(&section, &(option_set_t){state_options, topology->plan}, 1);
+}
+
 static const option_t metrics_options[] = {
     {.name = "listen",
      .type = OPTION_STRING,
@@ -106,6 +125,7 @@ static void read_metrics(topology_t *topology, toml_t *value) {
 const job_section_t job_sections[] = {
     {"checkpoint", "Keeps state across restarts. Without it, state is in memory only.", checkpoint_options,
      read_checkpoint},
+    {"state", "Bounds the memory that state takes.", state_options, read_state},
     {"metrics", "Serves `/metrics` for Prometheus, and `/healthz`.", metrics_options, read_metrics},
     {"tests", "Each `[[tests]]` is a test of the topology, which `tocsin test` runs and `run` ignores.", NULL, NULL},
     {0},

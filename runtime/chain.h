@@ -54,6 +54,8 @@ int64_t chain_next_wake(chain_t *self);
 void chain_dispatch(chain_t *self, const struct pollfd *watches);
 // Has the operators send what they buffer, and publishes their vitals and deadlines.
 void chain_flush(chain_t *self);
+// A slice of work on state that no record waits for. True if there is more.
+bool chain_tend(chain_t *self);
 // Optional, once a turn's output is on its way: samples latency, and publishes what only observers need.
 void chain_publish_gauges(chain_t *self);
 

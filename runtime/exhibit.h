@@ -21,7 +21,7 @@ struct showing {
         size_t part, count;
     } place;
 
-    uint64_t cursor; // The runtime's own.
+    state_walker_t walker; // The runtime's own.
 };
 
 // An operator's own may begin with this one.

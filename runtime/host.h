@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/crew/crew.h"
-#include "runtime/state/store.h"
+#include "runtime/state/budget.h"
 #include "runtime/vitals.h"
 
 typedef struct host host_t;
@@ -11,6 +11,7 @@ struct host {
     const plan_t *plan;
     board_t *board;
     store_t *store;              // NULL: nothing is restored or saved.
+    budget_t *budget;            // NULL: nothing leaves memory.
     const int64_t *virtual_time; // NULL: the wall clock.
     crew_t *crew;                // NULL: each operator does all its own work.
     bool is_quiet;               // Dead letters are not logged.

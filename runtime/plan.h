@@ -51,6 +51,7 @@ struct plan {
     bool chain;
     const char *checkpoint_dir; // NULL: state is in memory only.
     int64_t checkpoint_interval;
+    int64_t state_memory;  // Not positive: the default.
     int64_t drain_timeout; // How long a job that is ending waits for its sinks.
     plan_metrics_t metrics;
 

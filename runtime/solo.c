@@ -7,7 +7,7 @@
 
 solo_t *solo_new(const plan_t *plan) {
     solo_t *self = memory_zalloc(1, sizeof *self);
-    self->host = (host_t){.plan = plan, .board = board_new(plan)};
+    self->host = (host_t){.plan = plan, .board = board_new(plan), .budget = budget_new(plan->state_memory)};
     self->chain = chain_new(&self->host);
     for (size_t i = 0; i < plan->node_count; i++)
         chain_add(self->chain, plan->nodes[i], (lane_t){.index = 0, .count = 1});
@@ -20,6 +20,7 @@ void solo_destroy(solo_t **self_p) {
     if (!self)
         return;
     chain_destroy(&self->chain);
+    budget_destroy(&self->host.budget);
     board_destroy(&self->host.board);
     free(self->watches);
     free(self);
@@ -47,6 +48,7 @@ bool solo_step(solo_t *self, int64_t patience) {
     if (chain_sources_have_ended(self->chain))
         chain_end_attendants(self->chain);
     chain_flush(self->chain);
+    chain_tend(self->chain);
     return !chain_failure(self->chain) && (!chain_has_ended(self->chain) || chain_is_draining(self->chain));
 }
 

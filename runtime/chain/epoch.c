@@ -9,17 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner) {
-    if (!self->state) {
-        self->state = state_new(self->node->name, self->chain->host->store != NULL);
-        self->next_deadline = state_next_deadline(self->state);
-    }
-    state_table_t *table = state_add_table(self->state, kind, entry_size, owner);
-    self->tables = arena_grow(&self->chain->arena, self->tables, self->table_count, sizeof *self->tables);
-    self->tables[self->table_count++] = (sized_table_t){table, entry_size};
-    return table;
-}
-
 text_t context_restored(const context_t *self) {
     return buffer_text(&self->saved);
 }
@@ -103,9 +92,8 @@ static void save_watermark(context_t *self, buffer_t *key, buffer_t *value) {
 
 size_t chain_change_count(const chain_t *self) {
     size_t count = 0;
-    for (size_t i = 0; i < self->context_count; i++)
-        if (self->contexts[i]->state)
-            count += state_change_count(self->contexts[i]->state);
+    for (size_t i = 0; i < self->state_count; i++)
+        count += state_change_count(self->states[i]);
     return count;
 }
 
@@ -129,18 +117,17 @@ void chain_begin_snapshot(chain_t *self) {
             save_own(context, &key, &value);
         if (context_is(context, OPERATOR_KEYED))
             save_watermark(context, &key, &value);
-        if (context->state && self->host->store)
-            state_begin_snapshot(context->state, &self->snapshot.batch);
     }
+    for (size_t i = 0; i < self->state_count; i++)
+        state_begin_snapshot(self->states[i], &self->snapshot.batch);
     buffer_free(&key);
     buffer_free(&value);
 }
 
 bool chain_continue_snapshot(chain_t *self, size_t bytes) {
     size_t limit = self->snapshot.batch.changes.size + bytes;
-    for (; self->is_snapshotting && self->saved_count < self->context_count; self->saved_count++) {
-        state_t *state = self->contexts[self->saved_count]->state;
-        if (state && !state_continue_snapshot(state, bytes))
+    for (; self->is_snapshotting && self->saved_count < self->state_count; self->saved_count++) {
+        if (!state_continue_snapshot(self->states[self->saved_count], bytes))
             return true;
         if (limit >= bytes && self->snapshot.batch.changes.size > limit) {
             self->saved_count++;
@@ -151,7 +138,7 @@ bool chain_continue_snapshot(chain_t *self, size_t bytes) {
 }
 
 bool chain_take_snapshot(chain_t *self, snapshot_t *snapshot) {
-    if (!self->is_snapshotting || self->saved_count < self->context_count || chain_failure(self))
+    if (!self->is_snapshotting || self->saved_count < self->state_count || chain_failure(self))
         return false;
     for (size_t i = 0; i < self->context_count; i++)
         if (self->contexts[i]->holds_epoch)
@@ -163,6 +150,8 @@ bool chain_take_snapshot(chain_t *self, snapshot_t *snapshot) {
 }
 
 void chain_committed(chain_t *self) {
+    for (size_t i = 0; i < self->state_count; i++)
+        state_committed(self->states[i]);
     for (size_t i = 0; i < self->context_count; i++)
         if (self->contexts[i]->node->op->committed)
             self->contexts[i]->node->op->committed(self->contexts[i]->instance);

@@ -16,6 +16,8 @@ static void fire_until(context_t *self, int64_t limit) {
             self->watermark = due;
         }
         state_fire_next(self->state);
+        if (*self->is_unsettled)
+            context_settle_state(self);
     }
 }
 
@@ -32,6 +34,8 @@ static inline void deliver(const port_t *port, const record_t *record) {
         vitals_add(self->vitals, VITAL_IN, 1);
     self->last_arrival = record->arrival;
     self->record(self->instance, port->index, record);
+    if (*self->is_unsettled)
+        context_settle_state(self);
     if (*self->next_deadline <= self->watermark)
         move_to(self, self->watermark);
 }

@@ -1,9 +1,6 @@
 // What a chain publishes for observers alone. It runs after a turn's results have gone out.
 #include "runtime/chain/instance.h"
 
-// An entry's header, its places in the index and the heap, and a short key.
-enum { ENTRY_OVERHEAD = 96 };
-
 // A sink with several inputs is behind a union of its own, and it is the union that counts them.
 static int64_t count_rows(const context_t *self) {
     if (!context_is(self, OPERATOR_SINK))
@@ -30,13 +27,6 @@ static void sample_latency(context_t *self, int64_t *now_p) {
     self->last_arrival = 0;
 }
 
-static int64_t estimate_state(const context_t *self) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < self->table_count; i++)
-        bytes += state_count(self->tables[i].table) * (self->tables[i].entry_size + ENTRY_OVERHEAD);
-    return (int64_t)bytes;
-}
-
 void chain_publish_gauges(chain_t *self) {
     int64_t now = TIME_MIN;
     for (size_t i = 0; i < self->context_count; i++) {
@@ -44,8 +34,9 @@ void chain_publish_gauges(chain_t *self) {
         vitals_t *vitals = context->vitals;
         if (context->node->is_result || context_is(context, OPERATOR_SINK))
             sample_latency(context, &now);
-        if (context->table_count)
-            atomic_store_explicit(&vitals->state_bytes, estimate_state(context), memory_order_relaxed);
+        if (context->state)
+            atomic_store_explicit(&vitals->state_bytes, (int64_t)state_memory_size(context->state),
+                                  memory_order_relaxed);
         unsigned flags = (context->says_idle ? VITALS_IDLE : 0) | (context->has_ended ? VITALS_ENDED : 0);
         atomic_store_explicit(&vitals->flags, flags, memory_order_relaxed);
         stopwatch_set(&vitals->congested, context->is_congested);

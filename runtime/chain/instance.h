@@ -21,17 +21,13 @@ typedef struct {
     size_t most; // The highest count so far, for which there is room.
 } receivers_t;
 
-typedef struct {
-    const state_table_t *table;
-    size_t entry_size;
-} sized_table_t;
-
 struct context {
     // What each record touches comes first.
     void *instance;
     void (*record)(void *self, size_t port, const record_t *record);
     vitals_t *vitals;
     const int64_t *next_deadline;
+    const bool *is_unsettled;
     int64_t watermark;
     int64_t output_watermark;
     int64_t last_arrival; // Of the last row in or out since latency was sampled, or 0.
@@ -66,8 +62,7 @@ struct context {
     int64_t rows_sampled;
     bool says_idle; // In the last notice that said either.
 
-    sized_table_t *tables;
-    size_t table_count;
+    state_table_t *keys; // Its first table.
     state_t *state;
     buffer_t saved; // What the store has of the operator's own state.
     int64_t saved_watermark;
@@ -81,6 +76,8 @@ struct chain {
     context_t **by_node;
     context_t **pollers; // Downstream first, so that an operator is polled before its first record.
     size_t poller_count;
+    state_t **states;
+    size_t state_count;
 
     unsigned brakes;
     size_t congested_count;
@@ -89,7 +86,7 @@ struct chain {
     snapshot_t snapshot;
     unsigned staging; // Of all its contexts.
     bool expects_marker, is_snapshotting;
-    size_t saved_count; // The contexts whose part of the snapshot is whole.
+    size_t saved_count; // The states whose part of the snapshot is whole.
 };
 
 static inline bool context_is(const context_t *self, unsigned traits) {
@@ -100,6 +97,10 @@ static inline bool context_is(const context_t *self, unsigned traits) {
 receiver_t port_receiver(port_t *self);
 // Every input has ended: fires what is due, ends the operator and says so downstream.
 void context_finish(context_t *self);
+// Between its callbacks, when `is_unsettled` is set: brings its state within bounds.
+void context_settle_state(context_t *self);
+bool context_restore_state(context_t *self, tocsin_error_t *err);
+void context_close_state(context_t *self);
 bool context_restore_own(context_t *self, tocsin_error_t *err);
 // Tells the sources upstream about its earliest deadline.
 void context_publish_deadline(context_t *self);

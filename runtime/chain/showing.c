@@ -21,31 +21,25 @@ value_t *showing_put_key(showing_t *self, const exhibit_t *exhibit, size_t count
     return self->row + count;
 }
 
-static void begin_entry(showing_t *self, uint64_t cursor) {
-    self->cursor = cursor;
-    self->place = (struct showing_place){.time = TIME_MIN};
-}
-
 void showing_init(showing_t *self, const exhibit_t *exhibit) {
-    *self = (showing_t){.row = memory_zalloc(exhibit->schema->field_count + 1, sizeof(value_t))};
-    begin_entry(self, 0);
+    *self =
+        (showing_t){.row = memory_zalloc(exhibit->schema->field_count + 1, sizeof(value_t)), .place.time = TIME_MIN};
 }
 
 void showing_free(showing_t *self) {
     free(self->row);
     arena_free(&self->scratch);
+    state_walker_free(&self->walker);
 }
 
 bool showing_step(showing_t *self, const exhibit_t *exhibit, context_t *context) {
-    uint64_t cursor = self->cursor;
-    const void *entry = context->table_count ? state_seek(context->tables[0].table, &cursor) : NULL;
-    if (!entry)
+    if (!context->keys || chain_failure(context->chain))
         return false;
-    if (cursor != self->cursor)
-        begin_entry(self, cursor);
+    const void *entry = state_walk_entry(context->keys, &self->walker);
     arena_reset(&self->scratch);
-    if (exhibit->show(exhibit, context->instance, entry, self))
+    if (entry && exhibit->show(exhibit, context->instance, entry, self))
         return true;
-    begin_entry(self, cursor + 1);
-    return cursor != UINT64_MAX;
+    state_walk_on(&self->walker);
+    self->place = (struct showing_place){.time = TIME_MIN};
+    return !self->walker.is_over;
 }

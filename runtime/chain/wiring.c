@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 static const int64_t no_deadline = TIME_NEVER;
+static const bool never = false;
 
 chain_t *chain_new(const host_t *host) {
     chain_t *self = memory_zalloc(1, sizeof *self);
@@ -23,7 +24,7 @@ void chain_destroy(chain_t **self_p) {
         return;
     for (size_t i = 0; i < self->context_count; i++) {
         context_t *context = self->contexts[i];
-        state_destroy(&context->state);
+        context_close_state(context);
         if (context->instance)
             context->node->op->close(context->instance);
         buffer_free(&context->saved);
@@ -40,6 +41,7 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
     *context = (context_t){.record = node->op->record,
                            .vitals = board_vitals(self->host->board, node, lane.index),
                            .next_deadline = &no_deadline,
+                           .is_unsettled = &never,
                            .watermark = TIME_MIN,
                            .output_watermark = TIME_MIN,
                            .chain = self,
@@ -164,7 +166,7 @@ static bool open_operator(context_t *context, tocsin_error_t *err) {
     if (store && !context_restore_own(context, err))
         return false;
     context->instance = context->node->op->open(context->node, context, err);
-    return context->instance && (!store || !context->state || state_restore(context->state, store, context->lane, err));
+    return context->instance && (!context->state || context_restore_state(context, err));
 }
 
 bool chain_open(chain_t *self, tocsin_error_t *err) {

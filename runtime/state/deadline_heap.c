@@ -80,7 +80,12 @@ void deadline_heap_set(deadline_heap_t *self, entry_t *entry, int64_t time) {
     else if (at != --self->count)
         replace(self, at, self->items[self->count]);
     entry->deadline = time;
-    self->earliest = self->count ? self->items[0].time : TIME_NEVER;
+    deadline_heap_set_elsewhere(self, self->elsewhere);
+}
+
+void deadline_heap_set_elsewhere(deadline_heap_t *self, int64_t time) {
+    self->elsewhere = time;
+    self->earliest = self->count ? time_min(self->items[0].time, time) : time;
 }
 
 void deadline_heap_free(deadline_heap_t *self) {

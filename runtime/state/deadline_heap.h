@@ -13,9 +13,10 @@ typedef struct {
     entry_t *entry;
 } deadline_t;
 
-// Starts as `{.earliest = TIME_NEVER}`.
+// Starts with both times TIME_NEVER.
 typedef struct {
-    int64_t earliest;
+    int64_t earliest;  // Of the items and `elsewhere`.
+    int64_t elsewhere; // No entry that is only in the store has an earlier deadline.
     deadline_t *items; // The first is the next to fire.
     size_t count;
     size_t capacity;
@@ -23,4 +24,5 @@ typedef struct {
 
 // Sets the entry's deadline. TIME_NEVER takes it out of the heap.
 void deadline_heap_set(deadline_heap_t *self, entry_t *entry, int64_t time);
+void deadline_heap_set_elsewhere(deadline_heap_t *self, int64_t time);
 void deadline_heap_free(deadline_heap_t *self);

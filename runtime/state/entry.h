@@ -13,9 +13,12 @@ typedef struct {
     uint32_t key_size;
     uint32_t routed;
     uint8_t table;
-    uint8_t list;   // Which list of changes it is on, or 0 if it is clean.
-    bool is_stored; // The store has its key, or will once the last snapshot has committed.
-    bool is_removed;
+    uint8_t list;       // Which list of changes it is on, or 0 if it is clean.
+    uint8_t generation; // Of the last snapshot that saved it, or 0.
+    bool is_used : 1;   // Since the search for entries to evict last passed it.
+    bool is_stored : 1; // The store has its key, or will once the last snapshot has committed.
+    bool is_removed : 1;
+    uint8_t marks : 4; // As stored.
 } entry_t;
 
 _Static_assert(sizeof(entry_t) % _Alignof(max_align_t) == 0, "the operator's struct is aligned as by malloc");

@@ -155,16 +155,3 @@ void entry_index_each(entry_index_t *self, void (*visit)(void *visitor, entry_t 
     for (uint64_t cursor = 0; entry_index_walk(self, &cursor, visit, visitor);)
         continue;
 }
-
-entry_slot_t entry_index_seek(const entry_index_t *self, uint64_t hash) {
-    entry_slot_t least = {UINT64_MAX, NULL};
-    for (size_t place = entry_index_place(self, hash); !least.entry && place < directory_size(self);) {
-        const entry_segment_t *segment = self->directory[place];
-        // One unsigned comparison tests both bounds, which keeps the branch predictable.
-        for (const entry_slot_t *slot = segment->slots; slot < segment->slots + SEGMENT_SLOTS; slot++)
-            if (slot->hash - hash <= least.hash - hash && slot->entry && !slot->entry->is_removed)
-                least = *slot;
-        place = (place | (span_of(self, segment) - 1)) + 1;
-    }
-    return least;
-}

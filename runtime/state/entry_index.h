@@ -42,8 +42,6 @@ void entry_index_each(entry_index_t *self, void (*visit)(void *visitor, entry_t 
 // The same for one segment: the entries whose hash is `*cursor_p` or more. False if it was the last.
 bool entry_index_walk(entry_index_t *self, uint64_t *cursor_p, void (*visit)(void *visitor, entry_t *entry),
                       void *visitor);
-// The slot with the least hash from `hash` on, of an entry that is not removed. It has no entry if there is none.
-entry_slot_t entry_index_seek(const entry_index_t *self, uint64_t hash);
 
 static inline uint64_t entry_index_hash(const entry_index_t *self, text_t key) {
     return XXH3_64bits_withSecret(key.data, key.size, self->secret, XXH3_SECRET_SIZE_MIN);

@@ -31,11 +31,14 @@ typedef struct store store_t;
 // write to the store.
 typedef bool store_visitor_t(void *self, text_t key, text_t value, tocsin_error_t *err);
 
-// Any thread may read; one writes.
+// Any thread may read or write.
 struct store {
     // Replaces the contents of `value`.
     bool (*get)(store_t *self, text_t key, buffer_t *value, bool *found_p, tocsin_error_t *err);
     bool (*scan)(store_t *self, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err);
+    // The same, from the first key that is not before `from`, which has the prefix.
+    bool (*scan_from)(store_t *self, text_t prefix, text_t from, store_visitor_t *visit, void *visitor,
+                      tocsin_error_t *err);
     // All or nothing, and synced. After one failure every later write fails.
     bool (*write)(store_t *self, const batch_t *batch, tocsin_error_t *err);
     void (*close)(store_t *self);
@@ -45,6 +48,8 @@ store_t *store_memory_new(void);
 // Creates the folder if need be, and locks it. If another process has it, the error names the folder, and that
 // process's job and pid.
 store_t *store_open(const char *folder, const char *job, tocsin_error_t *err);
+// One that lasts as long as the process, in a private folder under $TMPDIR or /var/tmp. Its writes are not synced.
+store_t *store_open_scratch(tocsin_error_t *err);
 // Does nothing if *self_p is NULL.
 void store_destroy(store_t **self_p);
 

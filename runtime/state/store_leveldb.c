@@ -4,11 +4,13 @@
 #include "runtime/memory.h"
 #include "runtime/pack.h"
 #include "runtime/state/folder.h"
+#include "runtime/state/scratch_folder.h"
 #include "runtime/state/store.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <leveldb/c.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -16,12 +18,17 @@
 #define COMMITS_KEY TEXT("\0commits")
 #define REMEDY "Restore the folder from a copy, or remove tocsin.db and tocsin.commits from it to start with no state"
 
+enum { FILTER_BITS_PER_KEY = 10 };
+
 typedef struct {
     store_t store;
     state_folder_t folder;
+    scratch_folder_t scratch; // In place of `folder`, if it has a path.
     leveldb_t *database;
+    leveldb_filterpolicy_t *filter;
     leveldb_readoptions_t *reading;
     leveldb_writeoptions_t *writing;
+    pthread_mutex_t write_lock;
     int64_t commits;
     tocsin_error_t failure; // Of the first write that failed.
 } disk_store_t;
@@ -40,6 +47,8 @@ static bool succeeded(char *message, tocsin_error_t *err) {
 }
 
 static bool blame_folder(const disk_store_t *self, tocsin_error_t *err) {
+    if (self->scratch.path)
+        return tocsin_error_wrap(err, "the temporary folder for state beyond [state] memory, %s", self->scratch.path);
     return tocsin_error_wrap(err, "checkpoint folder %s", self->folder.path);
 }
 
@@ -60,11 +69,12 @@ static bool get_value(store_t *store, text_t key, buffer_t *value, bool *found_p
     return read_value(self, key, value, found_p, err) || blame_folder(self, err);
 }
 
-static bool scan_values(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+static bool scan_values_from(store_t *store, text_t prefix, text_t from, store_visitor_t *visit, void *visitor,
+                             tocsin_error_t *err) {
     disk_store_t *self = (disk_store_t *)store;
     leveldb_iterator_t *cursor = leveldb_create_iterator(self->database, self->reading);
     bool ok = true;
-    leveldb_iter_seek(cursor, prefix.data, prefix.size);
+    leveldb_iter_seek(cursor, from.data, from.size);
     for (; ok && leveldb_iter_valid(cursor); leveldb_iter_next(cursor)) {
         text_t key;
         text_t value;
@@ -81,8 +91,12 @@ static bool scan_values(store_t *store, text_t prefix, store_visitor_t *visit, v
     return succeeded(message, err) ? ok : blame_folder(self, err);
 }
 
+static bool scan_values(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+    return scan_values_from(store, prefix, prefix, visit, visitor, err);
+}
+
 // In key order, which LevelDB's skip list takes several times faster.
-static leveldb_writebatch_t *translate(const batch_t *batch, int64_t commits) {
+static leveldb_writebatch_t *translate(const batch_t *batch) {
     leveldb_writebatch_t *writes = leveldb_writebatch_create();
     size_t count = 0;
     batch_change_t *changes = batch_net_changes(batch, &count);
@@ -94,30 +108,32 @@ static leveldb_writebatch_t *translate(const batch_t *batch, int64_t commits) {
             leveldb_writebatch_put(writes, change->key.data, change->key.size, change->value.data, change->value.size);
     }
     free(changes);
-    buffer_t number = {0};
-    pack_integer(&number, commits);
-    leveldb_writebatch_put(writes, COMMITS_KEY.data, COMMITS_KEY.size, number.data, number.size);
-    buffer_free(&number);
     return writes;
 }
 
-static bool commit(disk_store_t *self, const batch_t *batch, tocsin_error_t *err) {
+static bool commit(disk_store_t *self, leveldb_writebatch_t *writes, tocsin_error_t *err) {
+    buffer_t number = {0};
+    pack_integer(&number, ++self->commits);
+    leveldb_writebatch_put(writes, COMMITS_KEY.data, COMMITS_KEY.size, number.data, number.size);
+    buffer_free(&number);
     char *message = NULL;
-    leveldb_writebatch_t *writes = translate(batch, ++self->commits);
     leveldb_write(self->database, self->writing, writes, &message);
-    leveldb_writebatch_destroy(writes);
-    return succeeded(message, err) && state_folder_write_tally(&self->folder, self->commits, err);
+    return succeeded(message, err) &&
+           (self->scratch.path || state_folder_write_tally(&self->folder, self->commits, err));
 }
 
 static bool write_batch(store_t *store, const batch_t *batch, tocsin_error_t *err) {
     disk_store_t *self = (disk_store_t *)store;
-    if (self->failure.code == TOCSIN_OK) {
-        if (batch->count == 0 || commit(self, batch, &self->failure))
-            return true;
+    leveldb_writebatch_t *writes = translate(batch);
+    pthread_mutex_lock(&self->write_lock);
+    if (self->failure.code == TOCSIN_OK && batch->count && !commit(self, writes, &self->failure))
         blame_folder(self, &self->failure);
-    }
-    *err = self->failure;
-    return false;
+    bool ok = self->failure.code == TOCSIN_OK;
+    if (!ok)
+        *err = self->failure;
+    pthread_mutex_unlock(&self->write_lock);
+    leveldb_writebatch_destroy(writes);
+    return ok;
 }
 
 static void close_store(store_t *store) {
@@ -126,13 +142,19 @@ static void close_store(store_t *store) {
         leveldb_close(self->database);
     leveldb_readoptions_destroy(self->reading);
     leveldb_writeoptions_destroy(self->writing);
-    state_folder_close(&self->folder);
+    leveldb_filterpolicy_destroy(self->filter);
+    pthread_mutex_destroy(&self->write_lock);
+    if (self->scratch.path)
+        scratch_folder_remove(&self->scratch);
+    else
+        state_folder_close(&self->folder);
     free(self);
 }
 
-static leveldb_t *open_database(const char *path, bool create, tocsin_error_t *err) {
+static leveldb_t *open_database(const disk_store_t *self, const char *path, bool create, tocsin_error_t *err) {
     leveldb_options_t *options = leveldb_options_create();
     leveldb_options_set_paranoid_checks(options, true);
+    leveldb_options_set_filter_policy(options, self->filter);
     // On a database that has lost its CURRENT file, this would delete the tables.
     leveldb_options_set_create_if_missing(options, create);
     char *message = NULL;
@@ -141,7 +163,8 @@ static leveldb_t *open_database(const char *path, bool create, tocsin_error_t *e
     return succeeded(message, err) ? database : NULL;
 }
 
-static bool create_database(state_folder_t *folder, tocsin_error_t *err) {
+static bool create_database(disk_store_t *self, tocsin_error_t *err) {
+    state_folder_t *folder = &self->folder;
     // What a crash left of an earlier attempt.
     char *message = NULL;
     leveldb_options_t *options = leveldb_options_create();
@@ -152,7 +175,7 @@ static bool create_database(state_folder_t *folder, tocsin_error_t *err) {
     // State holds what the events held, so it is for its owner alone.
     if (mkdir(folder->unfinished, 0700) != 0 && errno != EEXIST)
         return tocsin_error_system(err, "creating %s", folder->unfinished);
-    leveldb_t *database = open_database(folder->unfinished, true, err);
+    leveldb_t *database = open_database(self, folder->unfinished, true, err);
     if (!database)
         return false;
     leveldb_close(database);
@@ -192,21 +215,43 @@ static bool open_checked(disk_store_t *self, tocsin_error_t *err) {
         return false;
     if (!exists && tally > 0)
         return tocsin_error_set(err, TOCSIN_ERROR_RUN, "%s is missing. " REMEDY, folder->database);
-    if (!exists && !create_database(folder, err))
+    if (!exists && !create_database(self, err))
         return false;
-    self->database = open_database(folder->database, false, err);
+    self->database = open_database(self, folder->database, false, err);
     return self->database && read_commits(self, err) && check_commits(self, exists ? tally : 0, err);
 }
 
-store_t *store_open(const char *folder, const char *job, tocsin_error_t *err) {
+static disk_store_t *new_store(bool syncs) {
     disk_store_t *self = memory_zalloc(1, sizeof *self);
-    self->store = (store_t){.get = get_value, .scan = scan_values, .write = write_batch, .close = close_store};
+    self->store = (store_t){.get = get_value,
+                            .scan = scan_values,
+                            .scan_from = scan_values_from,
+                            .write = write_batch,
+                            .close = close_store};
     self->reading = leveldb_readoptions_create();
     leveldb_readoptions_set_verify_checksums(self->reading, true);
-    // What is read is held in the state's own tables.
-    leveldb_readoptions_set_fill_cache(self->reading, false);
+    self->filter = leveldb_filterpolicy_create_bloom(FILTER_BITS_PER_KEY);
+    pthread_mutex_init(&self->write_lock, NULL);
     self->writing = leveldb_writeoptions_create();
-    leveldb_writeoptions_set_sync(self->writing, true);
+    leveldb_writeoptions_set_sync(self->writing, syncs);
+    return self;
+}
+
+store_t *store_open_scratch(tocsin_error_t *err) {
+    scratch_folder_t scratch;
+    if (!scratch_folder_make(&scratch, err))
+        return NULL;
+    disk_store_t *self = new_store(false);
+    self->scratch = scratch;
+    if ((self->database = open_database(self, scratch.path, true, err)))
+        return &self->store;
+    blame_folder(self, err);
+    close_store(&self->store);
+    return NULL;
+}
+
+store_t *store_open(const char *folder, const char *job, tocsin_error_t *err) {
+    disk_store_t *self = new_store(true);
     if (state_folder_open(&self->folder, folder, job, err) && open_checked(self, err))
         return &self->store;
     blame_folder(self, err);

@@ -51,15 +51,20 @@ static bool get_pair(store_t *store, text_t key, buffer_t *value, bool *found_p,
     return true;
 }
 
-static bool scan_pairs(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+static bool scan_pairs_from(store_t *store, text_t prefix, text_t from, store_visitor_t *visit, void *visitor,
+                            tocsin_error_t *err) {
     memory_store_t *self = (memory_store_t *)store;
     bool ok = true;
     pthread_rwlock_rdlock(&self->lock);
-    size_t at = first_not_before(self, prefix);
+    size_t at = first_not_before(self, from);
     for (; ok && at < self->count && store_key_has_prefix(self->pairs[at].key, prefix); at++)
         ok = visit(visitor, self->pairs[at].key, self->pairs[at].value, err);
     pthread_rwlock_unlock(&self->lock);
     return ok;
+}
+
+static bool scan_pairs(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+    return scan_pairs_from(store, prefix, prefix, visit, visitor, err);
 }
 
 static bool merge_batch(store_t *store, const batch_t *batch, tocsin_error_t *err) {
@@ -100,7 +105,8 @@ static void free_pairs(store_t *store) {
 
 store_t *store_memory_new(void) {
     memory_store_t *self = memory_zalloc(1, sizeof *self);
-    self->store = (store_t){.get = get_pair, .scan = scan_pairs, .write = merge_batch, .close = free_pairs};
+    self->store = (store_t){
+        .get = get_pair, .scan = scan_pairs, .scan_from = scan_pairs_from, .write = merge_batch, .close = free_pairs};
     pthread_rwlock_init(&self->lock, NULL);
     return &self->store;
 }

@@ -8,9 +8,13 @@ enum { STORED_FORMAT = 1 };
 
 // A node's keys are its name, a NUL, one of these, and then what that kind adds.
 typedef enum {
+    STORED_TALLY = 'c',     // Key group and table.
+    STORED_DEADLINE = 'd',  // Time, table and key.
     STORED_ENTRY = 'e',     // Key group, table and key.
+    STORED_LEDGER = 'k',    // One of c, d, e and u, and what that adds.
     STORED_OWN = 'o',       // What the operator's `snapshot` wrote.
     STORED_SIGNATURE = 's', // With the node's owner.
+    STORED_UNDO = 'u',      // The lane, and a number that counts down.
     STORED_WATERMARK = 'w', // The lane, in decimal.
 } stored_kind_t;
 

@@ -38,6 +38,12 @@ static void load_step(void *reader, store_t *copy) {
     self->chain = chain_new(&self->host);
     chain_add(self->chain, self->step, (lane_t){0, 1});
     self->is_loaded = chain_open(self->chain, &self->err);
+    while (self->is_loaded && chain_tend(self->chain))
+        continue;
+    if (self->is_loaded && chain_failure(self->chain)) {
+        self->err = *chain_failure(self->chain);
+        self->is_loaded = false;
+    }
     self->host.store = NULL;
 }
 

@@ -147,8 +147,10 @@ Test(over_state, a_missing_page_stops_the_job_instead_of_changing_an_answer) {
     scan_entries(b, delete_a_page, &batch);
     cr_assert(b->h->store->write(b->h->store, &batch, &err));
     batch_free(&batch);
-    harness_restart(b->h);
-    over_bench_expect(b, "1s | a | 1", "");
-    cr_assert_not_null(strstr(chain_failure(b->h->solo->chain)->message, "damaged"));
+    solo_t *next = solo_new(b->h->plan);
+    next->host.store = b->h->store;
+    cr_assert_not(solo_open(next, &err));
+    cr_assert_not_null(strstr(err.message, "damaged"));
+    solo_destroy(&next);
     over_bench_destroy(&b);
 }

@@ -53,7 +53,8 @@ static void fire_counter(void *owner, void *entry, int64_t deadline) {
 }
 
 static void open_subject(subject_t *self, bool durable) {
-    static const state_class_t kind = {save_counter, load_counter, release_counter, fire_counter};
+    static const state_class_t kind = {
+        .save = save_counter, .load = load_counter, .release = release_counter, .fire = fire_counter, .spills = true};
     self->state = state_new("rule/count", durable);
     for (size_t i = 0; i < TABLES; i++)
         self->tables[i] = state_add_table(self->state, &kind, sizeof(counter_t), self);
@@ -82,11 +83,21 @@ static const counter_t *find(const char *key) {
     return state_find(subject.tables[0], state_key(text_of(key)));
 }
 
-// Returns how many changes were written.
+static size_t entries_in(const batch_t *batch) {
+    size_t count = 0, entries = 0;
+    batch_change_t *changes = batch_net_changes(batch, &count);
+    for (size_t i = 0; i < count; i++)
+        entries += changes[i].key.data[sizeof "rule/count"] == STORED_ENTRY;
+    free(changes);
+    return entries;
+}
+
+// Returns how many entries were written or deleted.
 static size_t finish_snapshot(batch_t *batch) {
     cr_assert(state_continue_snapshot(subject.state, SIZE_MAX));
     cr_assert(store->write(store, batch, &error));
-    size_t count = batch->count;
+    state_committed(subject.state);
+    size_t count = entries_in(batch);
     batch_free(batch);
     return count;
 }
@@ -208,8 +219,8 @@ STATE_TEST(a_walk_sees_each_lasting_entry_once_while_the_table_grows_and_shrinks
     open_subject(&subject, false);
     fill(LASTING);
     int visits[LASTING + 1] = {0};
-    uint64_t cursor = 0;
-    for (int slice = 0; state_walk(subject.tables[0], &cursor, count_visit, visits); slice++) {
+    state_walker_t walker = {0};
+    for (int slice = 0; state_walk_slice(subject.tables[0], &walker, count_visit, visits); slice++) {
         for (int i = 0; i < PASSING; i++) {
             char key[16];
             snprintf(key, sizeof key, "passing %d", i);
@@ -219,6 +230,7 @@ STATE_TEST(a_walk_sees_each_lasting_entry_once_while_the_table_grows_and_shrinks
                 state_remove(subject.tables[0], find(key));
         }
     }
+    state_walker_free(&walker);
     for (int i = 0; i < LASTING; i++)
         cr_assert_eq(visits[i], 1, "entry %d", i);
 }
@@ -229,6 +241,10 @@ static void store_entry(text_t address, text_t value) {
     buffer_append_text(&key, address);
     batch_t batch = {0};
     batch_put(&batch, buffer_text(&key), value);
+    unsigned group = key_group(TEXT("k"));
+    stored_key(&key, "rule/count", STORED_TALLY);
+    buffer_append(&key, (const char[]){(char)(group >> 8), (char)group, 0}, 3);
+    batch_put(&batch, buffer_text(&key), TEXT("\x01\x01\0\0\0\0\0\x09\x09"));
     store_destroy(&store);
     store = store_memory_new();
     cr_assert(store->write(store, &batch, &error));
@@ -389,7 +405,7 @@ static void run_epoch(model_t *model, size_t removals_percent) {
     do
         work(model, below(20), removals_percent);
     while (!state_continue_snapshot(subject.state, below(600)));
-    EXPECT(finish_snapshot(&batch) == changes);
+    EXPECT(finish_snapshot(&batch) <= changes);
     expect_stored(&at_snapshot);
     expect_equal(&subject, model, (lane_t){0, 1});
     if (below(8) == 0) {
