@@ -82,10 +82,9 @@ def kill_repeatedly(tocsin, topology, output_size):
 
 
 def judge(rows, count, delivery):
-    """Checks the output for `count` events, and prints the campaign's figures."""
+    """Checks the output for `count` events, and prints the figures."""
     copies = Counter(row["n"] for row in rows)
-    print(f"\n{delivery}: {ROUNDS} kills, {count} events, {count - len(copies)} lost, "
-          f"{len(rows) - len(copies)} repeated")
+    print(f"\n{delivery}: {count} events, {count - len(copies)} lost, {len(rows) - len(copies)} repeated")
     distinct = {json.dumps(row) for row in rows}
     assert sorted(map(json.loads, distinct), key=lambda row: row["n"]) == results(count)
     if delivery == "exactly-once":

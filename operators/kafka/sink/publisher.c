@@ -13,14 +13,19 @@
 // Kafka forgets a group's offsets, by default after a week without a commit.
 #define RENEWAL_INTERVAL (10 * MINUTE)
 
-enum { PAUSE_MS = 250 };
+// rd_kafka_send_offsets_to_transaction ignores its timeout while no broker is up, and nothing interrupts it. So a
+// thread that has not ended after this long is abandoned. It borrows nothing, and frees itself if the call ever
+// returns.
+enum { PAUSE_MS = 250, LONGEST_JOIN_S = 5 };
 
 struct publisher {
+    arena_t arena;
     session_t session; // The thread's own, with the batch.
     spool_t batch;
     pthread_t thread;
     int news_event, work_event;
     atomic_bool must_quit;
+    atomic_bool has_one_owner; // The thread or the sink has let go, and the other is to free it.
 
     pthread_mutex_t lock; // For what follows.
     spool_t given;
@@ -72,6 +77,24 @@ static bool await_work(publisher_t *self) {
     return !self->must_quit;
 }
 
+static void release(publisher_t *self) {
+    if (self->news_event >= 0)
+        close(self->news_event);
+    if (self->work_event >= 0)
+        close(self->work_event);
+    pthread_mutex_destroy(&self->lock);
+    spool_free(&self->batch);
+    spool_free(&self->given);
+    buffer_free(&self->refusals);
+    arena_free(&self->arena);
+    free(self);
+}
+
+static void let_go(publisher_t *self) {
+    if (atomic_exchange(&self->has_one_owner, true))
+        release(self);
+}
+
 static void *run(void *state) {
     publisher_t *self = state;
     session_t *session = &self->session;
@@ -84,6 +107,7 @@ static void *run(void *state) {
             poll(NULL, 0, PAUSE_MS);
     }
     tell(self);
+    let_go(self);
     return NULL;
 }
 
@@ -97,22 +121,38 @@ static bool start_thread(publisher_t *self) {
     return !error;
 }
 
-static void release(publisher_t *self) {
-    if (self->news_event >= 0)
-        close(self->news_event);
-    if (self->work_event >= 0)
-        close(self->work_event);
-    pthread_mutex_destroy(&self->lock);
-    spool_free(&self->batch);
-    spool_free(&self->given);
-    buffer_free(&self->refusals);
-    free(self);
+static const char *const *copy_strings(arena_t *arena, const char *const *strings, size_t count) {
+    const char **copies = ARENA_NEW(arena, const char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = arena_string(arena, text_of(strings[i]));
+    return copies;
+}
+
+// Without what only encoding needs.
+static const kafka_sink_spec_t *copy_spec(arena_t *arena, const kafka_sink_spec_t *spec) {
+    strings_t brokers = spec->kafka.brokers;
+    pairs_t properties = spec->kafka.properties;
+    kafka_sink_spec_t *copy = ARENA_NEW(arena, kafka_sink_spec_t, 1);
+    *copy = (kafka_sink_spec_t){
+        .kafka = {{copy_strings(arena, brokers.items, brokers.count), brokers.count},
+                  {copy_strings(arena, properties.names, properties.count),
+                   copy_strings(arena, properties.values, properties.count), properties.count}},
+        .topic = arena_string(arena, text_of(spec->topic)),
+        .key_count = spec->key_count,
+        .transactional_id = arena_string(arena, text_of(spec->transactional_id)),
+        .resends_in_doubt = spec->resends_in_doubt,
+    };
+    return copy;
 }
 
 publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, ledger_t ledger, tocsin_error_t *err) {
     publisher_t *self = memory_zalloc(1, sizeof *self);
     self->session = (session_t){
-        .sender = {.spec = spec, .node = node, .spool = &self->batch, .refuse = note_refusal, .owner = self},
+        .sender = {.spec = copy_spec(&self->arena, spec),
+                   .node = arena_string(&self->arena, text_of(node)),
+                   .spool = &self->batch,
+                   .refuse = note_refusal,
+                   .owner = self},
         .ledger = ledger,
         .must_quit = &self->must_quit,
     };
@@ -133,8 +173,12 @@ void publisher_destroy(publisher_t **self_p) {
         return;
     self->must_quit = true;
     eventfd_write(self->work_event, 1);
-    pthread_join(self->thread, NULL);
-    release(self);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += LONGEST_JOIN_S;
+    if (pthread_timedjoin_np(self->thread, NULL, &deadline) != 0)
+        pthread_detach(self->thread);
+    let_go(self);
     *self_p = NULL;
 }
 

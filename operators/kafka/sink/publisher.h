@@ -15,7 +15,7 @@ typedef struct {
 } publisher_news_t;
 
 publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, ledger_t ledger, tocsin_error_t *err);
-// Waits for the thread, which gives up on what it is doing. Does nothing if *self_p is NULL.
+// Waits a few seconds at most for the thread, which gives up on what it is doing. Does nothing if *self_p is NULL.
 void publisher_destroy(publisher_t **self_p);
 // Readable when there is news.
 int publisher_descriptor(const publisher_t *self);

@@ -6,6 +6,21 @@
 
 enum { EXCERPT_SIZE = 1024 };
 
+#define TOPIC_LIMIT "the topic's max.message.bytes"
+// How long a size that the topic refused is not tried again. Its limit may be raised.
+#define LIMIT_MEMORY (10 * SECOND)
+
+static int64_t size_of(const spooled_t *message) {
+    return (int64_t)message->key_size + message->value_size;
+}
+
+static bool is_compressed(const kafka_sink_spec_t *spec) {
+    for (size_t i = 0; i < spec->kafka.properties.count; i++)
+        if (strstr(spec->kafka.properties.names[i], "compression"))
+            return true;
+    return false;
+}
+
 static void refuse(sender_t *self, spooled_t *message, reject_reason_t reason, const char *why) {
     text_t value = spooled_value(message);
     message->state = SPOOLED_REFUSED;
@@ -14,14 +29,16 @@ static void refuse(sender_t *self, spooled_t *message, reject_reason_t reason, c
 
 static void refuse_oversized(sender_t *self, spooled_t *message, const char *limit) {
     char why[256];
-    snprintf(why, sizeof why, "a message of %s is over %s",
-             size_label((int64_t)message->key_size + message->value_size).text, limit);
+    snprintf(why, sizeof why, "a message of %s is over %s", size_label(size_of(message)).text, limit);
     refuse(self, message, REJECT_TOO_LARGE, why);
 }
 
-// A transaction that fails takes the other messages with it, and their reports may come before the cause's.
+bool sender_awaits_cause(const sender_t *self) {
+    return self->fault == RD_KAFKA_RESP_ERR__PURGE_QUEUE || self->fault == RD_KAFKA_RESP_ERR__STATE;
+}
+
 static void note_fault(sender_t *self, rd_kafka_resp_err_t code) {
-    if (!self->fault || self->fault == RD_KAFKA_RESP_ERR__PURGE_QUEUE || self->fault == RD_KAFKA_RESP_ERR__STATE)
+    if (!self->fault || sender_awaits_cause(self))
         self->fault = code;
 }
 
@@ -107,6 +124,11 @@ static bool produce(sender_t *self, spooled_t *message) {
         refuse(self, message, REJECT_DELIVER, "its key is NULL, which a compacted topic does not take");
         return true;
     }
+    if (self->refused_until && size_of(message) >= self->refused_size &&
+        clock_read(CLOCK_MONOTONIC) < self->refused_until) {
+        refuse_oversized(self, message, TOPIC_LIMIT);
+        return true;
+    }
     text_t key = spooled_key(message), value = spooled_value(message);
     void *position = (void *)(intptr_t)self->next; // NOLINT(performance-no-int-to-ptr): it is only handed back.
     if (rd_kafka_produce(self->topic, RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, (void *)value.data, value.size,
@@ -155,7 +177,10 @@ void sender_send(sender_t *self) {
 static void prepare_retry(sender_t *self) {
     bool is_alone = self->oversized_count == 1;
     if (is_alone) {
-        refuse_oversized(self, spool_at(self->spool, self->oversized_at), "the topic's max.message.bytes");
+        spooled_t *culprit = spool_at(self->spool, self->oversized_at);
+        refuse_oversized(self, culprit, TOPIC_LIMIT);
+        self->refused_size = size_of(culprit);
+        self->refused_until = is_compressed(self->spec) ? 0 : clock_read(CLOCK_MONOTONIC) + LIMIT_MEMORY;
     } else if (self->oversized_count) {
         if (!self->window)
             log_write(LOG_LEVEL_WARNING, self->node,
@@ -176,7 +201,8 @@ static void prepare_retry(sender_t *self) {
 
 void sender_serve(sender_t *self) {
     rd_kafka_poll(self->client.handle, 0);
-    if (self->must_retry && self->in_flight == 0)
+    // One batch's reports come together.
+    if (self->must_retry && (self->in_flight == 0 || self->spec->transactional_id))
         prepare_retry(self);
     sender_send(self);
 }

@@ -18,7 +18,8 @@ typedef struct {
     void *owner;
 
     // What it has learnt of the topic, which outlasts a close.
-    int64_t window; // The most bytes in flight, or 0: a larger batch was too large.
+    int64_t window;                      // The most bytes in flight, or 0: a larger batch was too large.
+    int64_t refused_size, refused_until; // Of the last message that was too large.
     bool needs_keys;
     int64_t first_partition_end;
 
@@ -44,5 +45,7 @@ void sender_restart(sender_t *self);
 void sender_send(sender_t *self);
 // Takes Kafka's answers, and then sends. In a transaction a retry is left to the caller, who must abort first.
 void sender_serve(sender_t *self);
+// Whether `fault` only says that the transaction has failed. The report of the cause may be still to come.
+bool sender_awaits_cause(const sender_t *self);
 // Sets the error for `fault`, or for what made librdkafka give up. Returns false.
 bool sender_explain(const sender_t *self, tocsin_error_t *err);

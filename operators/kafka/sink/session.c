@@ -8,7 +8,7 @@
 
 // A call that can be resumed waits this long at a time, so that the job can end. The others get longer with each
 // setback, so that a slow broker is still heard.
-enum { SLICE_MS = 200, PATIENCE_MS = 2000, MOST_PATIENCE_MS = 10000 };
+enum { SLICE_MS = 200, RESUME_PAUSE_MS = 5, PATIENCE_MS = 2000, MOST_PATIENCE_MS = 10000 };
 
 static int patience(const session_t *self) {
     return self->setbacks < MOST_PATIENCE_MS / PATIENCE_MS ? (self->setbacks + 1) * PATIENCE_MS : MOST_PATIENCE_MS;
@@ -64,12 +64,10 @@ static bool resume(session_t *self, const char *step, rd_kafka_error_t *(*call)(
     rd_kafka_t *producer = self->sender.client.handle;
     for (;;) {
         rd_kafka_error_t *error = call(producer, SLICE_MS);
-        bool is_unfinished =
-            error && rd_kafka_error_is_retriable(error) && rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR__TIMED_OUT;
-        if (!is_unfinished || *self->must_quit)
+        if (!error || !rd_kafka_error_is_retriable(error) || *self->must_quit)
             return succeeded(self, step, error);
         rd_kafka_error_destroy(error);
-        rd_kafka_poll(producer, 0);
+        rd_kafka_poll(producer, RESUME_PAUSE_MS);
     }
 }
 
@@ -160,9 +158,11 @@ static bool send_batch(session_t *self) {
         sender_serve(sender);
         if (sender->settled == spool_end(sender->spool) && !sender->fault)
             return true;
-        if ((sender->fault && !sender->in_flight) || rd_kafka_fatal_error(sender->client.handle, NULL, 0))
+        // A failed transaction may never report on some messages, so the cause is awaited only while reports come.
+        bool is_quiet = poll(&(struct pollfd){.fd = sender->client.descriptor, .events = POLLIN}, 1,
+                             sender->fault && !sender_awaits_cause(sender) ? 0 : SLICE_MS) == 0;
+        if (is_quiet && (sender->fault || rd_kafka_fatal_error(sender->client.handle, NULL, 0)))
             return suffer(self, "send rows", sender->fault);
-        poll(&(struct pollfd){.fd = sender->client.descriptor, .events = POLLIN}, 1, SLICE_MS);
     }
     return false;
 }
@@ -212,8 +212,8 @@ bool session_publish(session_t *self) {
 }
 
 void session_end(session_t *self) {
-    // Readers wait at an open transaction, and no later session of this run may come to abort it.
-    if (self->is_in_transaction && (*self->must_quit || self->failure.code != TOCSIN_OK))
+    // Readers wait at an open transaction, and there may be no later session to abort it.
+    if (self->is_in_transaction)
         rd_kafka_error_destroy(rd_kafka_abort_transaction(self->sender.client.handle, PATIENCE_MS));
     self->is_in_transaction = false;
     kafka_client_close(&self->reader);
