@@ -26,9 +26,14 @@ static bool visit_or_fail(void *object, text_t key, text_t value, tocsin_error_t
     return self->visit(self->visitor, key, value, err);
 }
 
-static bool scan(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+static bool scan_from(store_t *store, text_t prefix, text_t from, store_visitor_t *visit, void *visitor,
+                      tocsin_error_t *err) {
     disk_t *self = (disk_t *)store;
-    return self->contents->scan(self->contents, prefix, visit_or_fail, &(scan_t){self, visit, visitor}, err);
+    return self->contents->scan_from(self->contents, prefix, from, visit_or_fail, &(scan_t){self, visit, visitor}, err);
+}
+
+static bool scan(store_t *store, text_t prefix, store_visitor_t *visit, void *visitor, tocsin_error_t *err) {
+    return scan_from(store, prefix, prefix, visit, visitor, err);
 }
 
 // A batch whose sync failed may have reached the disk or not.
@@ -43,7 +48,8 @@ static bool write_batch(store_t *store, const batch_t *batch, tocsin_error_t *er
 }
 
 void disk_init(disk_t *self, dice_t *dice) {
-    *self = (disk_t){.store = {.get = get, .scan = scan, .write = write_batch}, .contents = store_memory_new()};
+    *self = (disk_t){.store = {.get = get, .scan = scan, .scan_from = scan_from, .write = write_batch},
+                     .contents = store_memory_new()};
     self->dice = dice;
 }
 

@@ -182,7 +182,9 @@ static void draw_circumstances(life_t *self, plan_t *plan, bool is_spared) {
     static const int bursts[] = {2, 5, 12, 60};
     static const int intervals[] = {1, 10, 40};
     static const int lifespans[] = {30, 100, 300, 1000};
+    static const int memories[] = {0, 0, 1024, 1024, 2048, 4096, 16384, 65536};
     world_t *world = self->world;
+    plan->state_memory = DICE_PICK(self->dice, memories);
     plan->parallelism = (size_t)dice_between(self->dice, 1, 4);
     plan->chain = dice_one_in(self->dice, 2);
     world->edges.longest_burst = DICE_PICK(self->dice, bursts);
@@ -193,7 +195,8 @@ static void draw_circumstances(life_t *self, plan_t *plan, bool is_spared) {
     world->disk.read_fault_odds = !is_spared && dice_one_in(self->dice, 5) ? 60 : 0;
     world->disk.write_fault_odds = !is_spared && dice_one_in(self->dice, 4) ? 4 : 0;
     slicer = dice_one_in(self->dice, 4) ? NULL : self->dice;
-    trace(self, "start: parallelism = %zu, chain = %s", plan->parallelism, plan->chain ? "true" : "false");
+    trace(self, "start: parallelism = %zu, chain = %s, memory = %" PRId64, plan->parallelism,
+          plan->chain ? "true" : "false", plan->state_memory);
 }
 
 static bool start(life_t *self, tocsin_error_t *err) {
@@ -220,6 +223,7 @@ life_end_t life_run(world_t *world, bool is_spared, tocsin_error_t *err) {
     self.host = (host_t){.plan = plan,
                          .board = board_new(plan),
                          .store = &world->disk.store,
+                         .budget = budget_new(plan->state_memory),
                          .virtual_time = &world->now,
                          .is_quiet = true};
     life_end_t end = start(&self, err) ? live(&self, err) : failed(&self);
@@ -228,6 +232,7 @@ life_end_t life_run(world_t *world, bool is_spared, tocsin_error_t *err) {
     for (size_t i = 0; i < self.count; i++)
         snapshot_free(&self.hands[i].snapshot);
     stepper_close(&self.job);
+    budget_destroy(&self.host.budget);
     board_destroy(&self.host.board);
     slicer = NULL;
     return end;

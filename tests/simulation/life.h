@@ -28,5 +28,5 @@ typedef struct {
     bool is_traced;
 } world_t;
 
-// Each life has its own parallelism, chaining and pace. One that `is_spared` meets no fault.
+// Each life has its own parallelism, chaining, memory and pace. One that `is_spared` meets no fault.
 life_end_t life_run(world_t *world, bool is_spared, tocsin_error_t *err);
