@@ -130,6 +130,7 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
     if (!plan->checkpoint_dir && is_live(plan))
         log_write(LOG_LEVEL_WARNING, NULL,
                   "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
+    self->archive = archive_new(plan, self->host.store);
     supervisor_start(&self->supervisor);
     if (self->control)
         control_start(self->control);
@@ -157,6 +158,10 @@ const board_t *job_board(const job_t *self) {
     return self->host.board;
 }
 
+archive_t *job_archive(const job_t *self) {
+    return self->archive;
+}
+
 // With no socket left open, CZMQ's exit handler does not sleep, and it joins libzmq's threads.
 static void close_pipes(job_t *self) {
     for (size_t i = 0; i < self->pipe_count; i++) {
@@ -180,6 +185,8 @@ void job_destroy(job_t **self_p) {
         task_destroy(&self->workers[i].task);
         worker_close(&self->workers[i]);
     }
+    archive_destroy(&self->archive,
+                    !atomic_load(&self->supervisor.is_stopping) && self->supervisor.actor.failure.code == TOCSIN_OK);
     hands_destroy(&self->hands);
     actor_close(&self->supervisor.writer.actor);
     actor_close(&self->supervisor.actor);

@@ -23,5 +23,7 @@ int job_descriptor(const job_t *self);
 // Waits for the end. False with the first failure of any actor.
 bool job_wait(job_t *self, tocsin_error_t *err);
 const board_t *job_board(const job_t *self);
+// NULL if it has no checkpoint folder.
+struct archive *job_archive(const job_t *self);
 // Ends the job if need be, and waits until each of its threads is gone.
 void job_destroy(job_t **self_p);

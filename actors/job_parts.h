@@ -1,6 +1,7 @@
 // The insides of a job, for job.c and the control plane alone.
 #pragma once
 
+#include "actors/archive.h"
 #include "actors/control/control.h"
 #include "actors/hands.h"
 #include "actors/supervisor.h"
@@ -21,6 +22,7 @@ struct job {
     supervisor_t supervisor;
     worker_t *workers;
     hands_t *hands;
+    archive_t *archive; // NULL if it has no store.
     control_t *control; // NULL if it has no control socket.
     job_pipe_t *pipes;
     conduit_t *conduits;

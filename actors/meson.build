@@ -1,5 +1,6 @@
 actors_sources = files(
   'actor.c',
+  'archive.c',
   'bell.c',
   'capacity.c',
   'control/answer.c',

@@ -51,8 +51,9 @@ struct plan {
     bool chain;
     const char *checkpoint_dir; // NULL: state is in memory only.
     int64_t checkpoint_interval;
-    int64_t state_memory;  // Not positive: the default.
-    int64_t drain_timeout; // How long a job that is ending waits for its sinks.
+    int64_t checkpoint_keep, checkpoint_keep_every; // How many periodic savepoints, and how far apart.
+    int64_t state_memory;                           // Not positive: the default.
+    int64_t drain_timeout;                          // How long a job that is ending waits for its sinks.
     plan_metrics_t metrics;
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.

@@ -1,5 +1,7 @@
 #include "runtime/state/folder.h"
 
+#include "runtime/state/savepoint_restore.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -93,7 +95,7 @@ bool state_folder_open(state_folder_t *self, const char *path, const char *job, 
     self->tally = arena_printf(&self->arena, "%s/tocsin.commits", path);
     if (!*path)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "its path is empty");
-    return make_folders(self, err) && take_lock(self, job, err);
+    return make_folders(self, err) && take_lock(self, job, err) && savepoint_finish_restore(path, err);
 }
 
 void state_folder_close(state_folder_t *self) {

@@ -1,22 +1,24 @@
 // LevelDB rewrites a database as it opens it, so a private copy is opened instead.
 #include "runtime/state/stored_preview.h"
 
+#include "runtime/state/savepoint_restore.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { COPY_STEP = 1 << 30, HOLDER_SIZE = 256, OPEN_FOLDERS = 4 };
+enum { COPY_STEP = 1 << 30, HOLDER_SIZE = 256 };
 
 typedef struct {
     stored_preview_t *preview;
     arena_t *arena;
     const char *folder;
+    const char *savepoint; // Optional: judged in place of the folder.
     char *copy;
     void (*read)(void *reader, store_t *copy);
     void *reader;
@@ -115,7 +117,7 @@ static preview_status_t judge_copy(const survey_t *self, const plan_t *plan) {
         return PREVIEW_UNREADABLE;
     store_t *store = store_open(self->copy, plan->name, &preview->reason);
     bool fits = store && stored_judge(store, plan, self->arena, &preview->verdicts, &preview->reason);
-    if (self->read && store && preview->verdicts.count)
+    if (self->read && (fits || preview->verdicts.count))
         self->read(self->reader, store);
     store_destroy(&store);
     if (!fits)
@@ -123,16 +125,18 @@ static preview_status_t judge_copy(const survey_t *self, const plan_t *plan) {
     return fits ? PREVIEW_USABLE : PREVIEW_REFUSED;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
+static preview_status_t judge_savepoint(const survey_t *self, const plan_t *plan) {
+    stored_preview_t *preview = self->preview;
+    store_t *store = savepoint_unpack(self->savepoint, self->copy, &preview->savepoint, &preview->reason);
+    if (!store)
+        return preview->reason.code == TOCSIN_ERROR_RUN ? PREVIEW_UNREADABLE : PREVIEW_REFUSED;
+    bool fits = stored_judge(store, plan, self->arena, &preview->verdicts, &preview->reason) &&
+                savepoint_check_kinship(&preview->savepoint, plan, preview->verdicts, &preview->reason);
+    store_destroy(&store);
+    return fits ? PREVIEW_USABLE : PREVIEW_REFUSED;
 }
 
-static preview_status_t survey(survey_t *self, const plan_t *plan) {
-    if (is_absent(self, "tocsin.db") && is_absent(self, "tocsin.commits"))
-        return PREVIEW_EMPTY;
-    if (is_in_use(self))
-        return PREVIEW_IN_USE;
+static preview_status_t judge_in_private(survey_t *self, const plan_t *plan) {
     const char *temporary = getenv("TMPDIR");
     temporary = temporary && *temporary ? temporary : "/tmp";
     const char *pattern = path_in(self, temporary, "tocsin-check-XXXXXX");
@@ -141,9 +145,28 @@ static preview_status_t survey(survey_t *self, const plan_t *plan) {
         tocsin_error_system(&self->preview->reason, "cannot make a folder in %s for a copy of it", temporary);
         return PREVIEW_UNREADABLE;
     }
-    preview_status_t status = judge_copy(self, plan);
-    nftw(self->copy, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    preview_status_t status = self->savepoint ? judge_savepoint(self, plan) : judge_copy(self, plan);
+    savepoint_remove_tree(self->copy);
     return status;
+}
+
+static preview_status_t survey(survey_t *self, const plan_t *plan) {
+    if (is_in_use(self))
+        return PREVIEW_IN_USE;
+    if (!is_absent(self, SAVEPOINT_DECIDED "/tocsin.db")) {
+        tocsin_error_set(&self->preview->reason, TOCSIN_ERROR_RUN,
+                         "%s is half way through taking a savepoint's state; the next start finishes that",
+                         self->folder);
+        return PREVIEW_UNREADABLE;
+    }
+    if (is_absent(self, "tocsin.db") && is_absent(self, "tocsin.commits"))
+        return PREVIEW_EMPTY;
+    return judge_in_private(self, plan);
+}
+
+void stored_preview_savepoint(stored_preview_t *self, const plan_t *plan, const char *path, arena_t *arena) {
+    *self = (stored_preview_t){0};
+    self->status = judge_in_private(&(survey_t){self, arena, .savepoint = path}, plan);
 }
 
 void stored_preview_reading(stored_preview_t *self, const plan_t *plan, arena_t *arena,

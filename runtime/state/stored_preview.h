@@ -1,6 +1,7 @@
 // What a start would make of a plan's checkpoint folder, found without altering or locking it.
 #pragma once
 
+#include "runtime/state/savepoint.h"
 #include "runtime/state/stored.h"
 
 typedef enum {
@@ -14,12 +15,15 @@ typedef enum {
 typedef struct {
     preview_status_t status;
     stored_verdicts_t verdicts;
-    tocsin_error_t reason; // Of the last three.
-    int64_t holder;        // The pid of the job that holds the folder, or 0.
+    tocsin_error_t reason;      // Of the last three.
+    int64_t holder;             // The pid of the job that holds the folder, or 0.
+    savepoint_info_t savepoint; // If one was judged.
 } stored_preview_t;
 
 // The plan has a checkpoint folder. The verdicts are in `arena`.
 void stored_preview(stored_preview_t *self, const plan_t *plan, arena_t *arena);
-// The same, and it lends `read` the private copy of the store once there are verdicts, even if some refuse.
+// What a start from that savepoint would make of it.
+void stored_preview_savepoint(stored_preview_t *self, const plan_t *plan, const char *path, arena_t *arena);
+// As stored_preview, and it lends `read` the private copy of a store that is sound, even if the plan refuses it.
 void stored_preview_reading(stored_preview_t *self, const plan_t *plan, arena_t *arena,
                             void (*read)(void *reader, store_t *copy), void *reader);

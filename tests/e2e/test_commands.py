@@ -48,7 +48,7 @@ def test_every_command_has_help(tocsin):
     ("", "Usage: tocsin"),
     ("chek t.toml", "did you mean 'check'?"),
     ("t.toml", "did you mean 'tocsin run t.toml'?"),
-    ("savepoint t x", "not supported yet"),
+    ("savepoint t", "savepoint needs JOB PATH"),
     ("run", "run needs FILE"),
     ("run t.toml t.toml", "unexpected argument"),
     ("run t.toml --rest-state x", "did you mean --reset-state?"),

@@ -3,7 +3,7 @@
 #include "runtime/state/stored_preview.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/command.h"
+#include "tools/cli/savepoint_start.h"
 
 #include <stdio.h>
 
@@ -128,6 +128,11 @@ static void write_state(const stored_preview_t *state, buffer_t *out) {
         [PREVIEW_IN_USE] = "not checked, because ",
         [PREVIEW_UNREADABLE] = "not checked",
     };
+    if (state->savepoint.keys && state->verdicts.count) {
+        buffer_append_string(out, "savepoint: ");
+        savepoint_describe(&state->savepoint, out);
+        buffer_append_char(out, '\n');
+    }
     buffer_printf(out, "stored state: %s", summaries[state->status]);
     if (state->status == PREVIEW_IN_USE)
         utf8_write_printable(text_of(state->reason.message), out);
@@ -145,7 +150,14 @@ static int check(const arguments_t *arguments) {
     bool is_valid = topology->plan && !faulty;
     stored_preview_t preview;
     stored_preview_t *state = is_valid && topology->plan->checkpoint_dir ? &preview : NULL;
-    if (state)
+    const char *savepoint = arguments_value(arguments, "from-savepoint");
+    if (is_valid && savepoint && savepoint_start_check(topology->plan) != STATUS_OK) {
+        topology_destroy(&topology);
+        return STATUS_USAGE;
+    }
+    if (state && savepoint)
+        stored_preview_savepoint(state, topology->plan, savepoint, arguments->arena);
+    else if (state)
         stored_preview(state, topology->plan, arguments->arena);
     int status = is_valid ? status_of(state) : STATUS_USAGE;
     buffer_t out = {0};
@@ -170,6 +182,7 @@ static int check(const arguments_t *arguments) {
 }
 
 static const flag_t flags[] = {
+    {.name = "from-savepoint", .value = "PATH", .help = "Verify that savepoint, and judge its state instead."},
     {.name = "json", .help = "Print the problems, each node's schema and the stored state's fate as one JSON object."},
     {0},
 };

@@ -7,9 +7,17 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 bool command_is_reserved(const char *word) {
     return unsupported_lists("command line", word);
+}
+
+bool command_names_file(const char *job) {
+    struct stat status;
+    const char *extension = strrchr(job, '.');
+    return strchr(job, '/') || (extension && strcmp(extension, ".toml") == 0) ||
+           (stat(job, &status) == 0 && S_ISREG(status.st_mode));
 }
 
 int command_fail(int status, const char *format, ...) {

@@ -46,6 +46,8 @@ int arguments_choice(const arguments_t *self, const char *flag, int fallback);
 int command_invoke(const command_t *self, char *const *words);
 // Whether a command, or a flag with its dashes, is reserved for what is not supported yet.
 bool command_is_reserved(const char *word);
+// Whether a JOB that is not running is meant as a topology file.
+bool command_names_file(const char *job);
 
 // Prints the message with its control characters escaped, and returns `status`.
 PRINTF_LIKE(2) int command_fail(int status, const char *format, ...);

@@ -8,13 +8,15 @@
 
 extern const command_t run_command, check_command, test_command, explain_command, sql_command, schema_command,
     reference_command, ls_command, stats_command, top_command, tap_command, state_command, alerts_command, why_command,
-    silence_command, pause_command, resume_command, checkpoint_command, stop_command;
+    silence_command, pause_command, resume_command, checkpoint_command, savepoint_command, stop_command;
 
-static const command_t *const commands[] = {&run_command,        &check_command,   &test_command,      &explain_command,
-                                            &sql_command,        &schema_command,  &ls_command,        &top_command,
-                                            &stats_command,      &tap_command,     &state_command,     &alerts_command,
-                                            &why_command,        &silence_command, &pause_command,     &resume_command,
-                                            &checkpoint_command, &stop_command,    &reference_command, NULL};
+static const command_t *const commands[] = {&run_command,     &check_command,      &test_command,
+                                            &explain_command, &sql_command,        &schema_command,
+                                            &ls_command,      &top_command,        &stats_command,
+                                            &tap_command,     &state_command,      &alerts_command,
+                                            &why_command,     &silence_command,    &pause_command,
+                                            &resume_command,  &checkpoint_command, &savepoint_command,
+                                            &stop_command,    &reference_command,  NULL};
 
 static void write_overview(buffer_t *out) {
     enum { WIDTH = 18 };

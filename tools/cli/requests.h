@@ -10,4 +10,5 @@ void tap_serve(request_t *request, unpacker_t *arguments);
 void state_serve(request_t *request, unpacker_t *arguments);
 void alerts_serve(request_t *request, unpacker_t *arguments);
 void why_serve(request_t *request, unpacker_t *arguments);
+void savepoint_serve(request_t *request, unpacker_t *arguments);
 void silence_serve(request_t *request, unpacker_t *arguments);

@@ -4,6 +4,7 @@
 #include "tools/cli/logging.h"
 #include "tools/cli/replay.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/savepoint_start.h"
 
 // Stored state is under each node's name as the topology spells it.
 static int read_reset_state(const arguments_t *arguments, const topology_t *topology, strings_t *names_p) {
@@ -50,6 +51,8 @@ static int load_and_run(const arguments_t *arguments) {
     options.request_owner = topology;
     int status = read_reset_state(arguments, topology, &options.reset_state);
     if (status == STATUS_OK)
+        status = savepoint_start(arguments_value(arguments, "from-savepoint"), topology->plan, options.reset_state);
+    if (status == STATUS_OK)
         status = attend_job(topology, &options, style);
     topology_destroy(&topology);
     return status;
@@ -65,6 +68,7 @@ static int run(const arguments_t *arguments) {
 
 static const flag_t flags[] = {
     {.name = "available-now", .help = "Take the backlog, checkpoint and stop. Open windows stay open."},
+    {.name = "from-savepoint", .value = "PATH", .help = "Replace the stored state with that savepoint's first."},
     {.name = "reset-state", .value = "NODE", .help = "Discard that node's stored state first. May be repeated."},
     {.name = "replay",
      .value = "SOURCE=FILE",

@@ -4,7 +4,6 @@
 #include "tools/cli/view_command.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 // One step of a plan, alone in a chain that is never run, with what a checkpoint has stored of it.
 typedef struct {
@@ -113,13 +112,6 @@ static int inspect_checkpoint(const topology_t *topology, const view_request_t *
     return status;
 }
 
-static bool names_file(const char *job) {
-    struct stat status;
-    const char *extension = strrchr(job, '.');
-    return strchr(job, '/') || (extension && strcmp(extension, ".toml") == 0) ||
-           (stat(job, &status) == 0 && S_ISREG(status.st_mode));
-}
-
 static int run(const arguments_t *arguments) {
     view_request_t request;
     if (!view_read_arguments(arguments, &request))
@@ -129,7 +121,7 @@ static int run(const arguments_t *arguments) {
     client_t *client = client_open(job, &err);
     if (client)
         return view_follow(&client, "state", &request, false);
-    if (!names_file(job))
+    if (!command_names_file(job))
         return command_fail_with(&err);
     topology_t *topology = topology_load(job, NULL);
     if (!topology->plan)
