@@ -258,6 +258,7 @@ operators_sources = files(
   'sources/timeline.c',
   'sources/udp.c',
   'sources/vigil.c',
+  'sources/whole.c',
   'sources/zmq.c',
 )
 

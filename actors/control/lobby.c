@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+// The most that visits take of one turn, but for a slice of each.
+#define LONGEST_SHARE (5 * MILLISECOND)
+
 // What `arrivals` points to once the lobby is closed.
 static guest_t closed_door;
 
@@ -64,15 +67,32 @@ static void announce_items(guest_t *guest) {
     guest->has_sent = false;
 }
 
+static bool can_go_on(const guest_t *guest) {
+    return !atomic_load(&guest->answer->has_failed) && can_step(guest);
+}
+
+// Visits get as long as the records have just had. So a saturated actor gives them about half of its time, and one
+// that keeps up holds a record back for a single slice.
+static int64_t share_ends_at(const lobby_t *self) {
+    if (!self->left_at)
+        return 0;
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    return now + time_min(now - self->left_at, LONGEST_SHARE);
+}
+
 bool lobby_serve(lobby_t *self, chain_t *chain) {
     if (atomic_load(&self->arrivals))
         take_arrivals(self, NULL);
-    bool has_more = false;
+    int64_t until = share_ends_at(self);
+    bool has_more = false, broke_off = false;
     for (guest_t **link = &self->guests, *guest; (guest = *link);) {
         if (guest->is_deaf)
             stop_listening(guest);
-        if (!atomic_load(&guest->answer->has_failed) && can_step(guest)) {
-            step(guest, chain);
+        if (can_go_on(guest)) {
+            do
+                step(guest, chain);
+            while (can_go_on(guest) && clock_read(CLOCK_MONOTONIC) < until);
+            broke_off |= can_go_on(guest);
             // It may have emitted rows or moved a deadline, which the next turn publishes.
             has_more = true;
         }
@@ -84,6 +104,7 @@ bool lobby_serve(lobby_t *self, chain_t *chain) {
             link = &guest->next;
         }
     }
+    self->left_at = broke_off ? clock_read(CLOCK_MONOTONIC) : 0;
     return has_more;
 }
 

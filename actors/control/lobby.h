@@ -1,4 +1,4 @@
-// Where visits wait for a worker, and how it serves them. While there are none it costs a turn two loads.
+// Where visits wait for a worker, and how it serves them. While there are none it costs a turn three loads.
 #pragma once
 
 #include "actors/bell.h"
@@ -35,6 +35,7 @@ typedef struct guest {
 typedef struct {
     _Atomic(guest_t *) arrivals;
     guest_t *guests;
+    int64_t left_at; // When the last turn broke off a visit that could have gone on, by the monotonic clock. Else 0.
 } lobby_t;
 
 // From the control actor, which then rings the worker's bell.

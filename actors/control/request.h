@@ -66,7 +66,7 @@ typedef struct {
 
 typedef enum {
     VISIT_DONE,
-    VISIT_MORE, // Step again in a later turn, once the answer has room. Records may pass in between.
+    VISIT_MORE, // Step again, once the answer has room. Records may pass in between.
     VISIT_STAY, // No more steps, but it stays until visit_finish or the end of the request: for a listener.
 } visit_status_t;
 

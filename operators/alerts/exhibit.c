@@ -27,8 +27,6 @@ static bool show(const exhibit_t *exhibit, void *instance, const void *entry, sh
 }
 
 const exhibit_t *alert_exhibit(const plan_node_t *node, arena_t *arena) {
-    if (node->op != &alert_operator)
-        return NULL;
     const schema_t *input = node->inputs[0].from->schema;
     const field_t fields[COLUMNS] = {
         [COLUMN_PHASE] = {"_phase", &type_string, false},

@@ -3,5 +3,5 @@
 
 #include "runtime/exhibit.h"
 
-// As an operator's `exhibit`. NULL if the node is not an alert.
+// As an operator's `exhibit`.
 const exhibit_t *alert_exhibit(const plan_node_t *node, arena_t *arena);

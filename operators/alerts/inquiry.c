@@ -15,11 +15,8 @@ static void count_in(void *object, const void *entry) {
                            .key = state_key_of(self->subjects, subject).bytes,
                            .is_muted = life_is_muted(life),
                            .is_folded = subject->is_folded};
-    subject_focus(self, subject, context_now(self->ctx));
-    standing.labels = subject->labels ? *subject->labels : announce_labels(self);
-    if (standing.is_muted || life->phase == PHASE_PENDING)
-        standing.silence = silences_match(self, standing.labels);
     census->entry = subject;
+    census->is_focused = false;
     census->visit(census->self, &standing);
 }
 
@@ -32,12 +29,29 @@ bool census_work(census_t *self) {
     return false;
 }
 
+static alert_t *focus(census_t *self) {
+    if (!self->is_focused)
+        subject_focus(self->alert, self->entry, context_now(self->alert->ctx));
+    self->is_focused = true;
+    return self->alert;
+}
+
+value_t census_labels(census_t *self) {
+    const subject_t *subject = self->entry;
+    return subject->labels ? *subject->labels : announce_labels(focus(self));
+}
+
+const silence_t *census_silence(census_t *self, value_t labels) {
+    const life_t *life = &((const subject_t *)self->entry)->life;
+    return life_is_muted(life) || life->phase == PHASE_PENDING ? silences_match(self->alert, labels) : NULL;
+}
+
 text_t census_summary(census_t *self) {
-    return announce_summary(self->alert);
+    return announce_summary(focus(self));
 }
 
 text_t census_id(census_t *self) {
-    alert_t *alert = self->alert;
+    alert_t *alert = focus(self);
     const subject_t *subject = self->entry;
     if (subject->life.phase != PHASE_FIRING)
         return TEXT("");

@@ -30,10 +30,8 @@ typedef struct {
     int64_t since;
     int64_t deadline;
     text_t key;
-    value_t labels;
     bool is_muted;
     bool is_folded;
-    const silence_t *silence; // That has it, or would if it fired now. NULL if there is none.
 } standing_t;
 
 typedef struct {
@@ -42,11 +40,15 @@ typedef struct {
     void *self;
     uint64_t cursor;
     const void *entry; // Being visited.
+    bool is_focused;   // On that entry.
 } census_t;
 
 // Visits keys for about half a millisecond. False after the last.
 bool census_work(census_t *self);
-// From within a visit. Both are lent until it returns. The id is empty while pending.
+// From within a visit. Each is lent until it returns, and costs several times as much as the visit. The id is empty
+// while pending. The silence is the one that has the key, or would if it fired now, or NULL.
+value_t census_labels(census_t *self);
+const silence_t *census_silence(census_t *self, value_t labels);
 text_t census_summary(census_t *self);
 text_t census_id(census_t *self);
 
@@ -59,7 +61,7 @@ typedef struct {
     int64_t deadline; // TIME_NEVER if it has none, or is only to be forgotten.
     int64_t watermark;
     bool follows_clock;
-    const silence_t *silence; // As in standing_t.
+    const silence_t *silence; // As census_silence gives it.
 
     const value_t *row; // Its last, or NULL.
     int64_t row_time;   // TIME_MIN if that is not known.

@@ -1,6 +1,7 @@
 // The alert operator: takes rows, deadlines and outages to each key's life, and announces what changes.
 #include "operators/alerts/instance.h"
 
+#include "operators/alerts/exhibit.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -300,4 +301,5 @@ const operator_t alert_operator = {.name = "alert",
                                    .end = on_end,
                                    .poll = on_poll,
                                    .flush = on_flush,
-                                   .snapshot = silences_save};
+                                   .snapshot = silences_save,
+                                   .exhibit = alert_exhibit};

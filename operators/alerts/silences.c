@@ -24,6 +24,19 @@ static void free_silence(kept_silence_t *kept) {
     free(kept);
 }
 
+static bool fits_severity(const alert_t *self, kept_silence_t *kept) {
+    matchers_t matchers = kept->silence.severity;
+    for (size_t i = 0; i < matchers.count; i++)
+        if (!matcher_accepts(&matchers.items[i], text_of(self->spec->severity), &kept->eval)) {
+            if (context_lane(self->ctx).index == 0)
+                log_write(LOG_LEVEL_WARNING, self->name, "silence %.*s no longer applies, as the severity is now %s",
+                          TEXT_ARGS(kept->silence.id), self->spec->severity);
+            return false;
+        }
+    return true;
+}
+
+// False if it is damaged.
 static bool keep(alert_t *self, text_t stored) {
     kept_silence_t *kept = memory_zalloc(1, sizeof *kept);
     kept->stored = (text_t){arena_string(&kept->arena, stored), stored.size};
@@ -35,9 +48,10 @@ static bool keep(alert_t *self, text_t stored) {
     silence->starts_at = unpack_integer(&in);
     silence->ends_at = unpack_integer(&in);
     silence->matchers = matchers_unpack(&in, &kept->arena);
-    if (in.failed) {
+    silence->severity = matchers_unpack(&in, &kept->arena);
+    if (in.failed || !fits_severity(self, kept)) {
         free_silence(kept);
-        return false;
+        return !in.failed;
     }
     kept_silence_t **end = &self->silences;
     while (*end)
@@ -167,6 +181,7 @@ void alert_add_silence(alert_t *self, const silence_t *silence) {
     pack_integer(&stored, silence->starts_at);
     pack_integer(&stored, silence->ends_at);
     matchers_pack(silence->matchers, &stored);
+    matchers_pack(silence->severity, &stored);
     if (keep(self, buffer_text(&stored)) && context_lane(self->ctx).index == 0)
         log_write(LOG_LEVEL_INFO, self->name, "silence %.*s mutes %.*s for %s", TEXT_ARGS(silence->id),
                   TEXT_ARGS(silence->selector), duration_label(silence->ends_at - silence->starts_at).text);
@@ -183,7 +198,7 @@ silence_t silence_copy(const silence_t *self, arena_t *arena) {
     copy.id.data = arena_string(arena, self->id);
     copy.selector.data = arena_string(arena, self->selector);
     copy.comment.data = arena_string(arena, self->comment);
-    copy.matchers = (matchers_t){0};
+    copy.matchers = copy.severity = (matchers_t){0};
     return copy;
 }
 

@@ -13,7 +13,8 @@ typedef struct {
     int64_t starts_at;
     int64_t ends_at;
     matchers_t matchers;
-    int64_t muted; // Firings, in this run.
+    matchers_t severity; // What the alert's own must be. An edit to the topology can change that.
+    int64_t muted;       // Firings, in this run.
 } silence_t;
 
 // Without its matchers.

@@ -58,7 +58,9 @@ static void refuse_oversized(bundle_reader_t *self, text_t record) {
     refuse(self, REJECT_TOO_LARGE, error, excerpt_of(record));
 }
 
-static void settle(bundle_reader_t *self, decode_status_t status, text_t record) {
+static void settle(bundle_reader_t *self, const void *decoder, decode_status_t status, text_t record) {
+    self->source->origin.decoder = decoder;
+    self->source->origin.record = record;
     refusal_t refusal;
     if (status == DECODE_NOTHING)
         return;
@@ -88,7 +90,7 @@ static void take_records(bundle_reader_t *self, void *decoder) {
         if (status != DECODE_NOTHING && is_oversized(self, decoding->record))
             refuse_oversized(self, decoding->record);
         else
-            settle(self, status, decoding->record);
+            settle(self, decoder, status, decoding->record);
     }
 }
 
@@ -110,7 +112,7 @@ static void read_message(bundle_reader_t *self) {
     if (status == DECODE_BAD && self->splits_messages)
         read_stream(self);
     else if (fits)
-        settle(self, status, bytes);
+        settle(self, self->decoder, status, bytes);
     else
         refuse_oversized(self, bytes);
 }

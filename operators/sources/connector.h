@@ -49,6 +49,14 @@ typedef struct source_config {
     int columns[HIDDEN_COUNT]; // Where each hidden column is, or -1.
 } source_config_t;
 
+// What the row that is being emitted was decoded from, for a tap (whole.h).
+typedef struct {
+    const void *decoder; // NULL if it has no bytes.
+    text_t record;       // With no data, it is a line of that size in a file, here:
+    int descriptor;
+    int64_t offset;
+} origin_t;
+
 typedef struct {
     context_t *ctx;
     const char *name;
@@ -58,6 +66,8 @@ typedef struct {
     bool *wanted; // For each column.
     timeline_t timeline;
     int64_t now; // When this poll began, which is the arrival of what it reads.
+    origin_t origin;
+    size_t tap_count;
 
     void *connector;
     int64_t wake_at;
@@ -115,5 +125,7 @@ static inline void source_set_hidden(const source_t *self, value_t *row, hidden_
         row[column] = value;
 }
 
+// Whether the job needs that column of a source.
+bool source_wants_column(const plan_node_t *node, size_t column);
 // A row of NULLs, which the caller frees.
 value_t *source_new_row(const source_t *self);

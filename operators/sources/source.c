@@ -12,6 +12,10 @@ static const connector_t *connector_of(const source_t *self) {
     return self->config->type->connector;
 }
 
+bool source_wants_column(const plan_node_t *node, size_t column) {
+    return (int)column == ((const source_spec_t *)node->config)->event_time || plan_column_is_read(node, column);
+}
+
 value_t *source_new_row(const source_t *self) {
     size_t count = self->spec->schema->field_count;
     value_t *row = memory_zalloc(count, sizeof *row);
@@ -114,7 +118,7 @@ static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t
     self->vitals = context_vitals(ctx);
     self->wanted = memory_zalloc(spec->schema->field_count, sizeof *self->wanted);
     for (size_t column = 0; column < spec->schema->field_count; column++)
-        self->wanted[column] = (int)column == spec->event_time || plan_column_is_read(node, column);
+        self->wanted[column] = source_wants_column(node, column);
 
     unpacker_t stored = {.rest = context_restored(ctx)};
     unpacker_t *restored = stored.rest.size ? &stored : NULL;

@@ -276,6 +276,8 @@ void stream_admit(stream_t *self) {
     decoding_t *decoding = &self->decoding;
     int64_t offset = self->offset + (int64_t)(self->start + lead_of(self, decoding->record));
     source_set_hidden(self->source, decoding->row, HIDDEN_OFFSET, value_integer(offset));
+    self->source->origin.decoder = self->decoder;
+    self->source->origin.record = decoding->record;
     refusal_t refusal;
     if (!source_admit(self->source, self->track, decoding->row, self->arrival, &refusal))
         reject(self, refusal.reason, refusal.error, decoding->record);

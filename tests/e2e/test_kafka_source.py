@@ -102,6 +102,17 @@ def test_key_headers_timestamp_and_tombstones_are_columns(tocsin, any_kafka):
         [8, topic, 1, 2, None, "2026-03-01T10:00:02Z", {}, False]]
 
 
+def test_a_tap_can_test_a_key_that_no_node_reads(tocsin, any_kafka):
+    topic = any_kafka.topic()
+    write_job(tocsin, any_kafka, topic)
+    job = tocsin.start("run", "job.toml")
+    source_stats(tocsin, job)
+    tap = tocsin.start("tap", "job", "events", "--where", "_key = 'db2'", "--limit", "1")
+    tap.wait_for_log("tapping events")
+    any_kafka.produce_each(topic, [{"value": {"n": n, "ts": TEN_O_CLOCK_MS}, "key": f"db{n}"} for n in (1, 2)])
+    assert tap.finish().rows == [{"n": 2, "ts": "2026-03-01T10:00:00Z"}]
+
+
 def test_latest_applies_to_a_first_run_and_to_an_added_topic_but_not_to_a_restart(tocsin, any_kafka):
     first, second = any_kafka.topic(), any_kafka.topic()
     any_kafka.produce(first, numbered(0, 2))

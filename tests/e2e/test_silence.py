@@ -183,3 +183,16 @@ def test_a_job_that_cannot_checkpoint_is_muted_and_says_that_it_is_not_durable(t
     failed = tocsin.run("silence", "fleet", "hot", "--for", "1h", "--timeout", "100ms", status=1)
     assert "is in force" in failed.stderr and "a crash would undo it" in failed.stderr
     assert "mutes hot" in tocsin.run("why", "fleet", "hot").stdout
+
+
+def test_a_silence_by_severity_lets_go_of_an_alert_that_is_made_critical(tocsin):
+    fleet = Fleet(tocsin, head=CHECKPOINT)
+    mute(fleet, "severity=warning")
+    lasting = mute(fleet, "severity!=info", "host=b")
+    fleet.feed((0, "a", 95), (1, "b", 95))
+    assert fleet.stop() == []
+    topology = tocsin.folder / "fleet.toml"
+    topology.write_text(topology.read_text().replace(HOT, HOT + 'severity = "critical"\n'))
+    fleet.start()
+    assert fleet.pages(1) == ["+a"] and "no longer applies" in fleet.job.stderr
+    assert [each["id"] for each in silences(fleet)] == [lasting] and fleet.stop() == ["+a"]

@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import subprocess
+import textwrap
 
 import pytest
 
@@ -188,24 +189,56 @@ def test_a_tap_attaches_under_full_backpressure(tocsin):
     assert values == [values[0] + step for step in (0, 1000, 2000)]
 
 
-def test_a_source_shows_only_the_columns_that_it_decodes(tocsin):
-    job = start_shop(tocsin)
-    tap = attach(tocsin, "shop", "events", "--where", "_arrival IS NOT NULL", "--limit", "1")
-    job.send(event("a", note="unread"))
-    assert tap.finish().rows == [{"host": "a", "ms": 10}]
-    assert "not decoded: note" in tap.stderr
-    assert "does not decode `note`" in tocsin.run("tap", "shop", "events", "--where", "note IS NULL", status=2).stderr
+def start_narrow(tocsin, source):
+    """A job that reads only the column `n`."""
+    job = tocsin.start("run", tocsin.write("narrow.toml", f'[sources.rows]\n{source}\n' + textwrap.dedent("""
+        [queries.few]
+        sql = "SELECT n FROM rows"
+        [sinks.out]
+        type = "stdout"
+        from = "few"
+    """)))
+    job.wait_for(lambda: [entry["state"] for entry in ask(tocsin, "ls")] == ["running"])
+    return job
+
+
+@pytest.mark.parametrize("keys, lines", [
+    ('format = "json"', ['{"n":1,"port":22,"note":"a b"}', '{"note":"c","port":"ssh","n":2}']),
+    ('format = "csv"', ["note;n;port", '"a b";1;22', "c;2;ssh"]),
+    ('format = "logfmt"', ['n=1 port=22 note="a b"', "n=2 port=ssh note=c"]),
+    ('format = "regex"\npattern = "(?<n>.) (?<port>[^ ]+) (?<note>.*)"', ["1 22 a b", "2 ssh c"]),
+])
+def test_a_source_shows_the_columns_that_no_node_reads(tocsin, keys, lines):
+    job = start_narrow(tocsin, f'type = "stdin"\nschema = "n INT, port INT, note STRING"\n{keys}')
+    every = attach(tocsin, "narrow", "rows", "--where", "_arrival IS NOT NULL", "--limit", "2")
+    tested = attach(tocsin, "narrow", "rows", "--where", "note = 'c'", "--limit", "1")
+    job.send(*lines)
+    assert every.finish().rows == [{"n": 1, "port": 22, "note": "a b"}, {"n": 2, "port": None, "note": "c"}]
+    assert tested.finish().rows == every.rows[1:]
+    assert "shown as NULL" in every.stderr and "twice" not in every.stderr and "twice" in tested.stderr
+    assert job.wait_for_rows(2) == [{"n": 1}, {"n": 2}]
+
+
+def test_each_sender_has_its_own_header_in_a_tap(tocsin):
+    port = tocsin.reserve_port()
+    job = start_narrow(tocsin, f'type = "tcp"\nlisten = ":{port}"\nformat = "csv"\nschema = "n INT, note STRING"')
+    tap = attach(tocsin, "narrow", "rows")
+    one, other = tocsin.connect(job, port), tocsin.connect(job, port)
+    for count, (sender, text) in enumerate([(one, b"n,note\n1,a\n"), (other, b"note,n\nb,2\n"), (one, b"3,c\n")], 1):
+        sender.sendall(text)
+        tap.wait_for_rows(count)
+    assert tap.rows == [{"n": 1, "note": "a"}, {"n": 2, "note": "b"}, {"n": 3, "note": "c"}]
 
 
 def test_a_tap_of_a_backlog_sees_the_rows_that_the_query_discards(tocsin):
     count = 200_000
-    tocsin.write("rows.jsonl", "".join(f'{{"n":{number},"kind":"k{number % 3}"}}\n' for number in range(count)))
+    tocsin.write("rows.jsonl", "".join(f'{{"n":{n},"kind":"k{n % 3}","unread":{-n}}}\n' for n in range(count)))
     job = tocsin.start("run", tocsin.write("backlog.toml", """
         parallelism = 2
         [sources.rows]
         type = "file"
         path = "rows.jsonl"
-        schema = "n INT, kind STRING"
+        schema = "n INT, kind STRING, unread INT"
         [queries.some]
         sql = "SELECT n, repeat(kind, 50) AS wide FROM rows WHERE kind = 'k0'"
         [sinks.out]
@@ -219,10 +252,12 @@ def test_a_tap_of_a_backlog_sees_the_rows_that_the_query_discards(tocsin):
     brief = attach(tocsin, "backlog", "rows", "--limit", "30")
     brief_filtered = attach(tocsin, "backlog", "rows", "--where", "kind RLIKE 'k[12]'", "--limit", "100")
     filtered = attach(tocsin, "backlog", "rows", "--where", "n % 100 = 1")
+    unread = attach(tocsin, "backlog", "rows", "--where", "unread % 100 = -2", "--limit", "200")
     tocsin.run("resume", "backlog")
     assert [json.loads(line)["n"] for line in job.process.stdout] == list(range(0, count, 3))
     job.finish()
     rest = range(passed, count)
     assert [row["n"] for row in brief.finish().rows] == list(rest[:30])
     assert [row["n"] for row in brief_filtered.finish().rows] == [n for n in rest if n % 3][:100]
-    assert [row["n"] for row in filtered.finish().rows] == [n for n in rest if n % 100 == 1] != []
+    assert [row["n"] for row in unread.finish().rows] == [n for n in rest if n % 100 == 2][:200]
+    assert [row["unread"] for row in filtered.finish().rows] == [-n for n in rest if n % 100 == 1] != []

@@ -1,9 +1,7 @@
 #include "tools/cli/inspection.h"
 
-#include "operators/alerts/exhibit.h"
-
 static const exhibit_t *exhibit_of(const plan_node_t *node, arena_t *arena) {
-    return node->op->exhibit ? node->op->exhibit(node, arena) : alert_exhibit(node, arena);
+    return node->op->exhibit ? node->op->exhibit(node, arena) : NULL;
 }
 
 static const char *list_add(arena_t *arena, const char *list, const char *name) {

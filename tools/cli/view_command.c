@@ -13,7 +13,7 @@
 
 #define LOOK_INTERVAL (200 * MILLISECOND)
 
-enum { SORTED_MAX = 1024 * 1024 };
+enum { SORTED_MAX = 256 * 1024 };
 
 const flag_t view_flags[] = {
     {.name = "where", .value = "EXPR", .help = "Show only the rows for which this SQL condition is true."},
@@ -65,7 +65,8 @@ static void release_held(view_printer_t *self) {
     const char *next = self->held.data;
     for (size_t i = 0; i < self->held_count; next += strlen(next) + 1)
         lines[i++] = next;
-    qsort(lines, self->held_count, sizeof *lines, compare_lines);
+    if (self->held.size <= SORTED_MAX)
+        qsort(lines, self->held_count, sizeof *lines, compare_lines);
     for (size_t i = 0; i < self->held_count; i++)
         write_line(self, text_of(lines[i]));
     free(lines);

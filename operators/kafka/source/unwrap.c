@@ -65,10 +65,11 @@ static value_t read_timestamp(const rd_kafka_message_t *message) {
     return time < 0 || time > LAST_TIMESTAMP ? VALUE_NULL : value_integer(time * MILLISECOND);
 }
 
-// The slot of a hidden column that the job reads, or NULL.
+// The slot of a hidden column that the job or a tap may read, or NULL.
 static value_t *wanted_slot(const unwrapper_t *self, hidden_t hidden) {
     int column = self->source->config->columns[hidden];
-    return column >= 0 && self->source->wanted[column] ? &self->reader.decoding.row[column] : NULL;
+    bool is_wanted = column >= 0 && (self->source->wanted[column] || self->source->tap_count);
+    return is_wanted ? &self->reader.decoding.row[column] : NULL;
 }
 
 static void set_hidden_columns(unwrapper_t *self, const partition_t *partition, const rd_kafka_message_t *message) {
@@ -99,6 +100,7 @@ static void admit_tombstone(unwrapper_t *self, const fetched_t *fetched) {
     value_t *row = self->reader.decoding.row;
     for (size_t column = 0; column < source->config->reading->schema->field_count; column++)
         row[column] = (int)column == source->spec->event_time ? read_timestamp(fetched->message) : VALUE_NULL;
+    source->origin.decoder = NULL;
     refusal_t refusal;
     if (!source_admit(source, &fetched->partition->track, row, source->now, &refusal))
         reject(self, fetched, refusal.reason, refusal.error);

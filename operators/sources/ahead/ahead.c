@@ -143,7 +143,10 @@ static inline void admit_kept(ahead_t *self, const block_line_t *line) {
     for (size_t i = 0; i < columns.count; i++)
         row[columns.indexes[i]] = values[i];
     self->cursor.values += columns.count;
-    source_set_hidden(stream->source, row, HIDDEN_OFFSET, value_integer(self->block->offset + line->start));
+    origin_t *origin = &stream->source->origin;
+    origin->offset = self->block->offset + line->start;
+    origin->record.size = line->size;
+    source_set_hidden(stream->source, row, HIDDEN_OFFSET, value_integer(origin->offset));
     source_emit(stream->source, stream->track, row, line->time, stream->source->now);
 }
 
@@ -205,7 +208,8 @@ static const block_line_t *admit_alone(ahead_t *self) {
 }
 
 static int admit_lines(ahead_t *self) {
-    const source_t *source = self->stream->source;
+    source_t *source = self->stream->source;
+    source->origin = (origin_t){.decoder = self->stream->decoder, .descriptor = self->rules.descriptor};
     const block_line_t *first = self->cursor.line;
     bool is_merging = source->timeline.count > 1 && source->spec->event_time >= 0;
     const block_line_t *end = self->cursor.line = is_merging ? admit_merging(self) : admit_alone(self);

@@ -47,6 +47,8 @@ static rank_t rank_of(const standing_t *standing) {
 }
 
 static void write_object(count_t *self, const plan_node_t *alert, const standing_t *standing, buffer_t *out) {
+    value_t labels = census_labels(&self->census);
+    const silence_t *silence = census_silence(&self->census, labels);
     member_open(out, NULL, '{');
     member_text(out, "alert", text_of(alert->owner));
     member_text(out, "id", census_id(&self->census));
@@ -54,30 +56,31 @@ static void write_object(count_t *self, const plan_node_t *alert, const standing
     member_text(out, "severity", text_of(((const alert_spec_t *)alert->config)->severity));
     member_text(out, "summary", utf8_prefix(census_summary(&self->census), JSON_TEXT_BYTES));
     member_open(out, "labels", '{');
-    for (size_t i = 0; i < standing->labels.size; i += 2)
-        member_value(out, arena_string(&self->scratch, value_as_text(standing->labels.items[i])), &type_string,
-                     value_text(utf8_prefix(value_as_text(standing->labels.items[i + 1]), JSON_TEXT_BYTES)));
+    for (size_t i = 0; i < labels.size; i += 2)
+        member_value(out, arena_string(&self->scratch, value_as_text(labels.items[i])), &type_string,
+                     value_text(utf8_prefix(value_as_text(labels.items[i + 1]), JSON_TEXT_BYTES)));
     buffer_append_char(out, '}');
     member_time(out, "since", standing->since);
     member_time(out, "deadline", standing->deadline);
     member_bool(out, "muted", standing->is_muted);
     member_bool(out, "folded", standing->is_folded);
-    member_text(out, "silence", standing->silence ? standing->silence->id : TEXT(""));
+    member_text(out, "silence", silence ? silence->id : TEXT(""));
     buffer_append_char(out, '}');
 }
 
 // Each ends with a NUL.
 static void write_cells(count_t *self, const plan_node_t *alert, const standing_t *standing, buffer_t *out) {
+    value_t labels = census_labels(&self->census);
+    const silence_t *silence = census_silence(&self->census, labels);
     static const char *const states[RANKS] = {"firing", "firing, folded", "firing", "pending"};
     const alert_spec_t *spec = alert->config;
     arena_t *arena = &self->scratch;
     const char *state = states[rank_of(standing)];
-    if (standing->silence)
-        state = arena_printf(arena, "%s, muted by %.*s", state, TEXT_ARGS(standing->silence->id));
-    const char *cells[] = {
-        alert->owner,   spec->by.count ? phrase_labels(arena, standing->labels, spec->by.count) : "-",
-        state,          phrase_time(arena, floor_divide(standing->since, SECOND) * SECOND),
-        spec->severity, phrase_cut(arena, census_summary(&self->census), SUMMARY_BYTES)};
+    if (silence)
+        state = arena_printf(arena, "%s, muted by %.*s", state, TEXT_ARGS(silence->id));
+    const char *cells[] = {alert->owner,   spec->by.count ? phrase_labels(arena, labels, spec->by.count) : "-",
+                           state,          phrase_time(arena, floor_divide(standing->since, SECOND) * SECOND),
+                           spec->severity, phrase_cut(arena, census_summary(&self->census), SUMMARY_BYTES)};
     for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
         buffer_append(out, cells[i], strlen(cells[i]) + 1);
 }
@@ -86,7 +89,7 @@ static void count_key(void *object, const standing_t *standing) {
     count_t *self = object;
     const roll_t *roll = self->call->roll;
     const choice_t *choice = &roll->selection.items[self->call->index];
-    if (!matchers_accept(choice->matchers, standing->labels, &self->eval))
+    if (choice->matchers.count && !matchers_accept(choice->matchers, census_labels(&self->census), &self->eval))
         return;
     self->counts.of[rank_of(standing)]++;
     place_t place = {(int)rank_of(standing), standing->since, self->call->index, standing->key};

@@ -229,12 +229,17 @@ static bool accepts_alert(reading_t *self, size_t index, const plan_node_t *aler
 static bool choose(reading_t *self, const plan_node_t *alert, choice_t *choice) {
     const alert_spec_t *spec = alert->config;
     size_t label_count = spec->by.count + spec->label_count;
-    *choice = (choice_t){alert, {ARENA_NEW(request_arena(self->request), matcher_t, self->matchers.count + 1), 0}};
+    arena_t *arena = request_arena(self->request);
+    *choice = (choice_t){.node = alert,
+                         .matchers.items = ARENA_NEW(arena, matcher_t, self->matchers.count + 1),
+                         .severity.items = ARENA_NEW(arena, matcher_t, self->matchers.count + 1)};
     for (size_t i = 0; i < self->matchers.count; i++) {
         matcher_t matcher = self->matchers.items[i];
         size_t at = find_label(alert, label_count, matcher.name, &self->suggestions[i]);
         if (at == label_count) {
             choice->node = accepts_alert(self, i, alert) ? choice->node : NULL;
+            if (text_is(matcher.name, "severity"))
+                choice->severity.items[choice->severity.count++] = matcher;
             continue;
         }
         self->is_known[i] = true;

@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const plan_node_t *node;
     matchers_t matchers;
+    matchers_t severity; // Those that the alert's own severity has met.
 } choice_t;
 
 typedef struct {

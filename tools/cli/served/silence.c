@@ -218,6 +218,7 @@ static void remove_silences(request_t *request, void *shared) {
 static visit_status_t step_addition(visit_t *visit) {
     silence_t silence = ((const errand_t *)visit->shared)->added;
     silence.matchers = choice_of(visit)->matchers;
+    silence.severity = choice_of(visit)->severity;
     alert_add_silence(visit->instance, &silence);
     return VISIT_DONE;
 }
@@ -233,7 +234,7 @@ typedef struct {
 
 static void count_key(void *object, const standing_t *standing) {
     reach_t *self = object;
-    if (!standing->is_muted && matchers_accept(self->matchers, standing->labels, &self->eval))
+    if (!standing->is_muted && matchers_accept(self->matchers, census_labels(&self->census), &self->eval))
         ++*(standing->phase == PHASE_FIRING ? &self->sent : &self->pending);
 }
 

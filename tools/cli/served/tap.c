@@ -1,20 +1,23 @@
 // The job's side of `tap`. A listener on each instance of the node tests and formats rows, and never waits.
 #include "tools/cli/requests.h"
 
-#include "operators/sources/connector.h"
 #include "operators/sources/health.h"
+#include "operators/sources/whole.h"
 #include "tools/cli/view.h"
 
 typedef struct {
     view_request_t request;
     view_t view;
     bool hears_rejects;
+    bool completes;           // The rows of a source, with the columns that the job does not decode.
+    bool tests_missing;       // Its condition uses one of those.
     atomic_size_t unattached; // Instances.
     viewer_t viewer;          // The control actor's.
 } tap_t;
 
 typedef struct {
     viewer_t viewer;
+    whole_t *whole;
     int64_t first_missed; // While it dozes, that row's number among the instance's, from 1. Else 0.
 } listener_t;
 
@@ -49,13 +52,24 @@ static void wake(visit_t *visit) {
     listener->first_missed = 0;
 }
 
+static const value_t *complete(tap_t *self, listener_t *listener, const value_t *row) {
+    const char *fault = NULL;
+    if (listener->whole)
+        row = whole_complete(listener->whole, row, &fault);
+    if (fault)
+        viewer_complain(&listener->viewer, &self->view, VIEW_COLUMN_FAILS, fault);
+    return row;
+}
+
 static void hear(visit_t *visit, const record_t *record) {
     tap_t *self = visit->shared;
-    viewer_t *viewer = &((listener_t *)visit->own)->viewer;
-    if (!viewer_wants(viewer, &self->view, record->values, record->arrival))
+    listener_t *listener = visit->own;
+    viewer_t *viewer = &listener->viewer;
+    const value_t *row = self->tests_missing ? complete(self, listener, record->values) : record->values;
+    if (!viewer_wants(viewer, &self->view, row, record->arrival))
         return;
     if (visit_can_hear(visit))
-        viewer_show(viewer, &self->view, self->view.schema, record->values);
+        viewer_show(viewer, &self->view, self->view.schema, self->tests_missing ? row : complete(self, listener, row));
     else if (!view_is_full(&self->view))
         miss(visit);
     if (view_is_full(&self->view))
@@ -72,14 +86,16 @@ static const expr_t *copy_condition(visit_t *visit, arena_t *arena) {
 
 static visit_status_t attach(visit_t *visit) {
     tap_t *self = visit->shared;
-    viewer_t *viewer = &((listener_t *)visit->own)->viewer;
+    listener_t *listener = visit->own;
+    viewer_t *viewer = &listener->viewer;
     wake(visit);
     visit_listen(visit, self->hears_rejects, hear);
-    if (!self->hears_rejects)
+    if (!self->hears_rejects && !self->tests_missing)
         visit_narrow(visit, copy_condition);
     if (viewer->send)
         return VISIT_STAY;
     *viewer = (viewer_t){.send = send_from_visit, .owner = visit};
+    listener->whole = self->completes ? whole_new(visit->instance) : NULL;
     if (atomic_fetch_sub(&self->unattached, 1) == 1)
         viewer_note(viewer, "tapping %s", self->request.node);
     return VISIT_STAY;
@@ -87,7 +103,9 @@ static visit_status_t attach(visit_t *visit) {
 
 static void detach(visit_t *visit) {
     wake(visit);
-    viewer_free(&((listener_t *)visit->own)->viewer);
+    listener_t *listener = visit->own;
+    viewer_free(&listener->viewer);
+    whole_destroy(&listener->whole);
 }
 
 static void listen_to(request_t *request, tap_t *self, const plan_node_t *node) {
@@ -115,30 +133,19 @@ static void report_health(request_t *request, void *shared) {
         request_after(request, SECOND, report_health, self);
 }
 
-// A source decodes only the columns that the job reads, so the others are hidden, and cannot be tested.
-static bool hide_undecoded(tap_t *self, const plan_node_t *node, arena_t *arena, tocsin_error_t *err) {
-    const source_spec_t *spec = node->config;
-    if (!(node->traits & OPERATOR_SOURCE) || !spec->config->reading)
-        return true;
-    size_t count = node->schema->field_count;
-    field_t *fields = arena_copy(arena, node->schema->fields, count * sizeof *fields);
-    bool *tested = ARENA_NEW(arena, bool, count);
-    if (self->view.where)
-        expr_mark_columns(self->view.where, tested);
-    const char *names = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i].hidden || (int)i == spec->event_time || plan_column_is_read(node, i))
-            continue;
-        if (tested[i])
-            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--where: '%s' does not decode `%s`, as no node reads it",
-                                    node->owner, fields[i].name);
-        fields[i].hidden = true;
-        names = names ? arena_printf(arena, "%s, %s", names, fields[i].name) : fields[i].name;
-    }
-    self->view.schema = type_struct(arena, fields, count);
-    if (names)
-        viewer_note(&self->viewer, "not shown, as no node reads them and so they are not decoded: %s", names);
-    return true;
+// A source decodes only the columns that the job reads. The tap decodes the others for the rows that it shows, or for
+// every row if its condition needs them.
+static void plan_decoding(tap_t *self, const plan_node_t *node, arena_t *arena) {
+    const bool *missing = whole_missing_columns(node, arena);
+    self->completes = missing != NULL;
+    if (!missing || !self->view.where)
+        return;
+    bool *tested = ARENA_NEW(arena, bool, node->schema->field_count);
+    expr_mark_columns(self->view.where, tested);
+    for (size_t i = 0; i < node->schema->field_count && !self->tests_missing; i++)
+        if ((self->tests_missing = tested[i] && missing[i]))
+            viewer_note(&self->viewer, "no node reads `%s`, so the job decodes every record twice for this --where",
+                        node->schema->fields[i].name);
 }
 
 static bool tap_node(request_t *request, tap_t *self, tocsin_error_t *err) {
@@ -157,8 +164,9 @@ static bool tap_node(request_t *request, tap_t *self, tocsin_error_t *err) {
     self->view.schema = tapped->schema;
     self->view.is_alerts = maker->relation && maker->relation->is_alerts;
     arena_t *arena = request_arena(request);
-    if (!view_compile(&self->view, arena, err) || !hide_undecoded(self, tapped, arena, err))
+    if (!view_compile(&self->view, arena, err))
         return false;
+    plan_decoding(self, tapped, arena);
     listen_to(request, self, tapped);
     return true;
 }

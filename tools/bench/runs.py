@@ -1,0 +1,98 @@
+"""One run of each benchmark, with its results checked. As a program, it times the Yahoo job."""
+import argparse
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Iterator
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build"
+TOCSIN = Path(os.environ.get("TOCSIN", BUILD / "tocsin"))
+HOME = Path(os.environ.get("PEERS_HOME", BUILD / "bench-data"))
+
+
+def helper(name: str) -> Path:
+    target = f"tools/bench/{name}"
+    subprocess.run(["ninja", "--quiet", "-C", BUILD, target], check=True, stdout=subprocess.DEVNULL)
+    return BUILD / target
+
+
+@contextlib.contextmanager
+def private_runtime() -> Iterator[Path]:
+    """Until it ends, jobs and commands use a runtime folder of their own, inside a scratch folder."""
+    before = os.environ.copy()
+    with tempfile.TemporaryDirectory(dir=HOME) as folder:
+        runtime = Path(folder, "run")
+        runtime.mkdir(0o700)
+        os.environ["TOCSIN_RUNTIME_DIR"] = str(runtime)
+        try:
+            yield runtime
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def ysb_data(events: int) -> Path:
+    folder = HOME / "ysb" / str(events)
+    if not (folder / "expected.csv").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run([helper("ysb_gen"), str(events), folder], check=True)
+    return folder
+
+
+def ysb_tocsin_seconds(events: int) -> float:
+    data = ysb_data(events)
+    with tempfile.TemporaryDirectory(dir=HOME) as out:
+        # The clock starts inside `cached`, once the file is in memory.
+        timed = [sys.executable, __file__]
+        done = subprocess.run([helper("cached"), data / "events.jsonl", *timed], check=True, stdout=subprocess.PIPE,
+                              env={**os.environ, "YSB_DATA": str(data), "YSB_OUT": out})
+        rows = map(json.loads, Path(out, "counts.jsonl").read_text().splitlines())
+        got = sorted(f"{row['campaign_id']},{row['window_start']},{row['views']}" for row in rows)
+    if got != (data / "expected.csv").read_text().splitlines():
+        sys.exit(f"the counts of {events} events differ from expected.csv")
+    return float(done.stdout)
+
+
+def time_ysb() -> None:
+    start = time.monotonic()
+    done = subprocess.run([TOCSIN, "run", HERE / "ysb.toml"], stderr=subprocess.PIPE, text=True)
+    print(time.monotonic() - start)
+    if done.returncode:
+        sys.exit(done.stderr)
+
+
+def free_ports(count: int) -> list[str]:
+    holders = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [str(holder.getsockname()[1]) for holder in holders]
+    for holder in holders:
+        holder.close()
+    return ports
+
+
+def latency_run(engine: str, args: argparse.Namespace) -> Any:
+    ports = free_ports(2)
+    command: list[Any] = [TOCSIN, "run", HERE / f"latency-{engine}.toml"]
+    if engine.startswith("floor"):
+        command = [helper("latency_floor"), *ports]
+    with tempfile.TemporaryDirectory(dir=HOME) as out:
+        done = subprocess.run([helper("latency_driver"), *ports, str(args.rate), "1", str(args.seconds), *command],
+                              capture_output=True, text=True,
+                              env={**os.environ, "EVENT_PORT": ports[0], "RESULT_PORT": ports[1], "LATENCY_OUT": out})
+    if done.returncode:
+        sys.exit(f"{engine}: not every result came back exactly once\n{done.stdout}{done.stderr}")
+    return json.loads(done.stdout)
+
+
+def lower_quartile(values: list[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 4]
+
+
+if __name__ == "__main__":
+    time_ysb()
