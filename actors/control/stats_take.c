@@ -116,9 +116,20 @@ static const plan_node_t *slowest_input(const reader_t *self, const plan_node_t 
     return slowest;
 }
 
+// A watermark that follows the clock is moved only when something waits for it, and is not behind for that.
+static int64_t unspent_time(const reader_t *self, const plan_node_t *source) {
+    const vitals_t *vitals = board_vitals(self->board, source, 0);
+    int64_t offset = atomic_load(&vitals->clock_offset), watermark = vitals_get(vitals, VITAL_WATERMARK);
+    if (!atomic_load(&vitals->follows_clock) || offset == TIME_NEVER || watermark == TIME_MIN)
+        return 0;
+    return time_max(0, time_add(time_add(self->stats->taken_at, offset), -watermark));
+}
+
 static void trace_watermark(const reader_t *self, const plan_node_t *result, stats_node_t *node) {
     node->held_by = node->held_by_source = "";
+    const plan_node_t *head = result;
     for (const plan_node_t *at = result; (at = slowest_input(self, at));) {
+        head = at;
         if (strcmp(at->owner, result->owner) == 0)
             continue;
         node->held_by_source = copy(self, at->owner);
@@ -126,7 +137,8 @@ static void trace_watermark(const reader_t *self, const plan_node_t *result, sta
             node->held_by = node->held_by_source;
     }
     int64_t watermark = node->vitals[VITAL_WATERMARK];
-    node->watermark_lag = watermark == TIME_MIN ? TIME_MIN : time_max(0, time_add(self->stats->taken_at, -watermark));
+    int64_t target = time_add(self->stats->taken_at, -unspent_time(self, head));
+    node->watermark_lag = watermark == TIME_MIN ? TIME_MIN : time_max(0, time_add(target, -watermark));
 }
 
 static void read_operator(const reader_t *self, const plan_node_t *part, stats_node_t *node) {

@@ -50,6 +50,8 @@ typedef struct {
     int64_t now;      // For stamps with no year.
     text_t record;    // Set by `take`: the record, without its framing.
     size_t taken;     // Set by `take`: the bytes to pass over, with the framing.
+    // Set with DECODE_NOTHING for what is only presumed not to be data: "a row of totals". The caller clears it.
+    const char *presumed;
     char error[256];
 } decoding_t;
 
@@ -59,6 +61,7 @@ struct format {
     const char *extensions; // ".json .jsonl .ndjson"
     const char *event_time; // The default column, or NULL.
     bool is_binary;         // It has no lines, so places in it are given in bytes.
+    bool splits_messages;   // A message that `decode` refuses may be several records, which `take` can find.
     // Each line is a record that needs no earlier one, so a file can be cut at any newline and decoded in parallel.
     // Some inputs of such a format are exceptions: see `lines_are_independent`.
     bool has_independent_lines;

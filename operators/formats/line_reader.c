@@ -19,7 +19,13 @@ decode_status_t line_reader_take(void *decoder, text_t input, bool at_end, decod
 }
 
 decode_status_t line_reader_decode(void *decoder, text_t record, decoding_t *decoding) {
-    return read_line(decoder, input_without_terminator(record), decoding);
+    line_reader_t *self = decoder;
+    record = input_without_terminator(record);
+    self->converter.now = decoding->now;
+    if (record.size && memchr(record.data, '\n', record.size) &&
+        !(self->spans_lines && self->spans_lines(self, input_as_utf8(record, decoding->scratch))))
+        return decoding_fail(decoding, DECODE_BAD, "a message holds more than one line");
+    return read_line(self, record, decoding);
 }
 
 void line_reader_save(const void *decoder, buffer_t *out) {

@@ -9,6 +9,8 @@
 typedef struct {
     // The line is valid UTF-8, and not blank.
     decode_status_t (*read)(void *decoder, text_t line, decoding_t *decoding);
+    // Optional: whether a message of several lines is one record.
+    bool (*spans_lines)(void *decoder, text_t message);
     converter_t converter;
     bool is_open;
 } line_reader_t;
@@ -20,6 +22,6 @@ bool line_reader_load(void *decoder, text_t saved);
 bool line_reader_is_independent(const void *decoder);
 
 #define LINE_READER_MEMBERS                                                                                            \
-    .has_independent_lines = true, .take = line_reader_take, .decode = line_reader_decode, .skip = input_skip_line,    \
-    .decoder_save = line_reader_save, .decoder_load = line_reader_load,                                                \
+    .splits_messages = true, .has_independent_lines = true, .take = line_reader_take, .decode = line_reader_decode,    \
+    .skip = input_skip_line, .decoder_save = line_reader_save, .decoder_load = line_reader_load,                       \
     .lines_are_independent = line_reader_is_independent

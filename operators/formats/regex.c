@@ -107,6 +107,19 @@ static bool is_several_lines(regex_decoder_t *self, text_t line) {
     return rest.size && matches(self, (text_t){line.data, size}) && matches(self, rest);
 }
 
+// Two lines that each match are a batch of records, of which one search would find only the first.
+static bool spans_lines(void *decoder, text_t message) {
+    regex_decoder_t *self = decoder;
+    eval_begin(&self->eval, NULL, self->reader.converter.now);
+    int matching = 0;
+    decoding_t line;
+    for (; message.size && matching < 2 && !self->eval.failed; message = text_after(message, line.taken)) {
+        input_take_line(message, true, &line);
+        matching += line.record.size && matches(self, line.record);
+    }
+    return matching < 2;
+}
+
 static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
     regex_decoder_t *self = decoder;
     eval_begin(&self->eval, NULL, decoding->now);
@@ -133,7 +146,8 @@ static void *decoder_new(const reading_t *reading, const bool *wanted) {
     regex_decoder_t *self = memory_zalloc(1, sizeof *self + reading->schema->field_count * sizeof(size_t));
     self->config = reading->config;
     self->schema = reading->schema;
-    self->reader = (line_reader_t){.read = read_line, .converter.stamps.rules = self->config->stamps};
+    self->reader =
+        (line_reader_t){.read = read_line, .spans_lines = spans_lines, .converter.stamps.rules = self->config->stamps};
     for (size_t i = 0; i < self->schema->field_count; i++)
         if (wanted[i])
             self->columns[self->column_count++] = i;

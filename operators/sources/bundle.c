@@ -15,7 +15,6 @@ static void *new_decoder(const bundle_reader_t *self) {
 void bundle_reader_init(bundle_reader_t *self, source_t *source) {
     *self = (bundle_reader_t){.source = source, .format = source->config->reading->format, .offset = -1};
     self->decoder = new_decoder(self);
-    self->splits_messages = strcmp(self->format->name, "json") == 0 || strcmp(self->format->name, "msgpack") == 0;
     self->decoding.row = source_new_row(source);
     self->decoding.scratch = &self->scratch;
 }
@@ -62,6 +61,11 @@ static void settle(bundle_reader_t *self, const void *decoder, decode_status_t s
     self->source->origin.decoder = decoder;
     self->source->origin.record = record;
     refusal_t refusal;
+    if (self->decoding.presumed) {
+        char position[384];
+        snprintf(position, sizeof position, "%.*s", TEXT_ARGS(self->bundle->peer));
+        source_pass_over(self->source, &self->decoding, position);
+    }
     if (status == DECODE_NOTHING)
         return;
     if (status != DECODE_ROW)
@@ -109,7 +113,7 @@ static void read_message(bundle_reader_t *self) {
     bool fits = !is_oversized(self, bytes);
     arena_reset(&self->scratch);
     decode_status_t status = fits ? self->format->decode(self->decoder, bytes, &self->decoding) : DECODE_BAD;
-    if (status == DECODE_BAD && self->splits_messages)
+    if (status == DECODE_BAD && self->format->splits_messages)
         read_stream(self);
     else if (fits)
         settle(self, self->decoder, status, bytes);

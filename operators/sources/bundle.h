@@ -29,7 +29,6 @@ typedef struct {
     source_t *source;
     const format_t *format;
     void *decoder; // Of messages.
-    bool splits_messages;
     decoding_t decoding;
     arena_t scratch;
 

@@ -9,6 +9,7 @@ void connection_init(connection_t *self, intake_t *intake, int descriptor, addre
     self->stream = stream_new(source, &self->track, self->peer.text);
     source_set_hidden(source, self->stream->decoding.row, HIDDEN_PEER, value_text(text_of(self->peer.text)));
     timeline_join(&source->timeline, &self->track, TIME_MIN);
+    self->track.name = self->peer.text;
 }
 
 void connection_free(connection_t *self) {

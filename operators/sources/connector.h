@@ -9,6 +9,7 @@
 #include "operators/sources/symptoms.h"
 #include "operators/sources/timeline.h"
 #include "operators/sources/vigil.h"
+#include "runtime/log.h"
 
 // The hidden columns.
 typedef enum {
@@ -75,6 +76,7 @@ typedef struct {
     bool is_replaying; // What it admits arrived in an earlier run, so the wall clock does not move its time.
     vigil_t vigil;
     symptoms_t symptoms;
+    log_limit_t presumptions;
 } source_t;
 
 typedef struct connector {
@@ -110,6 +112,8 @@ void source_pass_time(source_t *self, track_t *track, int64_t time);
 void source_count_sifted(source_t *self, int64_t count);
 // Makes a dead letter, or fails the job, as `on_error` says.
 void source_reject(source_t *self, reject_reason_t reason, const char *error, const char *position, text_t raw);
+// Counts and logs what the decoder has presumed not to be data, since it may be wrong.
+void source_pass_over(source_t *self, decoding_t *decoding, const char *position);
 // Every input has ended.
 void source_end(source_t *self);
 

@@ -2,6 +2,7 @@
 
 #include "runtime/memory.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -9,6 +10,7 @@ typedef struct sender {
     struct sender *next;
     uint64_t hash; // Of the host. Two with one hash would only share a watermark.
     track_t track;
+    char name[];
 } sender_t;
 
 // A track that has never joined holds nothing until it has a row.
@@ -42,8 +44,10 @@ track_t *senders_track(senders_t *self, text_t host) {
             return &sender->track;
     if (self->count == SENDERS_LIMIT)
         return &self->shared;
-    sender_t *sender = memory_alloc(sizeof *sender);
+    sender_t *sender = memory_zalloc(1, sizeof *sender + host.size + 1);
     *sender = (sender_t){*bucket, hash, unheard};
+    snprintf(sender->name, host.size + 1, "%.*s", TEXT_ARGS(host));
+    sender->track.name = sender->name;
     *bucket = sender;
     self->count++;
     return &sender->track;

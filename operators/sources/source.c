@@ -1,12 +1,16 @@
 // The operator that runs every connector.
 #include "operators/sources/connector.h"
 
+#include "operators/formats/input.h"
 #include "runtime/chain/sifting.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
+#include "runtime/text/utf8.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+enum { SHOWN_BYTES = 120 };
 
 static const connector_t *connector_of(const source_t *self) {
     return self->config->type->connector;
@@ -72,6 +76,8 @@ bool source_admit(source_t *self, track_t *track, value_t *row, int64_t arrival,
     value_t time = self->spec->event_time < 0 ? value_integer(arrival) : row[self->spec->event_time];
     if (time.null || (self->spec->is_live && time.integer > time_add(arrival, self->config->keys.max_future)))
         return refuse_time(self, time, arrival, refusal);
+    if (self->symptoms.unseen_count)
+        symptoms_note_row(&self->symptoms, row);
     source_emit(self, track, row, time.integer, arrival);
     return true;
 }
@@ -84,6 +90,15 @@ void source_reject(source_t *self, reject_reason_t reason, const char *error, co
         context_fail(self->ctx, "%s: %s", position, error);
     else
         context_reject(self->ctx, reason, error, position, raw);
+}
+
+void source_pass_over(source_t *self, decoding_t *decoding, const char *position) {
+    text_t shown = input_as_utf8(text_trim(decoding->record), decoding->scratch);
+    vitals_add(self->vitals, VITAL_DROPPED, 1);
+    if (!context_host(self->ctx)->is_quiet)
+        log_limited(&self->presumptions, LOG_LEVEL_WARNING, self->name, "%s: passed over as %s: %.*s", position,
+                    decoding->presumed, TEXT_ARGS(utf8_prefix(shown, SHOWN_BYTES)));
+    decoding->presumed = NULL;
 }
 
 static bool takes_backlog_only(const source_t *self) {
@@ -127,6 +142,8 @@ static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t
     timeline_init(&self->timeline, ctx, rules, restored);
     vigil_init(&self->vigil, &self->timeline, node);
     symptoms_init(&self->symptoms, &self->timeline, node);
+    if (spec->is_live && spec->config->reading && spec->config->reading->format->infer)
+        symptoms_await_columns(&self->symptoms, spec->config->reading->schema, self->wanted);
     self->connector = connector_of(self)->open(self->config->connector_config, self, restored, err);
     if (stored.failed)
         tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored position is damaged");

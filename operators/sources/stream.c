@@ -171,11 +171,19 @@ static int64_t place_of(stream_t *self, text_t record) {
     return position_of(self).lines + (int64_t)lines_before + 1;
 }
 
-static void reject_at(const stream_t *self, int64_t place, reject_reason_t reason, const char *error, text_t record) {
-    char position[512];
-    snprintf(position, sizeof position, "%.480s:%s%" PRId64, self->label, self->format->is_binary ? "byte " : "",
+typedef struct {
+    char text[512];
+} position_label_t;
+
+static position_label_t position_label(const stream_t *self, int64_t place) {
+    position_label_t label;
+    snprintf(label.text, sizeof label.text, "%.480s:%s%" PRId64, self->label, self->format->is_binary ? "byte " : "",
              place);
-    source_reject(self->source, reason, error, position, record);
+    return label;
+}
+
+static void reject_at(const stream_t *self, int64_t place, reject_reason_t reason, const char *error, text_t record) {
+    source_reject(self->source, reason, error, position_label(self, place).text, record);
 }
 
 static void reject(stream_t *self, reject_reason_t reason, const char *error, text_t record) {
@@ -267,6 +275,8 @@ stream_status_t stream_next(stream_t *self) {
         owe_too_large(self, decoding->record);
     else if (status == DECODE_BAD)
         reject(self, REJECT_DECODE, decoding->error, decoding->record);
+    else if (decoding->presumed)
+        source_pass_over(self->source, decoding, position_label(self, place_of(self, decoding->record)).text);
     reject_owed(self);
     self->start += decoding->taken;
     return STREAM_PASSED;

@@ -8,8 +8,12 @@
 
 // A period is judged this long after it has enough records, by when queries have seen them too.
 #define SETTLING SECOND
-enum { LEAST_RECORDS = 5 };
+enum { LEAST_RECORDS = 5, ROWS_AWAITED = 100 };
 #define REPEAT_AFTER (10 * MINUTE)
+
+#define LEAST_STRAGGLE MINUTE
+// An input that gains more than this between two judgements is working off a backlog.
+#define CATCHING_UP (10 * SECOND)
 
 #define ZONE_STEP (30 * MINUTE)
 #define ZONE_TOLERANCE (2 * MINUTE)
@@ -31,6 +35,38 @@ void symptoms_init(symptoms_t *self, const timeline_t *timeline, const plan_node
 
 void symptoms_free(symptoms_t *self) {
     free(self->consumers);
+    free(self->unseen);
+}
+
+void symptoms_await_columns(symptoms_t *self, const schema_t *schema, const bool *wanted) {
+    self->schema = schema;
+    self->unseen = memory_zalloc(schema->field_count + 1, sizeof *self->unseen);
+    for (size_t column = 0; column < schema->field_count; column++)
+        if (wanted[column])
+            self->unseen[self->unseen_count++] = column;
+}
+
+static void report_unseen(const symptoms_t *self) {
+    buffer_t names = {0};
+    for (size_t index = 0; index < self->unseen_count; index++)
+        buffer_printf(&names, "%s'%s'", index ? ", " : "", self->schema->fields[self->unseen[index]].name);
+    log_write(LOG_LEVEL_WARNING, self->name,
+              "none of the first %d rows has a value for %s; unless that is expected, check `schema` against the input",
+              ROWS_AWAITED, buffer_string(&names));
+    buffer_free(&names);
+}
+
+void symptoms_note_row(symptoms_t *self, const value_t *row) {
+    size_t kept = 0;
+    for (size_t index = 0; index < self->unseen_count; index++)
+        if (row[self->unseen[index]].null)
+            self->unseen[kept++] = self->unseen[index];
+    self->unseen_count = kept;
+    if (!kept || ++self->rows_seen < ROWS_AWAITED)
+        return;
+    if (!context_host(self->timeline->ctx)->is_quiet)
+        report_unseen(self);
+    self->unseen_count = 0;
 }
 
 // The difference between two zones that a stamp's distance from the clock looks like, or 0.
@@ -82,6 +118,31 @@ static void judge_offset(symptoms_t *self, int64_t now) {
                   duration_label(llabs(offset)).text, offset < 0 ? "behind" : "ahead of");
 }
 
+// One that has yet to speak is as far behind as it has been silent.
+static int64_t measure_straggle(const timeline_t *timeline, const track_t *slowest, int64_t now) {
+    if (!slowest || !timeline->rules.is_live || !timeline->rules.has_event_time)
+        return 0;
+    // One that has just joined may only be quiet, and about to become idle.
+    if (timeline->rules.idle != TIME_NEVER && now < time_add(slowest->joined_at + SETTLING, timeline->rules.idle))
+        return 0;
+    if (slowest->watermark == TIME_MIN)
+        return now - slowest->heard_at;
+    return time_add(timeline->fastest, -slowest->watermark);
+}
+
+static void judge_straggler(symptoms_t *self, int64_t now) {
+    const timeline_t *timeline = self->timeline;
+    const track_t *slowest = timeline_slowest(timeline);
+    // A quiet input is meant to be waited for that long.
+    int64_t least = time_add(LEAST_STRAGGLE, timeline->rules.idle == TIME_NEVER ? 0 : timeline->rules.idle);
+    int64_t before = self->straggle, straggle = self->straggle = measure_straggle(timeline, slowest, now);
+    if (before >= least && straggle >= before - CATCHING_UP && may_warn(self, SYMPTOM_STRAGGLER, now))
+        log_write(LOG_LEVEL_WARNING, self->name,
+                  "%s is %s behind the other inputs, and holds back every window and deadline; look at its clock "
+                  "and zone, and at `idle`",
+                  slowest->name ? slowest->name : "one input", elapsed_label(straggle).text);
+}
+
 static void judge_lateness(symptoms_t *self, fed_node_t *consumer, int64_t now) {
     const board_t *board = context_host(self->timeline->ctx)->board;
     int64_t late = board_read_owner(board, consumer->name, VITAL_LATE) - consumer->late;
@@ -105,6 +166,7 @@ static void judge(symptoms_t *self, int64_t records, int64_t now) {
                   "`time_format` against the dead letters",
                   count_label(self->undecoded).text, count_label(records).text);
     judge_offset(self, now);
+    judge_straggler(self, now);
     for (size_t index = 0; index < self->consumer_count; index++)
         judge_lateness(self, &self->consumers[index], now);
     self->records_before += records;

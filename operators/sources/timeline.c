@@ -183,8 +183,8 @@ void timeline_start(timeline_t *self) {
 void timeline_join(timeline_t *self, track_t *track, int64_t watermark) {
     const track_t *slowest = timeline_slowest(self);
     bool shares_wait = watermark == TIME_MIN && slowest && slowest->watermark == TIME_MIN;
-    int64_t heard_at = shares_wait ? slowest->heard_at : context_now(self->ctx);
-    *track = (track_t){.watermark = watermark, .heard_at = heard_at, .ordinal = self->joined++};
+    int64_t now = context_now(self->ctx), heard_at = shares_wait ? slowest->heard_at : now;
+    *track = (track_t){.watermark = watermark, .heard_at = heard_at, .joined_at = now, .ordinal = self->joined++};
     if (!self->is_idle)
         hold(self, track);
 }

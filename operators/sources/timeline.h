@@ -31,9 +31,11 @@ typedef struct {
 typedef struct {
     int64_t watermark;
     int64_t heard_at; // Its last good row, or its joining, by the wall clock.
+    int64_t joined_at;
     uint64_t ordinal; // Breaks ties: the input that joined first is the slower.
     size_t slot;      // In the heap, while it holds time back.
     bool holds;
+    const char *name; // For a warning, or NULL. It is set after joining.
 } track_t;
 
 typedef struct {

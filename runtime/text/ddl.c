@@ -51,13 +51,27 @@ static bool is_word_byte(char byte) {
     return scan_is_letter(byte) || scan_is_digit(byte) || byte == '_' || (unsigned char)byte >= 0x80;
 }
 
+// As pasted from a web page.
+static const char no_break_space[] = "\xc2\xa0";
+
+static text_t scan_word(text_t *rest) {
+    text_t ahead = *rest, word = scan_while(&ahead, is_word_byte);
+    const char *space = word.size ? memmem(word.data, word.size, no_break_space, strlen(no_break_space)) : NULL;
+    return scan_take(rest, space ? (size_t)(space - word.data) : word.size);
+}
+
 static bool is_not_newline(char byte) {
     return byte != '\n';
 }
 
 static void skip_blanks(text_t *rest) {
-    for (scan_while(rest, scan_is_space); scan_prefix(rest, TEXT("--")); scan_while(rest, scan_is_space))
-        scan_while(rest, is_not_newline);
+    for (;;) {
+        scan_while(rest, scan_is_space);
+        if (scan_prefix(rest, TEXT("--")))
+            scan_while(rest, is_not_newline);
+        else if (!scan_prefix(rest, text_of(no_break_space)))
+            return;
+    }
 }
 
 // These take nothing, not even blanks, unless they match.
@@ -73,7 +87,7 @@ static bool accept_char(parser_t *self, char wanted) {
 static bool accept_word(parser_t *self, const char *wanted) {
     text_t rest = self->rest;
     skip_blanks(&rest);
-    if (!text_is(scan_while(&rest, is_word_byte), wanted))
+    if (!text_is(scan_word(&rest), wanted))
         return false;
     self->rest = rest;
     return true;
@@ -84,7 +98,7 @@ static bool expected(parser_t *self, const char *wanted) {
     if (!self->rest.size)
         return tocsin_error_set(self->err, TOCSIN_ERROR_USAGE, "expected %s, but the text ends", wanted);
     text_t rest = self->rest;
-    text_t found = is_word_byte(rest.data[0]) ? scan_while(&rest, is_word_byte) : scan_take(&rest, 1);
+    text_t found = is_word_byte(rest.data[0]) ? scan_word(&rest) : scan_take(&rest, 1);
     found = utf8_prefix(found, QUOTED_BYTES);
     return tocsin_error_set(self->err, TOCSIN_ERROR_USAGE, "expected %s, found '%.*s'", wanted, TEXT_ARGS(found));
 }
@@ -116,7 +130,7 @@ static const char *parse_name(parser_t *self) {
     if (start.size && start.data[0] == '`')
         ok = parse_quoted(self, &name);
     else
-        buffer_append_text(&name, scan_while(&self->rest, is_word_byte));
+        buffer_append_text(&name, scan_word(&self->rest));
     if (ok && (!name.size || strlen(buffer_string(&name)) != name.size || !utf8_is_valid(buffer_text(&name)))) {
         self->rest = start;
         ok = expected(self, "a field's name");
@@ -236,7 +250,7 @@ static bool skip_parameters(parser_t *self, int most) {
 static void refuse_type_name(parser_t *self) {
     static const char *const other_names[] = {"ARRAY", "MAP", "STRUCT", "INTERVAL"};
     text_t rest = self->rest;
-    suggestion_t suggestion = {.typed = utf8_prefix(scan_while(&rest, is_word_byte), QUOTED_BYTES)};
+    suggestion_t suggestion = {.typed = utf8_prefix(scan_word(&rest), QUOTED_BYTES)};
     for (size_t i = 0; i < COUNT_OF(simple_types); i++)
         suggestion_offer(&suggestion, simple_types[i].name);
     for (size_t i = 0; i < COUNT_OF(other_names); i++)

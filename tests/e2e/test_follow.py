@@ -296,3 +296,11 @@ def test_a_stored_watermark_with_none_of_its_files_draws_a_warning(tocsin, follo
         assert "--reset-state" not in tocsin.run("run", "job.toml", "--available-now").stderr
     log.write_bytes(stamped(2, 1))
     assert "--reset-state log" in tocsin.run("run", "job.toml", "--available-now").stderr
+
+
+def test_a_last_record_with_no_newline_draws_a_warning_and_is_still_held(tocsin):
+    log = tocsin.write("logs/app.log", b"n\n1\n2")
+    job = tocsin.start("run", topology(tocsin, keys='format = "csv"'))
+    job.wait_for_log("app.log stops in the middle of a record")
+    append(log, b"3\n")
+    expect(job, 1, 23)

@@ -235,3 +235,14 @@ def test_the_tcp_sink_starts_each_connection_at_a_whole_map(tocsin):
         before, marker, after = received.read().partition(packed(1))
     assert marker and not (before + after).replace(row, b"")
     job.finish()
+
+
+def test_rows_that_are_presumed_not_to_be_data_are_counted_and_shown(tocsin):
+    path = tocsin.write("a.csv", "z,9\nhost,load\n,%\na,1\nb,2\nTotal,3\n")
+    job = read(tocsin, path, 'schema = "host STRING, load INT"')
+    assert [row["host"] for row in job.rows] == ["a", "b"]
+    for said in ("a.csv:1: passed over as a title above the header: z,9", "a.csv:3: passed over as a row of units: ,%",
+                 "a.csv:6: passed over as a row of totals: Total,3", "3 dropped"):
+        assert said in job.stderr
+    tocsin.write("a.csv", "Report\n\nhost,load\na,1\n")
+    assert "passed over" not in read(tocsin, path, 'schema = "host STRING, load INT"').stderr

@@ -5,6 +5,8 @@ import re
 import signal
 import time
 
+import pytest
+
 from network import EPOCH_S, letters, lines, numbers, start_udp, topology, udp_sender
 
 COUNTS = "SELECT unix_millis(window.start) AS start, count(*) AS n FROM events GROUP BY window(ts, '1 second')"
@@ -77,3 +79,38 @@ def test_a_quiet_source_closes_its_last_window_and_the_future_is_refused(tocsin)
     assert job.wait_for_rows(1) == [{"start": EPOCH_S * 1000, "n": 1}]
     job.stop()
     assert [letter["reason"] for letter in letters(tocsin)] == ["future"]
+
+
+ACCESS = '10.0.0.1 - - [14/Mar/2025:09:05:00 +0000] "GET / HTTP/1.1" 200 %d'
+
+
+@pytest.mark.parametrize("keys, line", [
+    ('format = "logfmt"\nschema = "bytes INT"', "bytes=%d"),
+    ('format = "access_log"', ACCESS),
+    ('format = "regex"\nschema = "bytes INT"\npattern = ":(?<bytes>[0-9]+)"', "sent:%d|c"),
+], ids=["logfmt", "access_log", "regex"])
+def test_each_line_of_a_datagram_is_a_record(tocsin, keys, line):
+    job, port = start(tocsin, keys, "SELECT bytes AS n FROM events")
+    sender = udp_sender(tocsin, port)
+    sender.send(f"{line}\n{line}\r\n\n{line}\n".encode() % (1, 2, 3))
+    sender.send(line.encode() % 4)
+    job.wait_for(lambda: 4 in numbers(job.rows))
+    assert numbers(job.stop().rows) == [1, 2, 3, 4] and letters(tocsin) == []
+
+
+def test_a_pattern_may_span_the_lines_of_a_datagram(tocsin):
+    job, port = start(tocsin, 'format = "regex"\npattern = "^ERROR (?<message>.*)"')
+    udp_sender(tocsin, port).send(b"ERROR boom\n  at main\n")
+    assert job.wait_for_rows(1) == [{"message": "boom\n  at main"}]
+
+
+def test_a_host_whose_clock_holds_time_back_is_named(tocsin):
+    job, port = start(tocsin, TIMED)
+    right, stuck = udp_sender(tocsin, port), udp_sender(tocsin, port, "127.0.0.2")
+
+    def feed():
+        stuck.send(lines({"ts": EPOCH_S}))
+        right.send(lines({"ts": EPOCH_S + 7500}))
+        return "holds back" in job.stderr
+    job.wait_for(feed)
+    assert "events: 127.0.0.2 is 2h5m behind the other inputs" in job.stderr

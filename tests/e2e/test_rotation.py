@@ -44,6 +44,18 @@ def test_a_renamed_file_comes_first_and_its_last_line_is_flushed_once_it_is_quie
     assert backlog(tocsin) == []
 
 
+def test_a_writer_that_comes_back_to_a_rotated_file_after_a_long_quiet_is_heard(tocsin):
+    log = tocsin.write("logs/app.log", b"n\n1\n2")
+    job = tocsin.start("run", topology(tocsin, keys='format = "csv"'))
+    expect(job, 1)
+    rotate(log)
+    expect(job, 1, 2)
+    # The review that follows the flush would find the row with no watch.
+    tocsin.run("checkpoint", job.process.pid)
+    append(log.with_name("app.log.1"), b"\n3\n")
+    expect(job, 1, 2, 3)
+
+
 def test_a_writer_may_go_on_in_a_file_that_was_moved_away_or_deleted(tocsin):
     log = tocsin.write("logs/app.log", lines(1))
     job = tocsin.start("run", topology(tocsin))

@@ -204,3 +204,28 @@ def test_a_feed_that_is_merely_behind_with_a_few_bad_rows_draws_no_warning(tocsi
     job.wait_for(feed)
     job.stop()
     assert "steadily" not in job.stderr and "most r" not in job.stderr
+
+
+def test_a_connection_whose_clock_holds_time_back_is_named(tocsin):
+    job, right, port = listen(tocsin, TIMED + 'idle = "never"')
+    stuck = tocsin.connect(job, port)
+    warning = feed_until_logged(job, right, lambda: stuck.sendall(stamped(0)) or stamped(7500), "holds back")
+    assert f"127.0.0.1:{stuck.getsockname()[1]} is 2h5m behind" in warning
+
+
+def test_a_column_that_the_job_uses_and_no_row_has_draws_a_warning(tocsin):
+    job, sender, _ = listen(tocsin, 'schema = "hots STRING, rare INT, unused INT"', sql="SELECT hots, rare FROM events")
+    sender.sendall(stamped(*range(99)) + lines({"rare": 1}) + stamped(*range(200)))
+    job.wait_for_rows(300)
+    assert job.stop().stderr.count("none of the first 100 rows has a value for 'hots';") == 1
+
+
+def test_a_watermark_that_follows_the_clock_shows_no_lag_while_nothing_moves_it(tocsin):
+    job, sender, _ = listen(tocsin, SCHEMA)
+    sender.sendall(stamped(0))
+    job.wait_for_rows(1)
+
+    def lags():
+        nodes = tocsin.run("stats", job.process.pid, "--json").rows[0]["nodes"]
+        return {nodes[name]["watermark_lag"] for name in ("events", "result", "_dead_letters")}
+    job.wait_for(lambda: lags() == {0})

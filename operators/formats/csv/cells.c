@@ -133,8 +133,11 @@ decode_status_t csv_cells_read(csv_cells_t *self, const csv_row_t *row, decoding
     for (size_t i = 0; self->numerals.footing == MARK_PRESUMED && i < self->schema->field_count; i++)
         if (type_is_numeric(self->schema->fields[i].type))
             numerals_learn(&self->numerals, cell_of(self, row, i)->text);
-    if (is_units(self, row) || is_total(self, row))
+    const char *presumed = is_units(self, row) ? "a row of units" : is_total(self, row) ? "a row of totals" : NULL;
+    if (presumed) {
+        decoding->presumed = presumed;
         return DECODE_NOTHING;
+    }
     if (self->rows < SUMMED_ROWS)
         add_to_sums(self, row);
     for (size_t i = 0; i < self->schema->field_count; i++) {

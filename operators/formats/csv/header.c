@@ -136,7 +136,7 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
                                 text_t input, bool at_end, decoding_t *decoding) {
     candidate_t best = {0}, previous = {0};
     text_t rest = input;
-    size_t rows = 0;
+    size_t rows = 0, fullest_above = 0;
     while (rest.size && rows < CSV_MAX_PREAMBLE && best.named < schema->field_count) {
         candidate_t candidate = read_candidate(row, delimiters, schema, places, rest, at_end);
         if (!candidate.taken)
@@ -144,6 +144,7 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
         rest = text_after(rest, candidate.taken);
         if (match_together(row, previous, candidate, schema, places))
             return decoding_pass(decoding, input, input.size - rest.size);
+        fullest_above = previous.filled > fullest_above ? previous.filled : fullest_above;
         previous = candidate;
         if (candidate.cells && !candidate.filled)
             continue;
@@ -158,5 +159,10 @@ decode_status_t csv_header_find(csv_row_t *row, const char *delimiters, const sc
         return DECODE_NOTHING;
     row->delimiter = best.delimiter;
     text_t header = input_without_terminator((text_t){best.input.data, best.taken});
-    return csv_header_match(row, header, schema, places) ? DECODE_NOTHING : refuse(row, schema, places, decoding);
+    if (!csv_header_match(row, header, schema, places))
+        return refuse(row, schema, places, decoding);
+    // A title is narrower than the table.
+    if (fullest_above >= best.filled)
+        decoding->presumed = "a title above the header";
+    return DECODE_NOTHING;
 }

@@ -225,6 +225,7 @@ const format_t json_format = {
     .name = "json",
     .help = "JSON objects: one to a line, pretty-printed, or in an array.",
     .extensions = ".json .jsonl .ndjson",
+    .splits_messages = true,
     .has_independent_lines = true,
     .prepare = prepare,
     .decoder_new = decoder_new,

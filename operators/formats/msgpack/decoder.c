@@ -144,6 +144,7 @@ const format_t msgpack_format = {
     .help = "MessagePack maps, end to end or one to a message.",
     .extensions = ".msgpack .mpk",
     .is_binary = true,
+    .splits_messages = true,
     .prepare = members_prepare,
     .decoder_new = decoder_new,
     .decoder_destroy = decoder_destroy,

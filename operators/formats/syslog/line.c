@@ -116,6 +116,9 @@ static bool read_stamp(syslog_parser_t *self, cursor_t *cursor, int64_t now, int
         word = read_word(&rest);
     }
     text_t stamp = between(cursor->at, word.data + word.size - (word.data[word.size - 1] == ':'));
+    // A short number is a counter, not the first days of 1970.
+    if (stamp.size < 10)
+        return false;
     spelled_t spelled;
     if (!is_iso && spelling_read(stamp, &spelled) == STAMP_READ && !spelled.has_year && !spelled.has_offset) {
         if (!stamp_choose_year(&self->stamps, spelled.civil, self->stamps.rules->zone, now, time_p))
@@ -296,6 +299,13 @@ static bool starts_like_stamp(cursor_t cursor) {
     return word.size >= 10 && digits_end(word.data, cursor.end) == word.data + 4 && word.data[4] == '-';
 }
 
+// Cisco's devices number their messages: "123: ".
+static void skip_counter(cursor_t *cursor) {
+    cursor_t rest = {digits_end(cursor->at, cursor->end), cursor->end};
+    if (rest.at > cursor->at && accept_text(&rest, TEXT(": ")))
+        *cursor = rest;
+}
+
 const char *syslog_parse(syslog_parser_t *self, text_t text, int64_t now, syslog_line_t *line_p) {
     cursor_t cursor = {text.data, text.data + text.size};
     line_p->host = line_p->app = line_p->pid = line_p->msgid = line_p->structured = (text_t){0};
@@ -316,6 +326,7 @@ const char *syslog_parse(syslog_parser_t *self, text_t text, int64_t now, syslog
         read_host_and_tag(&cursor, line_p);
     } else if (line_p->priority >= 0 && !starts_like_stamp(cursor)) {
         line_p->time = now;
+        skip_counter(&cursor);
         read_tag(&cursor, line_p);
     } else {
         return "expected a valid stamp, such as 'Mar  4 10:00:00' or '2025-03-04T10:00:00Z'; for another kind, set "

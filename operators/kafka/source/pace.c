@@ -22,6 +22,7 @@ static void hold(pace_t *self, partition_t *partition, int64_t trial_ends) {
     }
     if (!partition->track.holds) {
         timeline_join(timeline, &partition->track, partition->track.watermark);
+        partition->track.name = partition->label;
         partition->trial_ends = trial_ends;
     }
     partition->is_joined = true;

@@ -25,6 +25,7 @@ typedef struct {
     tail_t *interrupted;
     uint64_t turns;
     int64_t rested_at;
+    log_limit_t holdings;
 } follower_t;
 
 static bool define_follower(const void *config, arena_t *arena, connector_facts_t *facts, problems_t *problems) {
@@ -179,6 +180,22 @@ static void review_if_due(follower_t *self) {
     self->rested_at = now + (1 + REVIEW_REST) * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_at);
 }
 
+// A file that was saved with no last newline would otherwise keep its last record back unnoticed.
+static void tell_of_holding(follower_t *self, tail_t *tail) {
+    if (tail->has_told_of_holding || tail->finish_at != TIME_NEVER || !tail_holds_bytes(tail))
+        return;
+    int64_t due_at = time_add(tail->stream->arrival, TAIL_QUIET);
+    if (self->source->now < due_at) {
+        source_wake_at(self->source, due_at);
+        return;
+    }
+    tail->has_told_of_holding = true;
+    log_limited(&self->holdings, LOG_LEVEL_WARNING, self->source->name,
+                "%s stops in the middle of a record, which is held until the rest comes; does it lack its last "
+                "newline%s?",
+                tail->label, tail->stream->format->encode_header ? ", or its header" : "");
+}
+
 // Tells the timeline which files have nothing waiting, and says whether that is all of them.
 static bool take_stock(follower_t *self) {
     const roster_t *roster = &self->roster;
@@ -189,6 +206,8 @@ static bool take_stock(follower_t *self) {
     for (size_t index = 0; index < roster->present; index++) {
         tail_t *tail = roster->tails[index];
         source_wake_at(source, tail->is_lost || tail->has_news ? TIME_NEVER : tail->finish_at);
+        if (!is_due(self, tail))
+            tell_of_holding(self, tail);
         if (is_due(self, tail)) {
             is_caught_up = false;
             bytes_left +=

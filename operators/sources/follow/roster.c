@@ -105,6 +105,7 @@ void roster_join(roster_t *self, tail_t *tail) {
     if (!tail->is_joined)
         timeline_join(&self->source->timeline, &tail->track, tail->track.watermark);
     tail->is_joined = true;
+    tail->track.name = tail->label;
 }
 
 void roster_finish(roster_t *self, tail_t *tail) {
@@ -166,6 +167,19 @@ static void watch(roster_t *self, tail_t *tail) {
                       facts.size != tail->facts.size || facts.modified_at != tail->facts.modified_at;
 }
 
+// A writer that was never told to reopen its log goes on in the rotated file, however long it has been quiet.
+static void watch_gone(roster_t *self, const tail_t *tail) {
+    if (!tail->is_placed || name_is_gzip(tail->path))
+        return;
+    // It has been read to its end, so it is no trouble if it cannot be watched.
+    int refusal = self->watcher.refusal;
+    watcher_add(&self->watcher, tail->path, WATCH_WRITES, NULL);
+    self->watcher.refusal = refusal;
+    file_facts_t facts;
+    if (file_facts_read(&facts, AT_FDCWD, tail->path) && facts.size != tail->facts.size)
+        self->review_at = TIME_MIN;
+}
+
 void roster_arrange(roster_t *self) {
     self->present = 0;
     for (size_t index = 0; index < self->count; index++) {
@@ -186,6 +200,8 @@ void roster_arrange(roster_t *self) {
         if (!tail->is_finished)
             roster_join(self, tail);
     }
+    for (size_t index = self->present; index < self->count && index < self->present + ROSTER_GONE_LIMIT; index++)
+        watch_gone(self, self->tails[index]);
     if (watcher_sweep(&self->watcher))
         self->review_at = TIME_MIN;
     size_t kept = self->present;

@@ -39,6 +39,7 @@ typedef struct {
     bool is_placed;  // This survey has found it.
     bool has_news;
     bool keeps_turn;
+    bool has_told_of_holding;
     int64_t finish_at;
     uint64_t served; // The number of its last turn.
 

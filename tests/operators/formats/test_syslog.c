@@ -34,6 +34,11 @@ Test(format_syslog, the_host_the_tag_and_the_stamp_may_each_be_absent) {
         "{\"host\":null,\"app\":\"su\",\"message\":\"c\"}\n{\"host\":\"::1\",\"app\":\"k\",\"message\":\"d\"}\n");
 }
 
+Test(format_syslog, a_message_counter_is_not_a_stamp) {
+    CHECK(columns("ts TIMESTAMP, app STRING, message STRING"), "<189>123: r1: *Mar  1 00:00:09: down\n45: h a: x\n",
+          "{\"ts\":\"2025-06-01T00:00:00Z\",\"app\":\"r1\",\"message\":\"*Mar  1 00:00:09: down\"}\nbad: *stamp*\n");
+}
+
 Test(format_syslog, what_is_not_syslog_is_a_dead_letter) {
     CHECK(columns("app STRING"),
           "hello\n<192>Mar  4 10:00:00 h a: x\n<1>Feb 30 10:00:00 h a: x\n"

@@ -25,6 +25,7 @@ Test(ddl_text, aliases_and_annotations_are_accepted) {
                   "m MAP<STRING, ARRAY<STRUCT<x: INT, y: STRUCT<>>>>");
     expect_schema("struct<a:interval day to second,b:interval year>", "a INTERVAL, b INTERVAL YEAR TO MONTH");
     expect_schema("struct int", "struct INT");
+    expect_schema("\u00a0café\u00a0INT,\u00a0 b STRING\u00a0", "`café` INT, b STRING");
 }
 
 Test(ddl_text, a_fault_has_a_place_and_a_cause) {
