@@ -7,6 +7,8 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
+from support import PATIENCE_S, wait_until
+
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "4"))
 KEYS = 7
 SCHEMA = 'schema = "n BIGINT, k STRING"'
@@ -47,6 +49,18 @@ def append(path, rows):
 def commits(tocsin):
     tally = tocsin.folder / "state" / "tocsin.commits"
     return int(tally.read_text() or 0) if tally.exists() else 0
+
+
+def rows_taken(tocsin, node):
+    """0 while the job does not answer."""
+    stats = tocsin.start("stats", "job", "--json")
+    return json.loads(stats.stdout)["nodes"][node]["in"] if stats.process.wait(PATIENCE_S) == 0 else 0
+
+
+def await_rows(kafka, topic, count, job=None):
+    """A commit returns a moment before readers see it."""
+    (job.wait_for if job else wait_until)(lambda: len({json.dumps(row) for row in kafka.rows(topic)}) >= count)
+    return kafka.rows(topic)
 
 
 @contextmanager

@@ -3,9 +3,10 @@ import json
 import shutil
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from campaign import FOLLOWED, SCHEMA, append, counting, events, flowing, judge, kill_repeatedly, results
+from campaign import (
+    FOLLOWED, SCHEMA, append, await_rows, counting, events, flowing, judge, kill_repeatedly, results, rows_taken)
 from support import PATIENCE_S, wait_until
 
 # What a crash at each step leaves: whether the rows are in the topic, and whether they are committed.
@@ -45,13 +46,16 @@ class Counter:
     def size(self):
         """Counts offsets, which is quicker than reading."""
         reader = Consumer(self.kafka.settings(group_id=self.topic, isolation_level="read_uncommitted"))
-        reader.list_topics(self.topic, PATIENCE_S)
-        ends = [reader.get_watermark_offsets(TopicPartition(self.topic, n), PATIENCE_S)[1] for n in range(3)]
-        reader.close()
-        return sum(ends)
+        try:
+            reader.list_topics(self.topic, PATIENCE_S)
+            return sum(reader.get_watermark_offsets(TopicPartition(self.topic, n), PATIENCE_S)[1] for n in range(3))
+        except KafkaException:  # A new partition has no leader at first.
+            return 0
+        finally:
+            reader.close()
 
     def await_rows(self, count, job=None):
-        """A commit returns a moment before readers see it."""
+        """Counts repeats too."""
         (job.wait_for if job else wait_until)(lambda: len(self.rows()) >= count)
         return self.rows()
 
@@ -60,11 +64,6 @@ class Counter:
         member.committed([TopicPartition(self.topic, 0)], PATIENCE_S)
         member.commit(offsets=[TopicPartition(self.topic, 0, 0)], asynchronous=False)
         member.close()
-
-
-def rows_taken(tocsin):
-    stats = tocsin.start("stats", "job", "--json")
-    return json.loads(stats.stdout)["nodes"]["out"]["in"] if stats.process.wait(PATIENCE_S) == 0 else 0
 
 
 @pytest.fixture
@@ -81,6 +80,7 @@ def test_kill_campaign(counter, tocsin, kafka, source, delivery):
     def produce(batch):
         for event in batch:
             producer.produce(topic, json.dumps(event), key=event["k"])
+        producer.poll(0)
 
     keys = f'type = "kafka"\nbrokers = "{kafka.address}"\ntopics = "{topic}"\n{SCHEMA}'
     job = counter.define(delivery=delivery, interval="40ms", source=keys if source == "kafka" else FOLLOWED)
@@ -88,8 +88,7 @@ def test_kill_campaign(counter, tocsin, kafka, source, delivery):
         kill_repeatedly(tocsin, job, counter.size)
     assert producer.flush(PATIENCE_S) == 0
     counter.run()
-    counter.await_rows(len(sent))
-    judge(kafka.rows(counter.topic), len(sent), delivery)
+    judge(await_rows(kafka, counter.topic, len(sent)), len(sent), delivery)
 
 
 def test_a_crash_between_any_two_steps(counter):
@@ -107,7 +106,7 @@ def test_a_crash_between_any_two_steps(counter):
 def test_a_stop_publishes_the_last_epoch_and_leaves_nothing_in_doubt(counter, tocsin):
     counter.feed()
     job = tocsin.start("run", "job.toml")
-    job.wait_for(lambda: rows_taken(tocsin) == 10)
+    job.wait_for(lambda: rows_taken(tocsin, "out") == 10)
     assert counter.rows("read_uncommitted") == []
     job.stop()
     assert counter.await_rows(10) == results(10)

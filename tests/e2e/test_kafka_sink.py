@@ -4,7 +4,7 @@ import json
 import msgpack
 import pytest
 
-from campaign import FOLLOWED, append, commits, counting, events, judge, results
+from campaign import FOLLOWED, append, await_rows, commits, counting, events, judge, rows_taken
 from support import PATIENCE_S
 
 DELIVERIES = ["at-least-once", "exactly-once"]
@@ -74,17 +74,17 @@ def test_an_alert_is_keyed_by_its_id_and_waits_for_no_checkpoint(any_kafka, tocs
 @pytest.mark.parametrize("delivery", DELIVERIES)
 def test_a_row_that_kafka_cannot_take_is_a_dead_letter_and_its_batch_survives(kafka, tocsin, delivery):
     topic = kafka.topic(config={"max.message.bytes": "4000", "cleanup.policy": "compact"})
-    odd = {10: "x" * 5000, 20: "y" * 30000, 30: None}
+    odd = {10: "x" * 30000, 20: "y" * 5000, 30: None}
     rows = [{"n": n, "k": odd.get(n, "k")} for n in range(40)]
     more = 'key = "k"\nproperties = { "message.max.bytes" = "40000" }'
     tocsin.run("run", copying(tocsin, rows, to(kafka, topic, more, delivery)))
-    numbers = [row["n"] for row in kafka.rows(topic)]
+    numbers = [row["n"] for row in await_rows(kafka, topic, 37)]
     if delivery == "at-least-once":
         numbers = list(dict.fromkeys(reversed(numbers)))[::-1]
     assert numbers == [n for n in range(40) if n not in odd]
     letters = {letter["raw"][5:7]: letter for letter in tocsin.read_rows("dead.jsonl")}
     assert len(tocsin.read_rows("dead.jsonl")) == 3
-    for number, reason, words in [("10", "too_large", "max.message.bytes"), ("20", "too_large", "message.max.bytes"),
+    for number, reason, words in [("10", "too_large", "message.max.bytes"), ("20", "too_large", "max.message.bytes"),
                                   ("30", "deliver", "key is NULL")]:
         assert letters[number]["reason"] == reason and words in letters[number]["error"]
 
@@ -97,7 +97,7 @@ def test_no_checkpoint_forgets_a_row_that_failed(kafka, tocsin, delivery):
     topic = kafka.topic()
     more = 'on_lost_marker = "resend"'
     tocsin.run("run", copying(tocsin, events(0, 5), to(kafka, topic, more, delivery)))
-    assert kafka.rows(topic) == events(0, 5)
+    assert await_rows(kafka, topic, 5) == events(0, 5)
 
 
 def test_a_row_that_times_out_fails_the_job(tocsin):
@@ -116,11 +116,11 @@ def test_with_no_broker_it_pushes_back_and_a_stop_loses_nothing(kafka, tocsin, d
     top = 'chain = false\ndrain_timeout = "1ms"\n' + CHECKPOINT
     job = tocsin.start("run", copying(tocsin, rows, NOWHERE.format(port=tocsin.reserve_port()) + more, top=top))
     job.wait_for_log("waiting for Kafka at 127.0.0.1")
-    assert json.loads(tocsin.run("stats", "job", "--json").stdout)["nodes"]["rows"]["in"] < len(rows)
+    assert job.wait_for(lambda: rows_taken(tocsin, "rows")) < len(rows)
     assert farewell in job.stop(status).stderr
     topic = kafka.topic()
     tocsin.run("run", copying(tocsin, rows, to(kafka, topic, 'max_pending = "500KiB"', delivery), top=top))
-    assert kafka.rows(topic) == rows
+    assert await_rows(kafka, topic, len(rows)) == rows
 
 
 def test_the_broker_is_absent_at_the_start_and_killed_in_the_middle(private_kafka, tocsin):
@@ -129,32 +129,42 @@ def test_the_broker_is_absent_at_the_start_and_killed_in_the_middle(private_kafk
     feed = tocsin.write("in.jsonl", events(0, 100))
     job = tocsin.start("run", tocsin.write("job.toml", counting(
         FOLLOWED, f'{sinks[0]}\n[sinks.once]\nfrom = "counts"\n{sinks[1]}', top=f'drain_timeout = "{PATIENCE_S}s"')))
-
-    def outage(number):
-        job.wait_for(lambda: all(job.stderr.count(f"{sink}: waiting for Kafka") >= number for sink in ("out", "once")))
-        kafka.start()
-
-    outage(1)
+    job.wait_for_log("out: waiting for Kafka")
+    job.wait_for_log("once: waiting for Kafka")
+    kafka.start()
     for topic in DELIVERIES:
         kafka.topic(partitions=3, name=topic)
-    job.wait_for(lambda: all(len(kafka.rows(topic)) >= 100 for topic in DELIVERIES))
+    await_rows(kafka, "exactly-once", 100, job)
     awaited = commits(tocsin) + 1
     append(feed, events(100, 5000))
     job.wait_for(lambda: commits(tocsin) >= awaited)
     kafka.kill()
     append(feed, events(5000, 6000))
-    outage(2)
-    job.wait_for(lambda: all(results(6000)[-1] in kafka.rows(topic) for topic in DELIVERIES))
+    job.wait_for(lambda: job.stderr.count("out: waiting for Kafka") >= 2)
+    kafka.start()
+    await_rows(kafka, "exactly-once", 6000, job)
     assert "Kafka takes rows again" in job.stop().stderr
     for delivery in DELIVERIES:
-        judge(kafka.rows(delivery), 6000, delivery)
+        judge(await_rows(kafka, delivery, 6000), 6000, delivery)
+
+
+def test_a_missing_topic_is_waited_for(kafka, tocsin):
+    topics = [kafka.name() for _ in DELIVERIES]
+    sinks = (to(kafka, topic, "", delivery) for topic, delivery in zip(topics, DELIVERIES))
+    job = tocsin.start("run", copying(tocsin, events(0, 3), *sinks, top='drain_timeout = "1ms"\n' + CHECKPOINT))
+    for topic in topics:
+        job.wait_for_log(f"topic {topic} is missing")
+    for topic in topics:
+        kafka.topic(name=topic)
+    job.finish()
+    assert [await_rows(kafka, topic, 3) for topic in topics] == [events(0, 3)] * 2
 
 
 def test_both_deliveries_log_in_with_sasl(kafka, tocsin):
     topics = [kafka.topic() for _ in DELIVERIES]
     sinks = (f'{kafka.secured("SASL")}\ntopic = "{t}"\ndelivery = "{d}"' for t, d in zip(topics, DELIVERIES))
     assert "property" not in tocsin.run("run", copying(tocsin, events(0, 3), *sinks)).stderr
-    assert [kafka.rows(topic) for topic in topics] == [events(0, 3)] * 2
+    assert [await_rows(kafka, topic, 3) for topic in topics] == [events(0, 3)] * 2
 
 
 @pytest.mark.parametrize("keys, top, complaint", [

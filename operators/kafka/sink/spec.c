@@ -33,8 +33,8 @@ const kafka_setting_t kafka_producer_settings[] = {
     // The first row then waits for no connection.
     {"enable.sparse.connections", "false", NULL},
     {"retry.backoff.ms", "20", NULL},
-    // A topic that is missing is waited for, as a broker is.
-    {"topic.metadata.propagation.max.ms", "3600000", NULL},
+    // A topic that is missing at first is waited for. librdkafka makes microseconds of this in 32 bits.
+    {"topic.metadata.propagation.max.ms", "1800000", NULL},
     {"topic.metadata.refresh.interval.ms", "10000", NULL},
     {0},
 };
