@@ -55,6 +55,8 @@ static void step(guest_t *guest, chain_t *chain) {
     guest->visit.instance = chain_instance(chain, guest->visit.node);
     guest->has_stepped = true;
     visit_status_t status = guest->visitor->step(&guest->visit);
+    if (status == VISIT_STAY)
+        atomic_store(&guest->has_stayed, true);
     if (guest->status != VISIT_DONE)
         guest->status = status;
 }

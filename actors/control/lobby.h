@@ -18,6 +18,7 @@ typedef struct guest {
     answer_t *answer;
     bell_t *control_bell;
     _Atomic guest_state_t state;
+    atomic_bool has_stayed; // It has become a listener, and nobody is waiting for its end.
 
     // The worker's own.
     struct guest *next;

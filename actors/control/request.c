@@ -1,12 +1,17 @@
 #include "actors/control/serving.h"
 
+#include "actors/control/stats.h"
 #include "actors/job_parts.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
+#include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
 
 #include <assert.h>
 #include <stdlib.h>
+
+// An actor must be seen stuck for this long, since it may be the whole process that was frozen.
+#define STUCK_PATIENCE SECOND
 
 enum { QUOTED_NAME_MAX = 200 };
 
@@ -14,6 +19,7 @@ typedef struct call_out {
     guest_t guest;
     worker_t *worker;
     bool is_admitted;
+    int64_t seen_stuck_at; // By the monotonic clock, or 0.
     struct call_out *next;
 } call_out_t;
 
@@ -184,11 +190,29 @@ static bool has_failed(const request_t *self) {
     return atomic_load(&self->answer.has_failed);
 }
 
+// A stuck actor serves no visit, and the command would hang just when it is needed. Heartbeats bring the next look.
+static bool check_for_stuck(request_t *self, call_out_t *out) {
+    int64_t turn = bell_time_awake(&out->worker->actor.bell);
+    if (turn < STATS_STUCK_AFTER || atomic_load(&out->guest.has_stayed) ||
+        atomic_load(&out->guest.state) != GUEST_PRESENT) {
+        out->seen_stuck_at = 0;
+        return false;
+    }
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    out->seen_stuck_at = out->seen_stuck_at ? out->seen_stuck_at : now;
+    if (now - out->seen_stuck_at >= STUCK_PATIENCE)
+        request_fail(self, TOCSIN_ERROR_RUN, "'%s' cannot answer, as its actor %s is stuck: one turn has taken %s",
+                     out->guest.visit.node->owner, out->worker->actor.name, elapsed_label(turn).text);
+    return true;
+}
+
 // True once the request need not wait for it. One that was turned out is waited for until the job's end is known.
 static bool follow_visit(request_t *self, call_out_t *out) {
+    bool is_stuck = check_for_stuck(self, out);
     if (!out->is_admitted) {
-        if (has_failed(self))
-            return true;
+        // Once admitted, it would keep its session until that actor moved again.
+        if (has_failed(self) || is_stuck)
+            return has_failed(self);
         out->is_admitted = true;
         lobby_admit(&out->worker->lobby, &out->guest);
         bell_ring(&out->worker->actor.bell);

@@ -182,7 +182,7 @@ def test_the_example_serves_metrics(tocsin):
     job.stop()
 
 
-def test_health_fails_while_an_actor_is_stuck_writing_to_a_full_log(tocsin, tmp_path):
+def test_health_and_commands_name_an_actor_that_is_stuck_writing_to_a_full_log(tocsin, tmp_path):
     port = tocsin.reserve_port()
     os.mkfifo(tmp_path / "log")
     with open(os.open(tmp_path / "log", os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as log:
@@ -197,8 +197,12 @@ def test_health_fails_while_an_actor_is_stuck_writing_to_a_full_log(tocsin, tmp_
             health = fetch(port, "/healthz")
             assert health.status == 503 and re.match(r"actor \S+ is stuck", health.text)
             assert value(port, "tocsin_healthy") == 0
+            runtime = {"TOCSIN_RUNTIME_DIR": str(tmp_path / "run")}
+            tap = ("tap", job.process.pid, "events", "--limit", "1")
+            assert "actor events/source is stuck" in tocsin.run(*tap, status=1, env=runtime).stderr
             log.read()
             job.wait_for(lambda: fetch(port, "/healthz").status == 200)
+            tocsin.start(*tap, env=runtime).wait_for_log("tapping events")
             job.stop()
         finally:
             job.kill()

@@ -2,7 +2,8 @@
 #include "runtime/text/units.h"
 #include "tools/cli/asking.h"
 
-#define SLOW (2 * SECOND)
+// By then the user is told that the change is in force, whatever the checkpoint is waiting for.
+#define SLOW (150 * MILLISECOND)
 
 static bool read_duration(const arguments_t *arguments, const char *flag, int64_t *duration_p) {
     const char *given = arguments_value(arguments, flag);
