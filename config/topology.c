@@ -3,6 +3,7 @@
 #include "config/job_keys.h"
 #include "config/overlap.h"
 #include "config/unsupported.h"
+#include "operators/alerts/alert.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
 
@@ -69,6 +70,7 @@ static void build(topology_t *self) {
     if (!document->root)
         return;
     self->plan = plan_new(&self->arena, "");
+    self->plan->executor = &alert_executor;
     if (self->hooks && self->hooks->prepare)
         self->hooks->prepare(self->hooks, self);
     for (size_t i = 0; i < document->root->count; i++) {

@@ -40,6 +40,8 @@ context_t *chain_context(const chain_t *self, const plan_node_t *node);
 void *chain_instance(const chain_t *self, const plan_node_t *node);
 // Opens the operators, and restores their state.
 bool chain_open(chain_t *self, tocsin_error_t *err);
+// Part of that: takes up the rows that an edit has left for its sinks, which the first dispatch delivers.
+bool chain_read_bequests(chain_t *self, store_t *store, tocsin_error_t *err);
 
 // Running. A turn is: push input or chain_dispatch, until there is no more; chain_flush; then sleep on
 // chain_watches until chain_next_wake.

@@ -1,6 +1,7 @@
 runtime_sources = files(
   'arena.c',
   'buffer.c',
+  'chain/bequests.c',
   'chain/ending.c',
   'chain/epoch.c',
   'chain/faults.c',
@@ -26,6 +27,7 @@ runtime_sources = files(
   'state/addresses.c',
   'state/budget.c',
   'state/deadline_heap.c',
+  'state/editions.c',
   'state/entry_index.c',
   'state/evicting.c',
   'state/folder.c',
@@ -43,6 +45,7 @@ runtime_sources = files(
   'state/store_memory.c',
   'state/stored.c',
   'state/stored_preview.c',
+  'state/stored_terms.c',
   'state/tallies.c',
   'state/walking.c',
   'text/ddl.c',

@@ -34,6 +34,11 @@ struct plan_node {
     // The shape of what it stores, in words that a user can compare: "keys (ip STRING); count(*)". State stored
     // under another signature is refused. NULL if it stores nothing.
     const char *signature;
+    // Optional: the signature in two halves. State with the same core is kept if parts were only added, or only
+    // removed.
+    const char *core;
+    strings_t parts;
+    const char *cargo;  // Optional: what the entries of its first table are, if to discard them loses rows.
     const char *detail; // For `explain`: what it does. It holds no secret.
     const char *bound;  // For `explain`: what limits its state. NULL if it has none.
 };
@@ -43,6 +48,14 @@ typedef struct {
     int64_t timeout;
     int64_t max_connections;
 } plan_metrics_t;
+
+// Sees to what a step still owes when an edit removes it, or changes who hears it. See state/stored_terms.h.
+struct stored_estate;
+typedef struct {
+    // Writes nothing for a node that can owe nothing.
+    void (*write_will)(const plan_t *plan, const plan_node_t *node, buffer_t *out);
+    bool (*execute)(const struct stored_estate *estate, tocsin_error_t *err);
+} plan_executor_t;
 
 struct plan {
     arena_t *arena; // Holds the plan and all that it points to.
@@ -55,6 +68,7 @@ struct plan {
     int64_t state_memory;                           // Not positive: the default.
     int64_t drain_timeout;                          // How long a job that is ending waits for its sinks.
     plan_metrics_t metrics;
+    const plan_executor_t *executor; // May be NULL.
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.
     size_t node_count;

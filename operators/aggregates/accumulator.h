@@ -21,6 +21,7 @@ struct accumulator {
     void (*merge)(const aggregate_t *aggregate, void *state, const void *later);
     // Borrows from the state and from `eval->scratch`. Overflow sets `eval->failed`, and the state stays usable.
     value_t (*result)(const aggregate_t *aggregate, const void *state, eval_t *eval);
+    // Always the same number of items, so that the state of an aggregate that was removed can be passed over.
     void (*save)(const aggregate_t *aggregate, const void *state, buffer_t *out);
     // Fills a zeroed state, which can be released even if `in->failed` is set.
     void (*load)(const aggregate_t *aggregate, void *state, unpacker_t *in);

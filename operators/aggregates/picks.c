@@ -109,6 +109,7 @@ static void save_pick(const aggregate_t *aggregate, const void *state, buffer_t 
         pack_nil(out);
         return;
     }
+    pack_array(out, 1 + aggregate->input_count);
     pack_integer(out, self->rank);
     for (size_t i = 0; i < aggregate->input_count; i++)
         pack_value(out, aggregate_input_type(aggregate, i), self->inputs[i]);
@@ -119,6 +120,7 @@ static void load_pick(const aggregate_t *aggregate, void *state, unpacker_t *in)
         return;
     arena_t scratch = {0};
     value_t inputs[AGGREGATE_MAX_INPUTS] = {0};
+    in->failed |= unpack_array(in) != 1 + aggregate->input_count;
     int64_t rank = unpack_integer(in);
     for (size_t i = 0; i < aggregate->input_count; i++)
         inputs[i] = unpack_value(in, aggregate_input_type(aggregate, i), &scratch);

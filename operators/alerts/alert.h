@@ -48,6 +48,8 @@ typedef struct {
 // One running instance. Its node's config is an alert_spec_t.
 typedef struct alert alert_t;
 extern const operator_t alert_operator;
+// For a plan, so that an edit resolves the alerts that it would leave firing.
+extern const plan_executor_t alert_executor;
 
 // Adds the node, and borrows what the spec points to, which lives in the plan's arena.
 plan_node_t *alert_plan(plan_t *plan, const char *name, const plan_node_t *input, const alert_spec_t *spec);

@@ -11,10 +11,10 @@
 enum { BRIEF_BYTES = 200 };
 
 // Receivers drop duplicates by this, so it must never change between releases.
-alert_id_t announce_id(const alert_t *self, text_t key, int64_t starts_at, int64_t ordinal) {
+alert_id_t announce_id_of(text_t job, text_t name, text_t key, int64_t starts_at, int64_t ordinal) {
     buffer_t identity = {0};
-    pack_string(&identity, text_of(context_host(self->ctx)->plan->name));
-    pack_string(&identity, text_of(self->name));
+    pack_string(&identity, job);
+    pack_string(&identity, name);
     pack_bytes(&identity, key);
     pack_integer(&identity, starts_at);
     pack_integer(&identity, ordinal);
@@ -22,6 +22,10 @@ alert_id_t announce_id(const alert_t *self, text_t key, int64_t starts_at, int64
     snprintf(id.text, sizeof id.text, "%016" PRIx64, (uint64_t)XXH3_64bits(identity.data, identity.size));
     buffer_free(&identity);
     return id;
+}
+
+alert_id_t announce_id(const alert_t *self, text_t key, int64_t starts_at, int64_t ordinal) {
+    return announce_id_of(text_of(context_host(self->ctx)->plan->name), text_of(self->name), key, starts_at, ordinal);
 }
 
 void announce(alert_t *self, const announcement_t *announcement, int64_t arrival) {

@@ -84,6 +84,12 @@ typedef struct {
     char text[17];
 } alert_id_t;
 
+// From a stored subject's fields, or a stored storm's: whether the sinks were told that it fires, and as what.
+// `ends_at` is set to the latest time that it knows.
+bool subject_read_announced(unpacker_t *in, announcement_t *firing, arena_t *arena);
+bool storm_read_announced(unpacker_t *in, announcement_t *firing, arena_t *arena);
+
+alert_id_t announce_id_of(text_t job, text_t name, text_t key, int64_t starts_at, int64_t ordinal);
 alert_id_t announce_id(const alert_t *self, text_t key, int64_t starts_at, int64_t ordinal);
 // Readies `eval` for the next two, whose results last until it is next begun. `row` may be NULL.
 void announce_focus(alert_t *self, text_t key, const value_t *row, int64_t now);

@@ -22,15 +22,21 @@ typedef struct {
 // No MessagePack starts with this byte, so the digest's ids are not those of any key.
 #define STORM_KEY TEXT("\xc1")
 
+static value_t digest_labels(value_t items[2]) {
+    items[0] = value_text(TEXT("digest"));
+    items[1] = value_text(TEXT("true"));
+    return value_items(items, 2);
+}
+
 static void announce_digest(alert_t *self, const storm_t *storm, int64_t ends_at) {
-    const value_t labels[] = {value_text(TEXT("digest")), value_text(TEXT("true"))};
+    value_t labels[2];
     announce(self,
              &(announcement_t){.key = STORM_KEY,
                                .starts_at = storm->digest_starts_at,
                                .ends_at = ends_at,
                                .ordinal = storm->digest_count,
                                .summary = buffer_text(&storm->digest_summary),
-                               .labels = value_items(labels, 2),
+                               .labels = digest_labels(labels),
                                .row = VALUE_NULL},
              context_now(self->ctx));
 }
@@ -156,6 +162,17 @@ static void release(void *owner, void *entry) {
     storm_t *storm = entry;
     buffer_free(&storm->sample);
     buffer_free(&storm->digest_summary);
+}
+
+bool storm_read_announced(unpacker_t *in, announcement_t *firing, arena_t *arena) {
+    storm_t storm = {0};
+    load(NULL, &storm, in);
+    bool is_firing = !in->failed && storm.digest_summary.size;
+    firing->labels = digest_labels(ARENA_NEW(arena, value_t, 2));
+    firing->starts_at = firing->ends_at = storm.digest_starts_at;
+    firing->ordinal = storm.digest_count;
+    release(NULL, &storm);
+    return is_firing;
 }
 
 state_table_t *storm_table(alert_t *self) {

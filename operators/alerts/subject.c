@@ -89,9 +89,7 @@ static void load_row(alert_t *self, subject_t *subject, unpacker_t *in, arena_t 
     subject_keep_row(self, subject, row);
 }
 
-void subject_load(void *owner, void *entry, unpacker_t *in) {
-    alert_t *self = owner;
-    subject_t *subject = entry;
+static void load_life(subject_t *subject, unpacker_t *in) {
     int64_t phase = unpack_integer(in);
     int64_t flags = unpack_integer(in);
     in->failed |= phase < PHASE_QUIET || phase > PHASE_FIRING;
@@ -104,7 +102,22 @@ void subject_load(void *owner, void *entry, unpacker_t *in) {
     subject->awaits_clock = flags & FLAG_AWAITS_CLOCK;
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++)
         *(int64_t *)((char *)&subject->life + stored_numbers[i]) = unpack_integer(in);
+}
 
+bool subject_read_announced(unpacker_t *in, announcement_t *firing, arena_t *arena) {
+    subject_t subject = {0};
+    load_life(&subject, in);
+    firing->labels = unpack_value(in, &alert_labels_type, arena);
+    firing->starts_at = subject.life.starts_at;
+    firing->ends_at = subject.life.newest;
+    firing->ordinal = subject.life.ordinal;
+    return !in->failed && subject.life.phase == PHASE_FIRING && !subject.is_folded && !subject.life.is_unannounced;
+}
+
+void subject_load(void *owner, void *entry, unpacker_t *in) {
+    alert_t *self = owner;
+    subject_t *subject = entry;
+    load_life(subject, in);
     arena_t arena = {0};
     value_t labels = unpack_value(in, &alert_labels_type, &arena);
     if (!labels.null)

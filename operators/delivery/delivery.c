@@ -37,6 +37,7 @@ plan_node_t *delivery_plan(plan_t *plan, const sink_request_t *request, const re
     plan_node_t *node = outbox_plan(plan, request, &courier_operator, spec, keys->delivery, problems);
     // A queue suits any schema and any address. Another type of receiver might refuse its rows.
     node->signature = arena_printf(plan->arena, "queue for %s", recipient->name);
+    node->cargo = "its undelivered rows";
     node->detail = recipient->name;
     if (spec->address_count > 1)
         node->detail = arena_printf(plan->arena, "%s, %zu instances", recipient->name, spec->address_count);

@@ -7,7 +7,7 @@ cell_layout_t cell_layout(const aggregate_call_t *calls, size_t count, arena_t *
         offsets[i] = size;
         size += calls[i].aggregate->accumulator.size;
     }
-    return (cell_layout_t){calls, count, offsets, size};
+    return (cell_layout_t){calls, count, offsets, size, NULL};
 }
 
 static void *state_of(const cell_layout_t *layout, const cell_t *self, size_t call) {
@@ -65,6 +65,7 @@ const aggregate_call_t *cell_results(const cell_layout_t *layout, const cell_t *
 }
 
 void cell_save(const cell_layout_t *layout, const cell_t *self, buffer_t *out) {
+    editions_stamp(layout->editions, out);
     pack_integer(out, self->sequence);
     pack_integer(out, self->time);
     if (self->newest == self->time)
@@ -77,7 +78,7 @@ void cell_save(const cell_layout_t *layout, const cell_t *self, buffer_t *out) {
     }
 }
 
-void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
+static void load_current(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
     self->sequence = unpack_integer(in);
     self->time = unpack_integer(in);
     self->newest = unpack_nil(in) ? self->time : unpack_integer(in);
@@ -85,6 +86,20 @@ void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
         const aggregate_t *aggregate = layout->calls[i].aggregate;
         aggregate->accumulator.load(aggregate, state_of(layout, self, i), in);
     }
+}
+
+void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
+    enum { LEADING_ITEMS = 3 };
+    const edition_t *earlier = editions_read_stamp(layout->editions, in);
+    if (!earlier) {
+        load_current(layout, self, in);
+        return;
+    }
+    editions_copy(layout->editions, in, LEADING_ITEMS);
+    editions_recast(layout->editions, *earlier, editions_current(layout->editions), in);
+    unpacker_t recast = {buffer_text(&layout->editions->recast), in->failed};
+    load_current(layout, self, &recast);
+    in->failed |= recast.failed || recast.rest.size;
 }
 
 void cell_clear(const cell_layout_t *layout, cell_t *self) {

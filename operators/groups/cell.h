@@ -3,6 +3,7 @@
 
 #include "operators/aggregates/accumulator.h"
 #include "runtime/record.h"
+#include "runtime/state/editions.h"
 
 // Each call's state follows it.
 typedef struct {
@@ -15,7 +16,8 @@ typedef struct {
     const aggregate_call_t *calls;
     size_t call_count;
     const size_t *offsets;
-    size_t size; // Of a cell with its states.
+    size_t size;          // Of a cell with its states.
+    editions_t *editions; // Of one instance, to save and load.
 } cell_layout_t;
 
 typedef enum { CELL_SMALL = 1, CELL_LARGE = 2, CELL_WHOLE = CELL_SMALL | CELL_LARGE } cell_part_t;

@@ -1,6 +1,7 @@
 // Plans a GROUP BY: picks its shape, and describes the node.
 #include "operators/groups/grouper.h"
 
+#include "operators/aggregates/stored_call.h"
 #include "runtime/text/units.h"
 
 static const char *const mode_names[] = {
@@ -19,6 +20,14 @@ static void *copy_array(arena_t *arena, const void *items, size_t count, size_t 
     return count ? arena_copy(arena, items, count * size) : NULL;
 }
 
+static const edition_wish_t *list_fields(arena_t *arena, const schema_t *input, const group_spec_t *spec) {
+    edition_wish_t *fields = ARENA_NEW(arena, edition_wish_t, spec->call_count + 1);
+    for (size_t i = 0; i < spec->call_count; i++)
+        fields[i] = (edition_wish_t){stored_call_name(arena, &spec->calls[i], input),
+                                     .blank = stored_call_blank(arena, spec->calls[i].aggregate)};
+    return fields;
+}
+
 static const group_config_t *configure(arena_t *arena, const schema_t *input, const group_spec_t *given) {
     group_config_t *config = ARENA_NEW(arena, group_config_t, 1);
     group_spec_t *spec = &config->spec;
@@ -29,6 +38,7 @@ static const group_config_t *configure(arena_t *arena, const schema_t *input, co
     bool is_windowed = spec->window.kind != WINDOW_NONE;
     config->input = input;
     config->layout = cell_layout(spec->calls, spec->call_count, arena);
+    config->fields = list_fields(arena, input, spec);
     config->reach = window_reach(&spec->window);
     config->closes = is_windowed && spec->window.follows_watermark && spec->mode != OUTPUT_COMPLETE;
     config->is_eager = spec->mode == OUTPUT_UPDATE && spec->trigger == 0;
@@ -100,6 +110,11 @@ static void describe(plan_node_t *node, const group_config_t *config, arena_t *a
     buffer_t text = {0};
     write_grouping(config, true, arena, &text);
     node->signature = arena_printf(arena, "%s, in %s", buffer_string(&text), config->shape->name);
+    group_config_t bare = *config;
+    bare.spec.call_count = text.size = 0;
+    write_grouping(&bare, true, arena, &text);
+    node->core = arena_printf(arena, "%s, in %s", buffer_string(&text), config->shape->name);
+    node->parts = editions_list_names(arena, config->fields, spec->call_count);
     text.size = 0;
     write_grouping(config, false, arena, &text);
     if (spec->mode != OUTPUT_APPEND && spec->trigger)

@@ -18,15 +18,21 @@ static const state_class_t changed_class = {.save = save_nothing, .load = load_n
 
 static void *open_grouper(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
     unpacker_t in = {.rest = context_restored(ctx)};
+    const group_config_t *config = node->config;
+    editions_t editions = {0};
+    if (!editions_open(&editions, config->fields, config->spec.call_count, &in, err))
+        return NULL;
     int64_t oldest_change = in.rest.size ? unpack_integer(&in) : TIME_NEVER;
     int64_t table_time = in.rest.size ? unpack_integer(&in) : TIME_MIN;
     if (in.failed) {
         tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored state is damaged");
+        editions_free(&editions);
         return NULL;
     }
-    const group_config_t *config = node->config;
     grouper_t *self = memory_alloc(sizeof *self);
     *self = (grouper_t){.config = *config, .ctx = ctx, .oldest_change = oldest_change, .table_time = table_time};
+    self->editions = editions;
+    self->config.layout.editions = &self->editions;
     self->entries = context_table(ctx, &config->shape->state, config->shape->entry_size + config->layout.size, self);
     self->changed = context_table(ctx, &changed_class, 0, self);
     self->merged = memory_zalloc(1, config->layout.size);
@@ -36,6 +42,7 @@ static void *open_grouper(const plan_node_t *node, context_t *ctx, tocsin_error_
 
 static void close_grouper(void *object) {
     grouper_t *self = object;
+    editions_free(&self->editions);
     buffer_free(&self->key);
     eval_free(&self->eval);
     free(self->merged);
@@ -114,9 +121,10 @@ static void on_end(void *object) {
         grouper_emit_rest(self);
 }
 
-// Only complete mode has one instance, and so can store something beside its tables.
+// Only complete mode has one instance, and so can store something of its own beside its tables.
 static void on_snapshot(void *object, buffer_t *out) {
     const grouper_t *self = object;
+    editions_save(&self->editions, out);
     if (self->config.spec.mode == OUTPUT_COMPLETE) {
         pack_integer(out, self->oldest_change);
         pack_integer(out, self->table_time);

@@ -36,6 +36,7 @@ typedef struct {
     const schema_t *input;
     const group_shape_t *shape;
     cell_layout_t layout;
+    const edition_wish_t *fields; // For each call.
     int64_t reach;
     bool closes;    // The watermark closes windows, and rows can be late.
     bool is_eager;  // Update mode with no trigger.
@@ -45,6 +46,7 @@ typedef struct {
 struct grouper {
     group_config_t config;
     context_t *ctx;
+    editions_t editions;
     state_table_t *entries;
     state_table_t *changed; // In update mode, the keys of the entries that wait for the trigger.
     buffer_t key;

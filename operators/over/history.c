@@ -2,6 +2,7 @@
 // there are, and a split or a drop rewrites no neighbour. The list of slots is built from those links on first use.
 #include "operators/over/history.h"
 
+#include "operators/over/recast.h"
 #include "runtime/memory.h"
 
 #include <assert.h>
@@ -91,7 +92,7 @@ static state_key_t page_key(const trail_t *self, int64_t id) {
     buffer_t *key = &self->shelf->page_key;
     key->size = 0;
     buffer_append_text(key, self->shelf->key);
-    pack_integer(key, (int64_t)self->track->index);
+    pack_integer(key, recast_track_id(&self->shelf->editions, self->track));
     pack_integer(key, id);
     return (state_key_t){buffer_text(key), self->shelf->key.size};
 }
@@ -301,16 +302,14 @@ void history_free(history_t *self, const track_t *track) {
 }
 
 static void save_page(void *owner, const void *entry, buffer_t *out) {
-    (void)owner;
     const page_t *page = entry;
+    editions_stamp(&((const shelf_t *)owner)->editions, out);
     pack_integer(out, (int64_t)page->track->index);
     pack_integer(out, page->previous);
     chunk_save(&page->chunk, page->track, out);
 }
 
-static void load_page(void *owner, void *entry, unpacker_t *in) {
-    shelf_t *shelf = owner;
-    page_t *page = entry;
+static void load_current_page(shelf_t *shelf, page_t *page, unpacker_t *in) {
     size_t index = (size_t)unpack_counter(in);
     page->previous = unpack_counter(in);
     if (index < shelf->layout->track_count) {
@@ -318,6 +317,29 @@ static void load_page(void *owner, void *entry, unpacker_t *in) {
         chunk_load(&page->chunk, page->track, in, &shelf->scratch);
     }
     in->failed |= page->chunk.count == 0;
+}
+
+// A page whose track is gone is left with none.
+static void load_page(void *owner, void *entry, unpacker_t *in) {
+    shelf_t *shelf = owner;
+    const edition_t *earlier = editions_read_stamp(&shelf->editions, in);
+    if (!earlier) {
+        load_current_page(shelf, entry, in);
+        return;
+    }
+    unpacker_t recast = recast_page(&shelf->editions, earlier, in);
+    if (recast.rest.size)
+        load_current_page(shelf, entry, &recast);
+    in->failed |= recast.failed || recast.rest.size;
+}
+
+static void remove_if_stray(void *pages, const void *entry) {
+    if (!((const page_t *)entry)->track)
+        state_remove(pages, entry);
+}
+
+void history_sweep(shelf_t *shelf) {
+    state_each(shelf->pages, remove_if_stray, shelf->pages);
 }
 
 static void release_page(void *owner, void *entry) {

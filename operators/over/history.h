@@ -18,6 +18,7 @@ typedef struct {
 // What the histories of one operator instance share.
 typedef struct {
     const over_layout_t *layout;
+    editions_t editions;
     state_table_t *pages;
     text_t key;    // Of the key in hand.
     uint64_t turn; // Counts the operator's callbacks: a pointer to a page is good for one.
@@ -67,6 +68,8 @@ void history_load(history_t *self, const track_t *track, unpacker_t *in, arena_t
 // Leaves the pages in their table.
 void history_free(history_t *self, const track_t *track);
 
+// Removes the pages of tracks that an edit has removed.
+void history_sweep(shelf_t *shelf);
 // The table of pages, whose owner is the shelf.
 extern const state_class_t history_page_class;
 extern const size_t history_page_size;

@@ -1,6 +1,8 @@
 #include "operators/over/layout.h"
 
+#include "operators/aggregates/stored_call.h"
 #include "operators/over/partition.h"
+#include "operators/over/recast.h"
 #include "operators/over/slider.h"
 #include "runtime/text/units.h"
 
@@ -145,15 +147,19 @@ static void write_frame(frame_t frame, bool with_length, buffer_t *out) {
     }
 }
 
+static void write_extent(const over_layout_t *self, const over_call_t *call, bool with_length, buffer_t *out) {
+    frame_t frame = frame_of(call);
+    if (call->kind == OVER_AGGREGATE)
+        write_frame(frame, with_length, out);
+    if (frame.is_range && self->spec.resolution)
+        buffer_printf(out, " in buckets of %s", duration_label(self->spec.resolution).text);
+}
+
 static void write_calls(arena_t *arena, const over_layout_t *self, bool with_lengths, buffer_t *out) {
     buffer_printf(out, "keys (%s)", columns_describe(arena, self->input, self->spec.keys));
     for (const over_call_t *call = self->spec.calls; call < self->spec.calls + self->spec.call_count; call++) {
-        frame_t frame = frame_of(call);
         buffer_printf(out, "; %s", call->call.text);
-        if (call->kind == OVER_AGGREGATE)
-            write_frame(frame, with_lengths, out);
-        if (frame.is_range && self->spec.resolution)
-            buffer_printf(out, " in buckets of %s", duration_label(self->spec.resolution).text);
+        write_extent(self, call, with_lengths, out);
     }
 }
 
@@ -184,6 +190,22 @@ static const char *describe_bound(arena_t *arena, const over_layout_t *self) {
     return self->spec.keys.count ? "none: every key ever seen" : "the frames of one key";
 }
 
+static strings_t list_parts(arena_t *arena, const over_layout_t *self) {
+    const char **parts = ARENA_NEW(arena, const char *, self->spec.call_count);
+    for (size_t i = 0; i < self->spec.call_count; i++) {
+        const over_call_t *call = &self->spec.calls[i];
+        buffer_t out = {0};
+        buffer_append_string(&out, call->kind == OVER_AGGREGATE ? stored_call_name(arena, &call->call, self->input)
+                                                                : call->call.text);
+        if (call->kind == OVER_LAG)
+            buffer_printf(&out, " of %s%s", editions_name_column(arena, self->input, call->lag.column),
+                          call->lag.ignore_nulls ? " unless NULL" : "");
+        write_extent(self, call, false, &out);
+        parts[i] = arena_take_string(arena, &out);
+    }
+    return (strings_t){parts, self->spec.call_count};
+}
+
 static void describe(arena_t *arena, const over_layout_t *self, plan_node_t *node) {
     buffer_t out = {0};
     write_calls(arena, self, true, &out);
@@ -192,6 +214,8 @@ static void describe(arena_t *arena, const over_layout_t *self, plan_node_t *nod
     for (size_t i = 0; i < self->track_count; i++)
         write_stored_types(arena, self, &self->tracks[i], &out);
     node->signature = arena_take_string(arena, &out);
+    node->core = columns_describe(arena, self->input, self->spec.keys);
+    node->parts = list_parts(arena, self);
     node->bound = describe_bound(arena, self);
 }
 
@@ -206,6 +230,7 @@ plan_node_t *over_plan(plan_t *plan, const char *owner, const plan_node_t *input
     layout->spec.calls = arena_copy(arena, spec->calls, spec->call_count * sizeof *spec->calls);
     for (size_t i = 0; i < spec->call_count; i++)
         add_call(arena, layout, i);
+    recast_plan(layout, arena);
 
     size_t width = input->schema->field_count;
     bool *reads = ARENA_NEW(arena, bool, width);

@@ -7,6 +7,7 @@
 
 #include "operators/aggregates/accumulator.h"
 #include "operators/over/over.h"
+#include "runtime/state/editions.h"
 
 typedef enum {
     METHOD_LAG,
@@ -52,6 +53,7 @@ typedef struct {
     measure_t *measures;
     size_t measure_count;
     size_t history_offset; // In a key's entry.
+    size_t first_field;    // Among the layout's.
 } track_t;
 
 typedef struct {
@@ -59,6 +61,8 @@ typedef struct {
     const schema_t *input;
     track_t *tracks;
     size_t track_count;
+    edition_wish_t *fields; // All that is stored: see recast.h.
+    size_t field_count;
     size_t entry_size;
     size_t scratch_size;
     int64_t reach;   // No RANGE frame needs a row for longer than this.

@@ -1,6 +1,7 @@
 // The operator: it finds a row's key, emits the answers, and decides how long the key lives.
 #include "operators/over/partition.h"
 
+#include "operators/over/recast.h"
 #include "runtime/exhibit.h"
 #include "runtime/memory.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     shelf_t shelf;
     over_answers_t answers;
     buffer_t key;
+    bool has_stray_pages;
 } over_t;
 
 // False if the job has failed.
@@ -131,16 +133,28 @@ static void retime(void *object, const void *entry) {
 // An edit may have shortened the frames or the ttl, or set one.
 static void on_start(void *object) {
     over_t *self = object;
+    if (self->has_stray_pages)
+        history_sweep(&self->shelf);
+    self->has_stray_pages = false;
     if (self->layout->range_only || self->layout->spec.ttl != TIME_NEVER)
         state_each(self->partitions, retime, self);
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
+    editions_stamp(&((over_t *)owner)->shelf.editions, out);
     partition_save(entry, ((over_t *)owner)->layout, out);
 }
 
 static void load(void *owner, void *entry, unpacker_t *in) {
-    partition_load(entry, &((over_t *)owner)->shelf, in);
+    shelf_t *shelf = &((over_t *)owner)->shelf;
+    const edition_t *earlier = editions_read_stamp(&shelf->editions, in);
+    unpacker_t recast = earlier ? recast_partition(&shelf->editions, earlier, in) : (unpacker_t){0};
+    partition_load(entry, shelf, earlier ? &recast : in);
+    in->failed |= recast.failed || recast.rest.size;
+}
+
+static void on_snapshot(void *object, buffer_t *out) {
+    editions_save(&((const over_t *)object)->shelf.editions, out);
 }
 
 static void release(void *owner, void *entry) {
@@ -148,11 +162,15 @@ static void release(void *owner, void *entry) {
 }
 
 static void *open_over(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    (void)err;
     static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
     const over_layout_t *layout = node->config;
+    editions_t editions = {0};
+    if (!editions_open(&editions, layout->fields, layout->field_count, &(unpacker_t){.rest = context_restored(ctx)},
+                       err))
+        return NULL;
     over_t *self = memory_alloc(sizeof *self);
-    *self = (over_t){.layout = layout, .ctx = ctx, .shelf.layout = layout};
+    *self = (over_t){.layout = layout, .ctx = ctx, .shelf = {.layout = layout, .editions = editions}};
+    self->has_stray_pages = editions.is_edited && recast_has_lost_track(&editions);
     self->partitions = context_table(ctx, &kind, layout->entry_size, self);
     self->shelf.pages = context_table(ctx, &history_page_class, history_page_size, &self->shelf);
     self->answers.values = memory_zalloc(node->schema->field_count, sizeof(value_t));
@@ -172,6 +190,7 @@ static void close_over(void *object) {
     eval_free(&self->answers.eval);
     buffer_free(&self->shelf.page_key);
     buffer_free(&self->shelf.spare);
+    editions_free(&self->shelf.editions);
     arena_free(&self->shelf.scratch);
     buffer_free(&self->key);
     free(self);
@@ -218,4 +237,5 @@ const operator_t over_operator = {.name = "over",
                                   .close = close_over,
                                   .record = on_record,
                                   .poll = on_start,
+                                  .snapshot = on_snapshot,
                                   .exhibit = exhibit_over};

@@ -3,6 +3,7 @@
 
 #include "runtime/exhibit.h"
 #include "runtime/memory.h"
+#include "runtime/state/editions.h"
 #include "runtime/text/units.h"
 
 #include <endian.h>
@@ -14,12 +15,14 @@ enum { LARGEST_BATCH = 100000 };
 typedef struct {
     int64_t trigger;
     int time_column;
+    const edition_wish_t *fields; // For each column.
 } delay_config_t;
 
 typedef struct {
     const schema_t *schema;
     delay_config_t config;
     context_t *ctx;
+    editions_t editions;
     state_table_t *rows;
     int64_t next_number;
     int64_t batch_start;     // The number of the batch's first row.
@@ -92,19 +95,31 @@ static int64_t microbatch_hold(void *object, int64_t watermark) {
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
+    const delay_t *self = owner;
     const record_t *kept = entry;
     pack_integer(out, kept->time);
     pack_integer(out, kept->arrival);
-    pack_row(out, ((delay_t *)owner)->schema, kept->values);
+    editions_stamp(&self->editions, out);
+    for (size_t i = 0; i < self->schema->field_count; i++)
+        pack_value(out, self->schema->fields[i].type, kept->values[i]);
 }
 
 static void load(void *owner, void *entry, unpacker_t *in) {
-    const schema_t *schema = ((delay_t *)owner)->schema;
+    delay_t *self = owner;
+    const schema_t *schema = self->schema;
     record_t *kept = entry;
     arena_t arena = {0};
     kept->time = unpack_integer(in);
     kept->arrival = unpack_integer(in);
-    kept->values = row_clone(schema, unpack_row(in, schema, &arena));
+    const edition_t *earlier = editions_read_stamp(&self->editions, in);
+    if (earlier)
+        editions_recast(&self->editions, *earlier, editions_current(&self->editions), in);
+    unpacker_t recast = {.rest = buffer_text(&self->editions.recast)};
+    value_t *row = ARENA_NEW(&arena, value_t, schema->field_count + 1);
+    for (size_t i = 0; i < schema->field_count; i++)
+        row[i] = unpack_value(earlier ? &recast : in, schema->fields[i].type, &arena);
+    in->failed |= recast.failed;
+    kept->values = row_clone(schema, row);
     arena_free(&arena);
 }
 
@@ -115,12 +130,12 @@ static void release(void *owner, void *entry) {
 
 static void snapshot(void *object, buffer_t *out) {
     const delay_t *self = object;
+    editions_save(&self->editions, out);
     pack_integer(out, self->next_number);
     pack_integer(out, self->batch_start);
 }
 
 static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    (void)err;
     static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
     delay_t *self = memory_alloc(sizeof *self);
     *self = (delay_t){.schema = node->schema,
@@ -128,10 +143,19 @@ static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t 
                       .ctx = ctx,
                       .batch_watermark = TIME_MIN};
     unpacker_t in = {.rest = context_restored(ctx)};
+    if (!editions_open(&self->editions, self->config.fields, self->schema->field_count, &in, err)) {
+        free(self);
+        return NULL;
+    }
     self->next_number = unpack_integer(&in);
     self->batch_start = unpack_integer(&in);
     self->rows = context_table(ctx, &kind, sizeof(record_t), self);
     return self;
+}
+
+static void close_delay(void *object) {
+    editions_free(&((delay_t *)object)->editions);
+    free(object);
 }
 
 static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
@@ -148,7 +172,7 @@ static const exhibit_t *exhibit_delay(const plan_node_t *node, arena_t *arena) {
 static const operator_t reorder_operator = {.name = "reorder",
                                             .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_FLUSHES,
                                             .open = open_delay,
-                                            .close = free,
+                                            .close = close_delay,
                                             .record = reorder_record,
                                             .snapshot = snapshot,
                                             .exhibit = exhibit_delay};
@@ -156,7 +180,7 @@ static const operator_t reorder_operator = {.name = "reorder",
 static const operator_t microbatch_operator = {.name = "microbatch",
                                                .traits = OPERATOR_KEYED,
                                                .open = open_delay,
-                                               .close = free,
+                                               .close = close_delay,
                                                .record = microbatch_record,
                                                .hold = microbatch_hold,
                                                .end = emit_batch,
@@ -166,9 +190,18 @@ static const operator_t microbatch_operator = {.name = "microbatch",
 
 static plan_node_t *add_delay(plan_t *plan, const char *owner, const plan_node_t *input, const operator_t *op,
                               delay_config_t config) {
+    size_t width = input->schema->field_count;
+    edition_wish_t *fields = ARENA_NEW(plan->arena, edition_wish_t, width + 1);
+    for (size_t i = 0; i < width; i++)
+        fields[i] = (edition_wish_t){editions_name_column(plan->arena, input->schema, (int)i), .blank = EDITION_NULL};
+    config.fields = fields;
     plan_node_t *node = plan_add(plan, owner, op, arena_copy(plan->arena, &config, sizeof config), input->schema);
     plan_connect(plan, node, input);
     node->signature = arena_printf(plan->arena, "rows (%s)", schema_describe(plan->arena, input->schema));
+    node->core = "rows";
+    node->parts = editions_list_names(plan->arena, fields, width);
+    node->cargo =
+        op == &reorder_operator ? "the rows that wait to be put in order" : "the rows that wait for its trigger";
     return node;
 }
 

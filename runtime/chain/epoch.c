@@ -110,6 +110,7 @@ void chain_begin_snapshot(chain_t *self) {
     buffer_t value = {0};
     self->expects_marker = false;
     self->is_snapshotting = true;
+    batch_absorb(&self->snapshot.batch, &self->delivered_bequests);
     self->saved_count = 0;
     for (size_t i = 0; i < self->context_count; i++) {
         context_t *context = self->contexts[i];

@@ -83,6 +83,8 @@ struct chain {
     size_t congested_count;
     tocsin_error_t failure;
 
+    buffer_t bequests;
+    batch_t delivered_bequests; // Their deletion, for the next snapshot.
     snapshot_t snapshot;
     unsigned staging; // Of all its contexts.
     bool expects_marker, is_snapshotting;
@@ -93,6 +95,7 @@ static inline bool context_is(const context_t *self, unsigned traits) {
     return self->node->traits & traits;
 }
 
+void chain_deliver_bequests(chain_t *self, int64_t now);
 // An input as a receiver.
 receiver_t port_receiver(port_t *self);
 // Every input has ended: fires what is due, ends the operator and says so downstream.

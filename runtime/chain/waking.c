@@ -155,6 +155,8 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
     if (self->poller_count == 0)
         return;
     int64_t now = context_now(self->pollers[0]);
+    if (self->bequests.size)
+        chain_deliver_bequests(self, now);
     for (size_t i = 0; i < self->poller_count; i++) {
         context_t *poller = self->pollers[i];
         bool is_ready = watches && poller->watch_slot != SIZE_MAX && watches[poller->watch_slot].revents;

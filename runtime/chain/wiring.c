@@ -30,6 +30,8 @@ void chain_destroy(chain_t **self_p) {
         buffer_free(&context->saved);
     }
     snapshot_free(&self->snapshot);
+    buffer_free(&self->bequests);
+    batch_free(&self->delivered_bequests);
     arena_free(&self->arena);
     free(self);
     *self_p = NULL;
@@ -181,7 +183,7 @@ bool chain_open(chain_t *self, tocsin_error_t *err) {
     for (size_t i = 0; i < self->context_count; i++)
         if (!open_operator(self->contexts[i], err))
             return tocsin_error_wrap(err, "%s", self->contexts[i]->node->owner);
-    return true;
+    return chain_read_bequests(self, self->host->store, err);
 }
 
 const host_t *context_host(const context_t *self) {

@@ -2,6 +2,7 @@
 
 #include "runtime/log.h"
 #include "runtime/pack.h"
+#include "runtime/state/stored_terms.h"
 #include "runtime/text/suggest.h"
 
 #include <inttypes.h>
@@ -19,6 +20,8 @@ typedef struct {
     const char *name;
     const char *owner;
     const char *signature; // May be NULL.
+    stored_terms_t terms;
+    stored_notes_t notes;
 } stored_node_t;
 
 typedef struct {
@@ -103,7 +106,7 @@ static bool read_node(void *context, text_t key, text_t value, tocsin_error_t *e
     node.signature = is_signed ? arena_string(&self->arena, signature) : NULL;
     self->nodes = arena_grow(&self->arena, self->nodes, self->node_count, sizeof *self->nodes);
     self->nodes[self->node_count++] = node;
-    return true;
+    return stored_terms_read(self->store, node.name, &self->arena, &self->nodes[self->node_count - 1].terms, err);
 }
 
 static const stored_node_t *find_stored(const adoption_t *self, const char *name) {
@@ -153,6 +156,8 @@ static const char *conflict_of(const adoption_t *self, const stored_node_t *stor
     const plan_node_t *node = find_planned(self, stored->name);
     if (node && !node->signature)
         return "no state";
+    if (node && node->core && stored->terms.core)
+        return stored_terms_allow(&stored->terms, node) ? NULL : node->signature;
     if (node)
         return strcmp(node->signature, stored->signature) != 0 ? node->signature : NULL;
     for (size_t i = 0; i < self->plan->node_count; i++) {
@@ -232,7 +237,9 @@ static bool discard(adoption_t *self, const char *name, tocsin_error_t *err) {
 // A node with no signature is recorded too: it may store a watermark or a position, which must go when it does.
 static void record(adoption_t *self, const plan_node_t *node) {
     const stored_node_t *stored = find_stored(self, node->name);
-    if (stored && !is_discarded(self, stored) && (stored->signature || !node->signature))
+    bool is_kept = stored && !is_discarded(self, stored);
+    stored_terms_record(self->plan, node, is_kept ? &stored->terms : &(stored_terms_t){0}, &self->batch);
+    if (is_kept && (!node->signature || (stored->signature && strcmp(stored->signature, node->signature) == 0)))
         return;
     batch_put(&self->batch, catalog_key(self, node->name), TEXT(""));
     self->value.size = 0;
@@ -259,6 +266,25 @@ static bool check(adoption_t *self, int64_t *epoch_p, tocsin_error_t *err) {
     return check_signatures(self, err);
 }
 
+// After the discards in the batch, since a sink that is reset may be left rows too.
+static bool settle_estates(adoption_t *self, arena_t *arena, tocsin_error_t *err) {
+    for (stored_node_t *stored = self->nodes; stored && stored < self->nodes + self->node_count; stored++) {
+        const stored_estate_t estate = {.store = self->store,
+                                        .plan = self->plan,
+                                        .name = stored->name,
+                                        .owner = stored->owner,
+                                        .terms = stored->terms,
+                                        .heir = is_discarded(self, stored) ? NULL : find_planned(self, stored->name),
+                                        .is_reset = is_reset(self, stored->owner),
+                                        .batch = &self->batch,
+                                        .arena = arena,
+                                        .notes = &stored->notes};
+        if (!conflict_of(self, stored) && !stored_estate_settle(&estate, err))
+            return false;
+    }
+    return true;
+}
+
 static bool apply(adoption_t *self, tocsin_error_t *err) {
     for (size_t i = 0; i < self->node_count; i++) {
         if (is_discarded(self, &self->nodes[i]) && !discard(self, self->nodes[i].name, err))
@@ -266,6 +292,8 @@ static bool apply(adoption_t *self, tocsin_error_t *err) {
     }
     for (size_t i = 0; i < self->plan->node_count; i++)
         record(self, self->plan->nodes[i]);
+    if (!settle_estates(self, &self->arena, err))
+        return false;
     if (self->batch.count && !self->store->write(self->store, &self->batch, err))
         return false;
     for (size_t i = 0; i < self->node_count; i++) {
@@ -273,6 +301,9 @@ static bool apply(adoption_t *self, tocsin_error_t *err) {
         if (stored->signature && is_discarded(self, stored))
             log_write(LOG_LEVEL_INFO, stored->owner, "discarded its stored state (%s), %s", stored->name,
                       is_reset(self, stored->owner) ? "as asked" : "which the topology no longer uses");
+        for (size_t j = 0; j < stored->notes.count; j++)
+            log_write(stored->notes.items[j].is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, stored->owner, "%s",
+                      stored->notes.items[j].text);
     }
     return true;
 }
@@ -302,10 +333,11 @@ static stored_verdict_t judge_stored(const adoption_t *self, const stored_node_t
     stored_verdict_t verdict = {.owner = arena_string(arena, text_of(stored->owner)),
                                 .name = arena_string(arena, text_of(stored->name)),
                                 .stored = arena_string(arena, text_of(stored->signature)),
-                                .planned = conflict_of(self, stored)};
+                                .planned = conflict_of(self, stored),
+                                .notes = stored->notes};
     verdict.fate = verdict.planned ? FATE_REFUSED : is_discarded(self, stored) ? FATE_DISCARDED : FATE_KEPT;
     if (verdict.fate == FATE_KEPT)
-        verdict.planned = verdict.stored;
+        verdict.planned = find_planned(self, stored->name)->signature;
     return verdict;
 }
 
@@ -317,7 +349,8 @@ static void list_verdicts(const adoption_t *self, arena_t *arena, stored_verdict
         const plan_node_t *node = self->plan->nodes[i];
         const stored_node_t *stored = find_stored(self, node->name);
         if (node->signature && !(stored && stored->signature))
-            add_verdict(verdicts, arena, (stored_verdict_t){node->owner, node->name, FATE_NEW, NULL, node->signature});
+            add_verdict(verdicts, arena,
+                        (stored_verdict_t){node->owner, node->name, FATE_NEW, .planned = node->signature});
     }
 }
 
@@ -326,7 +359,7 @@ bool stored_judge(store_t *store, const plan_t *plan, arena_t *arena, stored_ver
     adoption_t self = {.store = store, .plan = plan};
     int64_t epoch = 0;
     *verdicts = (stored_verdicts_t){0};
-    bool is_read = read_catalog(&self, &epoch, err);
+    bool is_read = read_catalog(&self, &epoch, err) && settle_estates(&self, arena, err);
     if (is_read)
         list_verdicts(&self, arena, verdicts);
     bool ok = is_read && check_signatures(&self, err);

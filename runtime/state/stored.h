@@ -8,12 +8,14 @@ enum { STORED_FORMAT = 1 };
 
 // A node's keys are its name, a NUL, one of these, and then what that kind adds.
 typedef enum {
+    STORED_BEQUEST = 'b',   // Of a sink: a row's id. See chain/bequests.c.
     STORED_TALLY = 'c',     // Key group and table.
     STORED_DEADLINE = 'd',  // Time, table and key.
     STORED_ENTRY = 'e',     // Key group, table and key.
     STORED_LEDGER = 'k',    // One of c, d, e and u, and what that adds.
     STORED_OWN = 'o',       // What the operator's `snapshot` wrote.
     STORED_SIGNATURE = 's', // With the node's owner.
+    STORED_TERMS = 't',     // See stored_terms.h.
     STORED_UNDO = 'u',      // The lane, and a number that counts down.
     STORED_WATERMARK = 'w', // The lane, in decimal.
 } stored_kind_t;
@@ -32,6 +34,17 @@ bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t 
 
 typedef enum { FATE_KEPT, FATE_NEW, FATE_DISCARDED, FATE_REFUSED } stored_fate_t;
 
+// A consequence of an edit, in words that suit both a preview and a log.
+typedef struct {
+    const char *text;
+    bool is_warning;
+} stored_note_t;
+
+typedef struct {
+    stored_note_t *items;
+    size_t count;
+} stored_notes_t;
+
 // What a start would do with one stateful step.
 typedef struct {
     const char *owner;
@@ -39,6 +52,7 @@ typedef struct {
     stored_fate_t fate;
     const char *stored;  // Its signature: NULL if it is new.
     const char *planned; // NULL if it is discarded.
+    stored_notes_t notes;
 } stored_verdict_t;
 
 typedef struct {

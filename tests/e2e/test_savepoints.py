@@ -177,8 +177,8 @@ def test_mistakes_get_a_plain_message(tocsin):
     assert "no checkpoint in" in tocsin.run("savepoint", "job.toml", "x", status=1).stderr
     saved_at_10_of_20(tocsin)
     job = start(tocsin)
-    for path, status, expected in [("job.toml", 2, "is not a savepoint, so it was left alone"), ("state", 2, "a folder"),
-                                   ("no/where", 1, "No such file"), ("", 2, "empty")]:
+    for path, status, expected in [("job.toml", 2, "is not a savepoint, so it was left alone"),
+                                   ("state", 2, "a folder"), ("no/where", 1, "No such file"), ("", 2, "empty")]:
         assert expected in tocsin.run("savepoint", "job", path, status=status).stderr
     assert "in use by job 'job'" in tocsin.run("run", "job.toml", "--from-savepoint", "ten", status=1).stderr
     job.stop()

@@ -49,7 +49,10 @@ static void write_state_json(const stored_preview_t *state, buffer_t *out) {
         write_member(",\"fate\":", fate_names[verdict->fate], out);
         write_member(",\"stored\":", verdict->stored, out);
         write_member(",\"planned\":", verdict->planned, out);
-        buffer_append_char(out, '}');
+        buffer_append_string(out, ",\"notes\":[");
+        for (size_t j = 0; j < verdict->notes.count; j++)
+            write_member(j ? "," : "", verdict->notes.items[j].text, out);
+        buffer_append_string(out, "]}");
     }
     buffer_append_string(out, "]}");
 }
@@ -120,6 +123,14 @@ static void write_verdict(const topology_t *topology, const stored_preview_t *st
     buffer_append_char(out, '\n');
 }
 
+static void write_notes(stored_notes_t notes, buffer_t *out) {
+    for (size_t i = 0; i < notes.count; i++) {
+        buffer_printf(out, "%15s%s", "", notes.items[i].is_warning ? "warning: " : "");
+        utf8_write_printable(text_of(notes.items[i].text), out);
+        buffer_append_char(out, '\n');
+    }
+}
+
 static void write_state(const stored_preview_t *state, buffer_t *out) {
     static const char *const summaries[] = {
         [PREVIEW_EMPTY] = "none yet",
@@ -141,6 +152,7 @@ static void write_state(const stored_preview_t *state, buffer_t *out) {
         buffer_printf(out, "  %-10s ", fate_names[state->verdicts.items[i].fate]);
         utf8_write_printable(text_of(state->verdicts.items[i].name), out);
         buffer_append_char(out, '\n');
+        write_notes(state->verdicts.items[i].notes, out);
     }
 }
 
