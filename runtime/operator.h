@@ -33,6 +33,8 @@ typedef enum {
     // A source that has something to tell its senders while it must yield. It is then still polled when its descriptor
     // is ready, and emits nothing. The times that it asked for wait.
     OPERATOR_TURNS_AWAY = 1 << 10,
+    // It shares work with spare threads (runtime/crew/crew.h). A host lends them only to a plan that has such a node.
+    OPERATOR_USES_CREW = 1 << 16,
 } operator_trait_t;
 
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.

@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// A trait of a plan's node, beside those of operator_trait_t. A host lends threads only to a plan that has one.
-enum { OPERATOR_USES_CREW = 1 << 16 };
-
 typedef struct crew crew_t;
 
 typedef struct chore {
