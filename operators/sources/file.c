@@ -6,6 +6,7 @@
 #include "operators/sources/follow/follow.h"
 #include "operators/sources/reader.h"
 #include "runtime/log.h"
+#include "runtime/state/savepoint.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -92,15 +93,29 @@ static int compare_inodes(const void *left_p, const void *right_p) {
 }
 
 // Files on different devices can share an inode, so each stored position that has it is tried.
-static bool find_position(reader_t *reader, const stored_reader_t *stored, size_t count) {
+static const stored_reader_t *find_position(reader_t *reader, const stored_reader_t *stored, size_t count) {
     stored_reader_t sought = {.bookmark.inode = reader->file.inode};
     const stored_reader_t *found = bsearch(&sought, stored, count, sizeof *stored, compare_inodes);
     while (found && found > stored && compare_inodes(found - 1, &sought) == 0)
         found--;
     for (; found && found < stored + count && compare_inodes(found, &sought) == 0; found++)
         if (reader_adopt(reader, found))
-            return true;
-    return false;
+            return found;
+    return NULL;
+}
+
+// After a move the files are copies, with other inodes. Those that were read to their end are matched first, by size.
+static bool find_copies(files_t *self, const stored_reader_t *stored, bool *is_taken, size_t count, bool by_size) {
+    bool has_any = false;
+    for (reader_t *reader = self->readers; reader < self->readers + self->count; reader++) {
+        for (size_t index = 0; index < count && !reader->position.offset; index++) {
+            stored_reader_t copy = stored[index];
+            copy.bookmark.inode = reader->file.inode;
+            if (!is_taken[index] && (!by_size || copy.bookmark.offset == reader->file.size))
+                has_any |= is_taken[index] = reader_adopt(reader, &copy);
+        }
+    }
+    return has_any;
 }
 
 void file_source_warn_of_old_time(const source_t *source) {
@@ -121,8 +136,16 @@ static void restore_positions(files_t *self, unpacker_t *in) {
         had_any |= stored[index].position.offset > 0;
     }
     qsort(stored, count, sizeof *stored, compare_inodes);
-    for (size_t index = 0; index < self->count && !in->failed; index++)
-        has_any |= find_position(&self->readers[index], stored, count);
+    bool *is_taken = ARENA_NEW(&arena, bool, count + 1);
+    for (size_t index = 0; index < self->count && !in->failed; index++) {
+        const stored_reader_t *found = find_position(&self->readers[index], stored, count);
+        if (found)
+            has_any = is_taken[found - stored] = true;
+    }
+    if (!in->failed && savepoint_is_origin_of(context_host(self->source->ctx)->store)) {
+        has_any |= find_copies(self, stored, is_taken, count, true);
+        has_any |= find_copies(self, stored, is_taken, count, false);
+    }
     if (had_any && !has_any && !in->failed)
         file_source_warn_of_old_time(self->source);
     arena_free(&arena);

@@ -16,6 +16,7 @@
 // The first byte and the line ending expose a transfer as text.
 #define MAGIC TEXT("\x89TOCSIN-SP\r\n")
 #define EPOCH_KEY TEXT("\0epoch")
+#define ORIGIN_KEY TEXT("\0restored")
 
 enum { MAGIC_SIZE = 12, BLOCK_SIZE = 64 << 10 };
 
@@ -31,13 +32,34 @@ static int64_t integer_in(text_t value) {
     return unpack_integer(&(unpacker_t){.rest = value});
 }
 
-bool savepoint_read_epoch(store_t *store, int64_t *epoch_p, tocsin_error_t *err) {
+// Leaves the number as it is if there is none.
+static bool read_number(store_t *store, text_t key, int64_t *number_p, tocsin_error_t *err) {
     buffer_t value = {0};
     bool found = false;
-    bool ok = store->get(store, EPOCH_KEY, &value, &found, err);
-    *epoch_p = ok && found ? integer_in(buffer_text(&value)) : 0;
+    bool ok = store->get(store, key, &value, &found, err);
+    if (ok && found)
+        *number_p = integer_in(buffer_text(&value));
     buffer_free(&value);
     return ok;
+}
+
+bool savepoint_read_epoch(store_t *store, int64_t *epoch_p, tocsin_error_t *err) {
+    *epoch_p = 0;
+    return read_number(store, EPOCH_KEY, epoch_p, err);
+}
+
+void savepoint_mark_origin(batch_t *batch, int64_t epoch) {
+    buffer_t value = {0};
+    pack_integer(&value, epoch);
+    batch_put(batch, ORIGIN_KEY, buffer_text(&value));
+    buffer_free(&value);
+}
+
+bool savepoint_is_origin_of(store_t *store) {
+    tocsin_error_t ignored; // A start has read this part of the store already.
+    int64_t origin = -1, epoch = 0;
+    return store && read_number(store, ORIGIN_KEY, &origin, &ignored) && origin >= 0 &&
+           savepoint_read_epoch(store, &epoch, &ignored) && origin == epoch;
 }
 
 // Writing

@@ -26,5 +26,10 @@ bool savepoint_read(int descriptor, const char *path, savepoint_info_t *info, st
                     tocsin_error_t *err);
 // Whether the file starts as a savepoint of any format does.
 bool savepoint_is_one(int descriptor);
+// Marks a store that has been filled from a savepoint of that epoch.
+void savepoint_mark_origin(batch_t *batch, int64_t epoch);
+// Whether no epoch has changed the store since. Its job may then have moved, and the files that it reads be copies.
+// `store` may be NULL.
+bool savepoint_is_origin_of(store_t *store);
 // The number of the last epoch that changed the store.
 bool savepoint_read_epoch(store_t *store, int64_t *epoch_p, tocsin_error_t *err);

@@ -66,7 +66,10 @@ static bool read_file(const char *path, savepoint_info_t *info, filling_t *filli
 
 store_t *savepoint_unpack(const char *path, const char *folder, savepoint_info_t *info, tocsin_error_t *err) {
     filling_t filling = {.store = store_open(folder, "restore", err)};
-    if (filling.store && !(read_file(path, info, &filling, err) && write_out(&filling, err)))
+    bool is_read = filling.store && read_file(path, info, &filling, err);
+    if (is_read)
+        savepoint_mark_origin(&filling.batch, info->epoch);
+    if (!is_read || !write_out(&filling, err))
         store_destroy(&filling.store);
     batch_free(&filling.batch);
     return filling.store;

@@ -96,6 +96,23 @@ def test_a_rollback_reads_again_and_removes_no_row_from_a_file(tocsin, delivery)
     assert tocsin.read_rows("out.jsonl") == results(20) + results(30)[10:]
 
 
+@pytest.mark.parametrize("follow", ["true", "false"])
+def test_input_files_that_move_with_a_job_are_not_read_again(tocsin, follow):
+    text = counting(FOLLOWED.replace("true", follow).replace("in.jsonl", "logs/*.jsonl"), TO_FILE)
+    tocsin.write("job.toml", text)
+    for name, rows in ("grows", events(0, 100)), ("same", events(100, 110)), ("rewritten", events(110, 120)):
+        tocsin.write(f"logs/{name}.jsonl", rows)
+    tocsin.run("run", "job.toml", "--available-now")
+    tocsin.run("savepoint", "job.toml", "moving")
+    shutil.copytree(tocsin.folder / "logs", tocsin.folder / "there" / "logs", copy_function=shutil.copyfile)
+    tocsin.write("there/logs/rewritten.jsonl", events(120, 135))
+    there = tocsin.write("there/job.toml", text)
+    for start, flags in (135, ("--from-savepoint", "moving")), (140, ()):
+        append(there.parent / "logs" / "grows.jsonl", events(start, start + 5))
+        tocsin.run("run", there, "--available-now", *flags)
+    assert (len(tocsin.read_rows("there/out.jsonl")), counted(tocsin, there)) == (25, 145)
+
+
 def test_a_savepoint_replaces_a_damaged_folder(tocsin):
     saved_at_10_of_20(tocsin)
     (tocsin.folder / "state" / "tocsin.db" / "CURRENT").unlink()

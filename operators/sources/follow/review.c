@@ -3,6 +3,7 @@
 #include "operators/sources/follow/names.h"
 #include "operators/sources/follow/roster.h"
 #include "runtime/memory.h"
+#include "runtime/state/savepoint.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -317,12 +318,40 @@ static bool is_settled(roster_t *roster) {
     return roster->review_at != TIME_MIN || roster->unsettled >= UNSETTLED_LIMIT;
 }
 
+static const char *last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+// After a move the file is a copy: it has the same name and text, but another inode, and perhaps another folder.
+static bool place_moved(review_t *self, tail_t *tail) {
+    for (size_t index = 0; index < self->survey.count && tail->print.length && tail->state != TAIL_GONE; index++) {
+        sighting_t *file = &self->survey.files[index];
+        if (file->is_taken || !file->label || strcmp(last_part(file->path), last_part(tail->path)) != 0)
+            continue;
+        int descriptor = open_sighting(self, file);
+        if (descriptor < 0)
+            continue;
+        bool is_copy = tail_compare(tail, descriptor) == LIKENESS_FULL;
+        close(descriptor);
+        if (is_copy) {
+            place(tail, file);
+            return true;
+        }
+    }
+    return false;
+}
+
 // False if a tail is still lost, and may yet be found.
 static bool place_tails(review_t *self) {
     roster_t *roster = self->roster;
     bool has_lost = false;
+    bool may_have_moved = !roster->has_reviewed && savepoint_is_origin_of(context_host(roster->source->ctx)->store);
     for (size_t index = 0; index < roster->count; index++) {
-        place_by_inode(self, roster->tails[index]);
+        tail_t *tail = roster->tails[index];
+        const sighting_t *same = may_have_moved && self->survey.count ? find_inode(self, tail) : NULL;
+        if (!may_have_moved || (same && same->label) || !place_moved(self, tail))
+            place_by_inode(self, tail);
         has_lost |= roster->tails[index]->is_lost;
     }
     size_t count = 0, placed = 0;
