@@ -1,4 +1,5 @@
-"""The Yahoo benchmark under SIGKILL: no window is lost, and no count is inflated."""
+"""Jobs under SIGKILL: no row is lost, and no count is inflated. CRASH_ROUNDS lengthens the campaign."""
+import os
 import random
 import subprocess
 import tempfile
@@ -7,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from ordeal import Ordeal
 from support import PATIENCE_S, PROGRAM, ROOT
 
+ROUNDS = int(os.environ.get("CRASH_ROUNDS", "4"))
+ROUNDS_PER_ORDEAL = 20
 EVENTS = 400_000
 BENCHMARK = (ROOT / "tools" / "bench" / "ysb.toml").read_text()
 # Each event takes one of two branches, and one branch is slow, so that markers reach the union far apart.
@@ -86,3 +90,17 @@ def test_the_distinct_rows_are_the_expected_ones(tocsin, data, text, parallelism
 
     # A campaign proves something only if its last run went on from part-way. With fewer kills that is likelier.
     assert any(campaign(8 >> attempt) for attempt in range(30)), "no run ever resumed from part-way"
+
+
+@pytest.mark.parametrize("first", range(0, ROUNDS, ROUNDS_PER_ORDEAL))
+def test_windows_joins_over_and_alerts_outlive_kills(tocsin, request, first):
+    """A round counts only if its kill left rows unanswered."""
+    delivery = "at-least-once" if first // ROUNDS_PER_ORDEAL % 4 == 3 else "exactly-once"
+    ordeal = Ordeal(tocsin, first, delivery)
+    for number in range(first, min(first + ROUNDS_PER_ORDEAL, ROUNDS)):
+        # A machine that stalls this test for a whole burst, time after time, only makes the round count for less.
+        any(ordeal.kill_at_work() for _ in range(6))
+        if number % 4 == 1:
+            ordeal.kill_as_it_starts()
+    ordeal.judge()
+    request.node.user_properties.extend(ordeal.tally.items())
