@@ -91,6 +91,8 @@ void actor_join(actor_t *self) {
         pthread_mutex_consistent(&self->life);
     pthread_mutex_unlock(&self->life);
     pthread_mutex_destroy(&self->life);
+    // The actor's last write. ThreadSanitizer sees no order in a lock that the kernel released, but does in this load.
+    (void)atomic_load(&self->processor_clock);
 }
 
 void actor_close(actor_t *self) {
