@@ -1,3 +1,4 @@
 foreach program : ['cached', 'latency_driver', 'latency_floor', 'ysb_gen']
   executable(program, 'peers' / program + '.c')
 endforeach
+executable('kafka_driver', 'kafka/kafka_driver.c', dependencies: [rdkafka, dependency('threads')])
