@@ -2,8 +2,10 @@
 
 kafka          the real broker that all workers share; name topics and groups with kafka.topic() and kafka.name()
 private_kafka  a real broker of the test's own, not yet started, that it may start(), kill() and start() again
+fickle_kafka   librdkafka's mock, whose broker go_down() and come_up() at once
 any_kafka      as `kafka`, or librdkafka's mock where no real broker can be had; for what the mock shows honestly
 """
+import ctypes
 import json
 import os
 import shutil
@@ -13,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -48,11 +51,17 @@ class Cluster:
         """Creates a topic and returns its name. The mock gives every topic four partitions."""
         name = name or self.name()
         if self.server:
-            admin = AdminClient(self.settings())
-            admin.create_topics([NewTopic(name, partitions, 1, config=config or {})], request_timeout=PATIENCE_S,
-                                operation_timeout=PATIENCE_S)[name].result()
+            wait_until(lambda: self._create(NewTopic(name, partitions, 1, config=config or {})))
         self._await_partitions(name, partitions)
         return name
+
+    def _create(self, topic):
+        """False while the broker is fenced, as it is after a stall that outlasts its session."""
+        admin = AdminClient(self.settings())
+        answers = admin.create_topics([topic], request_timeout=PATIENCE_S, operation_timeout=PATIENCE_S)
+        error = answers[topic.topic].exception()
+        assert not error or error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR, error
+        return not error
 
     def grow(self, topic, partitions):
         admin = AdminClient(self.settings())
@@ -161,6 +170,28 @@ class Cluster:
         self.server.kill()
 
 
+class FickleCluster(Cluster):
+    """Python's client has no way to control a mock, so this calls librdkafka itself."""
+
+    def __init__(self):
+        self._library = library = ctypes.CDLL("librdkafka.so.1")
+        library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
+        library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+        self._host = ctypes.c_void_p(library.rd_kafka_new(0, None, None, ctypes.c_size_t(0)))
+        self._mock = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(self._host, 1))
+        super().__init__(library.rd_kafka_mock_cluster_bootstraps(self._mock).decode())
+
+    def go_down(self):
+        assert self._library.rd_kafka_mock_broker_set_down(self._mock, 1) == 0
+
+    def come_up(self):
+        assert self._library.rd_kafka_mock_broker_set_up(self._mock, 1) == 0
+
+    def close(self):
+        self._library.rd_kafka_mock_cluster_destroy(self._mock)
+        self._library.rd_kafka_destroy(self._host)
+
+
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         os.environ[HOME], os.environ[OWNER] = tempfile.mkdtemp(prefix="tocsin-kafka-"), str(os.getpid())
@@ -212,6 +243,12 @@ def private_kafka(tmp_path_factory):
     server.create({"broker.session.timeout.ms": 3000})
     yield Cluster(server.address(), server)
     server.remove()
+
+
+@pytest.fixture
+def fickle_kafka():
+    with closing(FickleCluster()) as cluster:
+        yield cluster
 
 
 @pytest.fixture

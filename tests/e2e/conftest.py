@@ -1,7 +1,7 @@
 import pytest
 
 from brokers import (  # noqa: F401
-    any_kafka, kafka, private_kafka, pytest_configure, pytest_unconfigure, shared_broker)
+    any_kafka, fickle_kafka, kafka, private_kafka, pytest_configure, pytest_unconfigure, shared_broker)
 from support import PROGRAM, Workspace
 
 

@@ -178,7 +178,7 @@ def test_a_topic_that_is_missing_or_made_anew_is_reported_and_read_from_its_begi
     kafka.produce(kafka.topic(name=topic), numbered(0, 2))
     job.wait_for_rows(2)
     kafka.delete(topic)
-    job.wait_for(lambda: job.stderr.count("does not exist") == 2)
+    job.wait_for(lambda: job.stderr.count(f"the topic {topic} does not exist") >= 2)
     kafka.produce(kafka.topic(name=topic), numbered(2, 6))
     job.wait_for_rows(6)
     assert job.stop().rows == numbered(0, 6)
@@ -191,7 +191,7 @@ def test_a_topic_that_is_missing_or_made_anew_is_reported_and_read_from_its_begi
 
 def test_aborted_and_open_transactions_are_not_read(tocsin, kafka):
     topic = kafka.topic()
-    producer = kafka.producer(topic, transactional_id=kafka.name())
+    producer = kafka.producer(topic, transactional_id=kafka.name(), transaction_timeout_ms=900_000)
     producer.init_transactions(PATIENCE_S)
     for n, finish in enumerate([producer.commit_transaction, producer.abort_transaction, producer.flush]):
         producer.begin_transaction()

@@ -122,7 +122,7 @@ def test_a_deleted_topic_keeps_its_rows_until_a_new_one_replaces_them(tocsin, ka
     job = tocsin.start("run", "job.toml")
     assert team_of(job, "db1") == "storage"
     kafka.delete(topic)
-    job.wait_for_log("does not exist")
+    job.wait_for_log(f"the topic {topic} does not exist")
     job.wait_for(lambda: json_lines(tocsin.run("stats", job.process.pid, "--json").stdout)[0]["nodes"]["result"]
                  ["disconnected"] == 1)
     assert team_of(job, "db1") == "storage"

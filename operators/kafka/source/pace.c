@@ -36,12 +36,17 @@ void pace_stir(pace_t *self) {
 }
 
 // Senders were cut off too, so each partition that ever had a row gets the whole of `idle` to show another.
+// Further interruptions do not start that wait again, or frequent ones would hold time for ever.
 static void hold_all(pace_t *self) {
+    const timeline_t *timeline = &self->source->timeline;
     const partitions_t *partitions = &self->subscription->partitions;
     for (size_t i = 0; i < partitions->count && keeps_tracks(self); i++) {
         partition_t *partition = partitions->items[i];
+        bool is_waiting = partition->is_reprieved && partition->track.holds && !timeline->is_silent;
         hold(self, partition, partition->track.watermark == TIME_MIN ? TIME_MIN : TIME_NEVER);
-        partition->track.heard_at = self->source->now;
+        if (!is_waiting)
+            partition->track.heard_at = time_add(self->source->now, -timeline->lull.served);
+        partition->is_reprieved = true;
     }
 }
 

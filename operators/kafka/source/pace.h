@@ -26,4 +26,5 @@ static inline void pace_hear(pace_t *self, partition_t *partition) {
         pace_stir(self);
     partition->trial_ends = TIME_NEVER;
     partition->has_spoken = true;
+    partition->is_reprieved = false;
 }

@@ -40,6 +40,7 @@ typedef struct {
 
     track_t track;
     bool is_joined, has_spoken; // In this run.
+    bool is_reprieved;          // An interruption has started its wait for `idle` afresh, and no row has come since.
     int64_t trial_ends; // It holds time back only in case it has rows, until it is shown to have had none by then.
 } partition_t;
 
