@@ -11,7 +11,10 @@ typedef enum {
     MESSAGE_BEGIN_EPOCH,
     MESSAGE_WRITE_EPOCH,
     MESSAGE_PAUSE,
-    MESSAGE_BRAKE, // Pause, or resume if `status` is 0, and answer with the same.
+    MESSAGE_BRAKE,  // Pause, or resume if `status` is 0, and answer with the same.
+    MESSAGE_FREEZE, // For a standstill: poll only sinks. It answers with MESSAGE_STILL, as it does the next.
+    MESSAGE_PARK,   // Leave the chain alone. If MESSAGE_QUIT follows, do not destroy it.
+    MESSAGE_THAW,   // Ends both.
     MESSAGE_END_ATTENDANTS,
     MESSAGE_ROLL_CALL,
     MESSAGE_QUIT,
@@ -21,7 +24,8 @@ typedef enum {
     MESSAGE_STATUS,   // `status` has changed.
     MESSAGE_SNAPSHOT, // Its snapshot is the supervisor's until the epoch is committed.
     MESSAGE_PRESENT,  // It has polled its operators and taken a whole turn since the roll call.
-    MESSAGE_FAILED,   // Its `failure` is set, and it will do no more.
+    MESSAGE_STILL,
+    MESSAGE_FAILED, // Its `failure` is set, and it will do no more.
 } message_kind_t;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "actors/job_parts.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
+#include "runtime/state/store_draft.h"
 #include "runtime/state/stored.h"
 
 #include <czmq.h>
@@ -18,10 +19,12 @@ static void nudge(const host_t *host, const plan_node_t *node) {
 
 static bool open_store(job_t *self, const job_options_t *options, tocsin_error_t *err) {
     const plan_t *plan = self->host.plan;
+    self->owns_state = true;
+    self->host.budget = budget_new(plan->state_memory);
     if (!plan->checkpoint_dir)
         return true;
     strings_t reset = options ? options->reset_state : (strings_t){0};
-    self->host.store = store_open(plan->checkpoint_dir, plan->name, err);
+    self->host.store = store_draft_new(store_open(plan->checkpoint_dir, plan->name, err));
     return self->host.store && stored_adopt(self->host.store, plan, reset, &self->supervisor.restored_epoch, err);
 }
 
@@ -31,9 +34,10 @@ static bool open_actors(job_t *self, tocsin_error_t *err) {
     supervisor->layout = self->layout;
     supervisor->host = &self->host;
     supervisor->workers = self->workers;
-    supervisor->writer = (writer_t){.store = self->host.store, .workers = self->workers, .worker_count = count};
+    supervisor->writer = (writer_t){.workers = self->workers, .worker_count = count};
     supervisor->ended = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (supervisor->ended < 0)
+    supervisor->standstill.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (supervisor->ended < 0 || supervisor->standstill.news < 0)
         return tocsin_error_system(err, "cannot make the job's eventfd");
     bell_t *bell = &supervisor->actor.bell;
     bool ok = actor_open(&supervisor->actor, SUPERVISOR_NAME, NULL, err) &&
@@ -90,12 +94,16 @@ static bool open_control(job_t *self) {
     return true;
 }
 
-static bool open_tasks(job_t *self, tocsin_error_t *err) {
-    for (size_t i = 0; i < self->layout->task_count; i++) {
+void job_make_tasks(job_t *self) {
+    for (size_t i = 0; i < self->layout->task_count; i++)
         self->workers[i].task = task_new(self->layout, i, &self->host, self->conduits);
+}
+
+static bool open_tasks(job_t *self, tocsin_error_t *err) {
+    job_make_tasks(self);
+    for (size_t i = 0; i < self->layout->task_count; i++)
         if (!chain_open(task_chain(self->workers[i].task), err))
             return false;
-    }
     return true;
 }
 
@@ -108,32 +116,43 @@ static bool is_live(const plan_t *plan) {
     return false;
 }
 
-job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
+job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
     job_t *self = memory_zalloc(1, sizeof(*self));
     self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
-    self->host.budget = budget_new(plan->state_memory);
     self->host.takes_backlog_only = options && options->takes_backlog_only;
     self->options = options ? *options : (job_options_t){0};
     self->started_at = clock_read(CLOCK_MONOTONIC);
     self->layout = layout_new(plan);
-    self->supervisor.ended = -1;
+    self->supervisor.ended = self->supervisor.standstill.news = -1;
     arena_t *arena = &self->layout->arena;
     self->workers = ARENA_NEW(arena, worker_t, self->layout->task_count);
     self->pipes = ARENA_NEW(arena, job_pipe_t, self->layout->pipe_count);
     self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
+    self->homes = ARENA_NEW(arena, const plan_t *, plan->node_count);
     self->has_capacity = capacity_reserve(self->layout, err);
-    if (!self->has_capacity || !open_store(self, options, err) || !open_actors(self, err) || !open_pipes(self, err) ||
-        !start_hands(self, err) || !open_control(self) || !open_tasks(self, err)) {
+    if (!self->has_capacity || !open_actors(self, err) || !open_pipes(self, err) || !start_hands(self, err))
+        job_destroy(&self);
+    return self;
+}
+
+void job_launch(job_t *self) {
+    self->supervisor.writer.store = self->host.store;
+    self->archive = archive_new(self->host.plan, self->host.store);
+    supervisor_start(&self->supervisor);
+    if (self->control)
+        control_start(self->control);
+}
+
+job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
+    job_t *self = job_prepare(plan, options, err);
+    if (!self || !open_store(self, options, err) || !open_control(self) || !open_tasks(self, err)) {
         job_destroy(&self);
         return NULL;
     }
     if (!plan->checkpoint_dir && is_live(plan))
         log_write(LOG_LEVEL_WARNING, NULL,
                   "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
-    self->archive = archive_new(plan, self->host.store);
-    supervisor_start(&self->supervisor);
-    if (self->control)
-        control_start(self->control);
+    job_launch(self);
     return self;
 }
 
@@ -145,8 +164,12 @@ int job_descriptor(const job_t *self) {
     return self->supervisor.ended;
 }
 
+bool job_has_ended(const job_t *self) {
+    return atomic_load(&self->supervisor.has_ended);
+}
+
 bool job_wait(job_t *self, tocsin_error_t *err) {
-    while (!atomic_load(&self->supervisor.has_ended))
+    while (!job_has_ended(self))
         poll(&(struct pollfd){.fd = self->supervisor.ended, .events = POLLIN}, 1, -1);
     const tocsin_error_t *failure = &self->supervisor.actor.failure;
     if (failure->code != TOCSIN_OK)
@@ -192,11 +215,15 @@ void job_destroy(job_t **self_p) {
     actor_close(&self->supervisor.actor);
     if (self->supervisor.ended >= 0)
         close(self->supervisor.ended);
+    if (self->supervisor.standstill.news >= 0)
+        close(self->supervisor.standstill.news);
     close_pipes(self);
     if (self->has_capacity)
         capacity_release(self->layout);
-    budget_destroy(&self->host.budget);
-    store_destroy(&self->host.store);
+    if (self->owns_state) {
+        budget_destroy(&self->host.budget);
+        store_destroy(&self->host.store);
+    }
     control_destroy(&self->control, &self->supervisor.actor.failure);
     board_destroy(&self->host.board);
     layout_destroy(&self->layout);

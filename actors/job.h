@@ -20,6 +20,7 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
 void job_stop(job_t *self);
 // Becomes readable when the job has ended.
 int job_descriptor(const job_t *self);
+bool job_has_ended(const job_t *self);
 // Waits for the end. False with the first failure of any actor.
 bool job_wait(job_t *self, tocsin_error_t *err);
 const board_t *job_board(const job_t *self);

@@ -1,4 +1,4 @@
-// The insides of a job, for job.c and the control plane alone.
+// The insides of a job, for job.c, a handover and the control plane alone.
 #pragma once
 
 #include "actors/archive.h"
@@ -26,5 +26,13 @@ struct job {
     control_t *control; // NULL if it has no control socket.
     job_pipe_t *pipes;
     conduit_t *conduits;
-    size_t pipe_count; // Opened so far.
+    size_t pipe_count;    // Opened so far.
+    bool owns_state;      // The store and the budget.
+    const plan_t **homes; // For each node: the earlier plan that its instances were opened under, or NULL.
 };
+
+// The steps of job_start, for a handover. This one has no store, task or control socket, and runs nothing.
+job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_error_t *err);
+void job_make_tasks(job_t *self);
+// Once every operator is open.
+void job_launch(job_t *self);

@@ -106,6 +106,8 @@ static void hear_workers(watch_t *self) {
                 has_snapshot = true;
             } else if (message.kind == MESSAGE_BRAKE) {
                 self->shared->orders.brakes_due--;
+            } else if (message.kind == MESSAGE_STILL) {
+                self->shared->standstill.answers_due--;
             } else if (message.kind == MESSAGE_PRESENT) {
                 self->answers_due--;
             } else {
@@ -320,10 +322,31 @@ static int64_t advance(watch_t *self) {
     return self->phase == PHASE_DONE ? TIME_NEVER : check_progress(self);
 }
 
+static int64_t follow_standstill(watch_t *self) {
+    supervisor_t *shared = self->shared;
+    bool must_stop = atomic_load(&shared->stops) > 0 || orders_are_waiting(&shared->orders, ORDER_STOP);
+    standstill_view_t view = {.holdups = &self->holdups,
+                              .workers = shared->workers,
+                              .worker_count = self->count,
+                              .now = self->now,
+                              .is_running = self->phase == PHASE_RUNNING && !must_stop,
+                              .has_store = shared->host->store != NULL,
+                              .is_in_epoch = self->is_in_epoch};
+    int64_t wake_at = standstill_advance(&shared->standstill, &view);
+    if (view.wants_epoch)
+        begin_epoch(self);
+    if (atomic_load(&shared->standstill.phase) == STANDSTILL_FINAL)
+        self->phase = PHASE_DONE;
+    return wake_at;
+}
+
 static int64_t take_turn(watch_t *self) {
     self->now = clock_read(CLOCK_MONOTONIC);
     hear_writer(self);
     hear_workers(self);
+    int64_t look_at = follow_standstill(self);
+    if (standstill_is_under_way(&self->shared->standstill))
+        return look_at;
     hear_stops(self);
     int64_t wake_at = advance(self);
     supervisor_t *shared = self->shared;
@@ -355,7 +378,7 @@ static void run(void *owner) {
         .statuses = memory_zalloc(layout->task_count, sizeof(unsigned)),
         .owes_snapshot = memory_zalloc(layout->task_count, sizeof(bool)),
         .phase = layout->task_count ? PHASE_RUNNING : PHASE_DONE,
-        .epoch = shared->restored_epoch,
+        .epoch = shared->restored_epoch + (uint64_t)atomic_load(&shared->epochs.count),
         .publish_until = TIME_NEVER,
         .next_epoch_at = time_add(clock_read(CLOCK_MONOTONIC), layout->plan->checkpoint_interval),
     };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/orders.h"
+#include "actors/standstill.h"
 #include "actors/writer.h"
 
 #define SUPERVISOR_NAME "supervisor"
@@ -23,6 +24,7 @@ typedef struct {
     uint64_t restored_epoch;
     epoch_gauges_t epochs;
     orders_t orders;
+    standstill_t standstill;
     atomic_bool is_stopping;
     atomic_uint stops; // How often it has been asked to stop.
     // An eventfd, which is written once every other actor is gone and `actor.failure` says how the job ended.

@@ -10,12 +10,25 @@ typedef struct {
     struct pollfd *watches;
     unsigned status;     // As last reported.
     int turns_to_answer; // A roll call, counting the turn in which it came.
+    bool is_frozen, is_parked;
     bool must_quit;
 } loop_t;
 
 static void brake(loop_t *self, message_t message) {
     chain_set_brake(self->chain, CHAIN_PAUSED, message.status != 0);
     actor_report(&self->worker->actor, message);
+}
+
+static void keep_still(loop_t *self, message_kind_t kind) {
+    self->is_frozen = kind != MESSAGE_THAW;
+    self->is_parked = kind == MESSAGE_PARK;
+    chain_set_brake(self->chain, CHAIN_FROZEN, self->is_frozen);
+    if (self->is_parked)
+        chain_flush(self->chain);
+    if (self->is_frozen && !chain_failure(self->chain))
+        actor_report(&self->worker->actor, (message_t){.kind = MESSAGE_STILL});
+    else
+        self->is_parked = false;
 }
 
 // True if there were any.
@@ -30,6 +43,8 @@ static bool serve_commands(loop_t *self) {
             chain_set_brake(self->chain, CHAIN_PAUSED, true);
         else if (message.kind == MESSAGE_BRAKE)
             brake(self, message);
+        else if (message.kind == MESSAGE_FREEZE || message.kind == MESSAGE_PARK || message.kind == MESSAGE_THAW)
+            keep_still(self, message.kind);
         else if (message.kind == MESSAGE_END_ATTENDANTS)
             chain_end_attendants(self->chain);
         else if (message.kind == MESSAGE_ROLL_CALL)
@@ -67,13 +82,25 @@ static int64_t time_until(int64_t time) {
     return time == TIME_MIN ? 0 : time_max(0, time_add(time, -clock_read(CLOCK_REALTIME)));
 }
 
+static void stay_parked(loop_t *self) {
+    while (self->is_parked && !self->must_quit) {
+        tocsin_error_t ignored; // There is nothing to do about it but look again.
+        bell_wait(&self->worker->actor.bell, self->watches, 0, TIME_NEVER, &ignored);
+        serve_commands(self);
+    }
+}
+
 // Until it is told to quit, or fails.
 static bool work(loop_t *self, tocsin_error_t *err) {
     for (const struct pollfd *ready = NULL;; ready = self->watches) {
         bool is_busy = task_step(self->worker->task, ready);
         publish_gauges(self);
-        is_busy |= lobby_serve(&self->worker->lobby, self->chain);
+        // A visit may emit rows, which must not follow a standstill's last marker.
+        is_busy |= !self->is_frozen && lobby_serve(&self->worker->lobby, self->chain);
         is_busy |= serve_commands(self);
+        stay_parked(self);
+        if (self->is_parked)
+            return true;
         // What the last commit released must go out too.
         if (self->must_quit && !chain_failure(self->chain))
             chain_flush(self->chain);
@@ -105,7 +132,8 @@ static void run(void *owner) {
     }
     free(loop.watches);
     lobby_close(&worker->lobby);
-    task_destroy(&worker->task);
+    if (!loop.is_parked)
+        task_destroy(&worker->task);
 }
 
 void worker_start(worker_t *self) {

@@ -7,7 +7,7 @@
 
 typedef struct {
     actor_t actor;
-    task_t *task; // The worker destroys it as it quits.
+    task_t *task; // The worker destroys it as it quits, unless it is parked.
     snapshot_t snapshot;
     // For the supervisor to look at when an epoch is slow.
     _Atomic uint64_t progress;

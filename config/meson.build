@@ -4,6 +4,7 @@ config_sources = files(
   'expand.c',
   'findings.c',
   'from.c',
+  'identity.c',
   'job_keys.c',
   'keys.c',
   'kinds/alert.c',

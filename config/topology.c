@@ -1,5 +1,6 @@
 #include "config/topology.h"
 
+#include "config/identity.h"
 #include "config/job_keys.h"
 #include "config/overlap.h"
 #include "config/unsupported.h"
@@ -92,6 +93,8 @@ static void build(topology_t *self) {
         self->plan = NULL;
     else
         plan_finish(self->plan);
+    if (self->plan && !self->hooks)
+        identity_assign(self);
 }
 
 // The folder is made absolute, so that stored positions name the same files from wherever the job is started.

@@ -15,7 +15,6 @@ static const struct {
     {"sources.format", INPUT_FORMATS},
     {"tables.format", INPUT_FORMATS},
     {"sinks.format", NAMES("parquet", "delta")},
-    {"command line", NAMES("reload")},
 };
 
 bool unsupported_lists(const char *place, const char *name) {

@@ -5,5 +5,5 @@
 #include <stdbool.h>
 
 // `place` is a section for its keys ("sources", or "" for the top level), or a section's key for its values
-// ("sources.type"), or "command line".
+// ("sources.type").
 bool unsupported_lists(const char *place, const char *name);

@@ -38,7 +38,9 @@ void chain_narrow_outlet(chain_t *self, const plan_node_t *node, outlet_conditio
 context_t *chain_context(const chain_t *self, const plan_node_t *node);
 // What the node's `open` returned.
 void *chain_instance(const chain_t *self, const plan_node_t *node);
-// Opens the operators, and restores their state.
+// Joins the operators, once every inlet and outlet is there.
+void chain_wire(chain_t *self);
+// Does that, opens the operators, and restores their state.
 bool chain_open(chain_t *self, tocsin_error_t *err);
 // Part of that: takes up the rows that an edit has left for its sinks, which the first dispatch delivers.
 bool chain_read_bequests(chain_t *self, store_t *store, tocsin_error_t *err);
@@ -64,6 +66,7 @@ void chain_publish_gauges(chain_t *self);
 typedef enum {
     CHAIN_BLOCKED = 1 << 0, // What is behind an outlet is full.
     CHAIN_PAUSED = 1 << 1,  // Its sources are to read nothing.
+    CHAIN_FROZEN = 1 << 2,  // For a reload: only its sinks are polled.
 } chain_brake_t;
 
 void chain_set_brake(chain_t *self, chain_brake_t brake, bool applied);

@@ -5,6 +5,8 @@
 #include "runtime/state/state.h"
 
 const host_t *context_host(const context_t *self);
+// In the host's plan. After a reload it may not be the one that the instance was opened with.
+const plan_node_t *context_node(const context_t *self);
 lane_t context_lane(const context_t *self);
 vitals_t *context_vitals(const context_t *self);
 // The wall clock, or the virtual one.
@@ -69,6 +71,10 @@ typedef struct {
 } source_stall_t;
 // The one since the source's last poll. A poll comes as soon as it is over.
 source_stall_t context_stall(const context_t *self);
+// Whether that is for a reload, which keeps what `snapshot` writes even if the job has no store.
+bool context_is_frozen(const context_t *self);
+// Whether a reload has taken the state of this instance, which is about to be closed, for another.
+bool context_is_handed_on(const context_t *self);
 // A source has taken its backlog. It is not polled again, but has not ended, so nothing is flushed.
 void context_rest(context_t *self);
 // While this is set a job whose input has ended keeps running, for up to the plan's drain_timeout.

@@ -12,6 +12,8 @@ struct host {
     board_t *board;
     store_t *store;              // NULL: nothing is restored or saved.
     budget_t *budget;            // NULL: nothing leaves memory.
+    store_t *stash;              // While a reload opens operators with no store: what they are restored from.
+    strings_t reset;             // And the users' nodes that it starts afresh.
     const int64_t *virtual_time; // NULL: the wall clock.
     crew_t *crew;                // NULL: each operator does all its own work.
     bool is_quiet;               // Dead letters are not logged.

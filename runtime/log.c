@@ -22,6 +22,7 @@ static void *current_handler_self;
 static _Atomic log_level_t lowest_level = LOG_LEVEL_INFO;
 static _Atomic log_format_t current_format = LOG_FORMAT_TEXT;
 static atomic_int command_output = STDERR_FILENO;
+static _Thread_local buffer_t *deferred;
 
 void log_set_handler(log_handler_t *handler, void *self) {
     pthread_mutex_lock(&lock);
@@ -79,6 +80,10 @@ void log_write_json(log_level_t level, text_t message, text_t members) {
 }
 
 static void deliver(log_level_t level, const char *node, const char *message) {
+    if (deferred) {
+        buffer_printf(deferred, "%d%s%c%s%c", level, node ? node : "", 0, message, 0);
+        return;
+    }
     pthread_mutex_lock(&lock);
     if (current_handler)
         current_handler(current_handler_self, level, node, message);
@@ -87,6 +92,20 @@ static void deliver(log_level_t level, const char *node, const char *message) {
     else
         fprintf(stderr, "%s: %s%s%s\n", log_level_names[level], node ? node : "", node ? ": " : "", message);
     pthread_mutex_unlock(&lock);
+}
+
+void log_defer(buffer_t *messages) {
+    deferred = messages;
+}
+
+void log_write_deferred(const buffer_t *messages, buffer_t *copy) {
+    for (size_t at = 0; at < messages->size;) {
+        const char *node = messages->data + at + 1, *message = node + strlen(node) + 1;
+        log_level_t level = (log_level_t)(messages->data[at] - '0');
+        deliver(level, *node ? node : NULL, message);
+        buffer_printf(copy, "%s: %s%s%s\n", log_level_names[level], node, *node ? ": " : "", message);
+        at = (size_t)(message - messages->data) + strlen(message) + 1;
+    }
 }
 
 static VPRINTF_LIKE(4) void compose(log_level_t level, const char *node, int64_t withheld, const char *format,

@@ -2,6 +2,7 @@
 // a message are escaped, so event text can be quoted as it is.
 #pragma once
 
+#include "runtime/buffer.h"
 #include "runtime/error.h"
 #include "runtime/text.h"
 
@@ -31,6 +32,11 @@ int log_command_output(void);
 PRINTF_LIKE(3) void log_write(log_level_t level, const char *node, const char *format, ...);
 // One object on standard error, whatever the lowest level. `members` are more of its JSON, as in `"line":3`, or empty.
 void log_write_json(log_level_t level, text_t message, text_t members);
+
+// For a step that may be undone: this thread's messages go to `messages`, until it is called with NULL.
+void log_defer(buffer_t *messages);
+// Also appends them to `copy`, as lines of text.
+void log_write_deferred(const buffer_t *messages, buffer_t *copy);
 
 // Holds one kind of message to a burst of five and then one every ten seconds. Zeroed is ready. One thread uses it.
 typedef struct {

@@ -70,6 +70,10 @@ typedef struct {
     // The epoch of the last snapshot is durable. Only one epoch is ever under way.
     void (*committed)(void *self);
 
+    // Optional: a reload has kept the instance, and `node` now stands where its own did, which stays valid. It emits
+    // nothing, and a `poll` follows before any record.
+    void (*replan)(void *self, const plan_node_t *node);
+
     // How to show its state as rows: see exhibit.h. Any thread may call it.
     const exhibit_t *(*exhibit)(const plan_node_t *node, arena_t *arena);
 } operator_t;

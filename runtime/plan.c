@@ -129,3 +129,10 @@ const plan_node_t *plan_find_result(const plan_t *self, const char *owner) {
     }
     return NULL;
 }
+
+const plan_node_t *plan_find_node(const plan_t *self, const char *name) {
+    for (size_t i = 0; i < self->node_count; i++)
+        if (strcmp(self->nodes[i]->name, name) == 0)
+            return self->nodes[i];
+    return NULL;
+}

@@ -41,6 +41,14 @@ struct plan_node {
     const char *cargo;  // Optional: what the entries of its first table are, if to discard them loses rows.
     const char *detail; // For `explain`: what it does. It holds no secret.
     const char *bound;  // For `explain`: what limits its state. NULL if it has none.
+
+    // A reload keeps the running instances of a node whose name and identity are unchanged. It may hold secrets.
+    // With none, they are closed and opened again.
+    const char *identity;
+    bool needs_reopening; // Its instances depend on more of the plan than an identity tells.
+    // What two instances cannot hold at once, so that a reload must close the old one first:
+    const char *address; // where it listens, or NULL;
+    bool is_sole;        // files or a peer's session, under its name.
 };
 
 typedef struct {
@@ -104,5 +112,7 @@ static inline bool plan_node_keeps_time(const plan_node_t *node) {
 bool plan_column_is_read(const plan_node_t *node, size_t column);
 // Sets, in an array with an item for each node of the finished plan, those that `node`'s rows can reach.
 void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached);
+// NULL if there is none.
+const plan_node_t *plan_find_node(const plan_t *self, const char *name);
 // The node whose rows are that owner's output, or its sink. NULL if there is none.
 const plan_node_t *plan_find_result(const plan_t *self, const char *owner);

@@ -52,6 +52,7 @@ typedef struct {
     // For observers alone, as of the last chain_publish_gauges.
     atomic_uint flags; // A set of vitals_flag_t.
     _Atomic int64_t state_bytes;
+    int64_t joined_at; // When a reload opened it, by the wall clock, or 0.
     stopwatch_t congested;
     _Atomic int64_t latency_sum;
     _Atomic int64_t latency_max;
@@ -81,6 +82,12 @@ board_t *board_new(const plan_t *plan);
 void board_destroy(board_t **self_p);
 vitals_t *board_vitals(const board_t *self, const plan_node_t *node, size_t lane);
 inventory_t *board_inventory(const board_t *self);
+// For a reload, before any chain uses this board: the node's instances keep their vitals.
+void board_share(board_t *self, const plan_node_t *node, const board_t *former, const plan_node_t *former_node);
+// Then: what the other instances counted is added to the users' nodes of the same names, so that no counter falls.
+void board_carry(board_t *self, const board_t *former, int64_t now);
+// What was carried to a node, which is its owner's result. NULL if nothing was.
+const vitals_t *board_carried(const board_t *self, const plan_node_t *node);
 // Over a node's instances: the sum, or the earliest of the times that are set.
 int64_t board_read_node(const board_t *self, const plan_node_t *node, vital_t vital);
 // Likewise over a user's node. VITAL_OUT is that of its result alone, and a node that keeps no watermark of its own

@@ -17,12 +17,14 @@ static void handle_stats(request_t *request, unpacker_t *arguments) {
 
 static void handle_pause(request_t *request, unpacker_t *arguments) {
     (void)arguments;
+    request_outlive_plan(request);
     request_order(request, ORDER_PAUSE);
     request_then(request, send_stats, NULL);
 }
 
 static void handle_resume(request_t *request, unpacker_t *arguments) {
     (void)arguments;
+    request_outlive_plan(request);
     request_order(request, ORDER_RESUME);
     request_then(request, send_stats, NULL);
 }
@@ -33,12 +35,14 @@ static void handle_checkpoint(request_t *request, unpacker_t *arguments) {
     if (!plan->checkpoint_dir)
         request_fail(request, TOCSIN_ERROR_RUN, "job '%s' keeps its state in memory only: set `dir` under [checkpoint]",
                      plan->name);
+    request_outlive_plan(request);
     request_order(request, ORDER_CHECKPOINT);
     request_then(request, send_stats, NULL);
 }
 
 static void handle_stop(request_t *request, unpacker_t *arguments) {
     (void)arguments;
+    request_outlive_plan(request);
     request_order(request, ORDER_STOP);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     request_t *request;
     buffer_t unsent; // A reply that the client had no room for.
     bool is_over;    // The request is.
+    bool is_cut;     // By a reload.
     bool is_closed;  // Nothing is to be sent after `unsent`.
     int64_t gather_until;
     int64_t heartbeat_at;
@@ -92,7 +93,7 @@ static int64_t send_answer(control_t *self, session_t *session, int64_t now) {
         return now;
     }
     if (session->is_over) {
-        reply(self, session, REPLY_DONE, NULL);
+        reply(self, session, session->is_cut ? REPLY_RELOADED : REPLY_DONE, NULL);
         return now;
     }
     bool is_gathering = now < session->gather_until;
@@ -252,6 +253,14 @@ static bool flush_by(control_t *self, session_t *session, int64_t deadline) {
         zclock_sleep(1);
     }
     return true;
+}
+
+void control_move(control_t *self, job_t *job) {
+    self->job = job;
+    atomic_store(&self->must_quit, false);
+    for (session_t *session = self->sessions; session < self->sessions + self->session_count; session++)
+        if (!request_move(session->request, job) && !session->is_over)
+            session->is_over = session->is_cut = true;
 }
 
 static void say_farewell(control_t *self, session_t *session, const tocsin_error_t *failure, int64_t deadline) {

@@ -14,6 +14,8 @@ actor_t *control_actor(control_t *self);
 void control_start(control_t *self);
 // Once every other actor is gone. Waits until its thread is gone too.
 void control_join(control_t *self);
+// Once it has been joined: it can be started again for the job that a reload has made.
+void control_move(control_t *self, job_t *job);
 // Removes the job from the runtime folder, and only then tells the clients that remain how it ended, so that `stop`
 // returns when a new job can start. Does nothing if *self_p is NULL.
 void control_destroy(control_t **self_p, const tocsin_error_t *failure);

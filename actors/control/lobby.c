@@ -110,6 +110,18 @@ bool lobby_serve(lobby_t *self, chain_t *chain) {
     return has_more;
 }
 
+void lobby_dismiss(lobby_t *self, const plan_node_t *node) {
+    for (guest_t **link = &self->guests, *guest; (guest = *link);) {
+        if (guest->visit.node == node && guest->has_stepped) {
+            *link = guest->next;
+            visit_fail(&guest->visit, TOCSIN_ERROR_RUN, "a reload has closed '%s'; try again", node->owner);
+            see_out(guest, GUEST_LEFT);
+        } else {
+            link = &guest->next;
+        }
+    }
+}
+
 void lobby_close(lobby_t *self) {
     take_arrivals(self, &closed_door);
     for (guest_t *guest; (guest = self->guests);) {

@@ -43,5 +43,7 @@ typedef struct {
 void lobby_admit(lobby_t *self, guest_t *guest);
 // At the end of a worker's turn. True if a visit has more to do at once.
 bool lobby_serve(lobby_t *self, chain_t *chain);
+// While the worker is parked, before a reload closes that node's instance: fails the visits that have begun there.
+void lobby_dismiss(lobby_t *self, const plan_node_t *node);
 // Before the chain is destroyed. Whoever comes later is turned out at once.
 void lobby_close(lobby_t *self);

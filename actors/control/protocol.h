@@ -21,7 +21,7 @@ typedef struct {
     text_t arguments;
 } protocol_call_t;
 
-typedef enum { REPLY_MORE, REPLY_DONE, REPLY_FAILED, REPLY_JOB_ENDED, REPLY_STATUSES } reply_status_t;
+typedef enum { REPLY_MORE, REPLY_DONE, REPLY_FAILED, REPLY_JOB_ENDED, REPLY_RELOADED, REPLY_STATUSES } reply_status_t;
 
 typedef struct {
     int64_t id; // 0 if the call's could not be read.

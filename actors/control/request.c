@@ -30,7 +30,7 @@ struct request {
     answer_t answer;
     call_out_t *visits; // Those that have yet to be collected.
     call_out_t **visits_end;
-    bool has_order;
+    bool has_order, outlives_plan;
     order_t order;
     uint64_t ticket; // 0 until the order is given.
     void (*next)(request_t *request, void *shared);
@@ -128,6 +128,22 @@ void request_order(request_t *self, order_t order) {
 
 bool request_awaits_stop(const request_t *self) {
     return self->has_order && self->order == ORDER_STOP;
+}
+
+void request_outlive_plan(request_t *self) {
+    self->outlives_plan = true;
+}
+
+bool request_move(request_t *self, job_t *job) {
+    self->job = job;
+    if (self->outlives_plan)
+        return true;
+    arena_free(&self->arena);
+    self->arena = (arena_t){0};
+    self->visits = NULL;
+    self->next = NULL;
+    self->has_order = false;
+    return false;
 }
 
 static void free_visit(void *visit) {

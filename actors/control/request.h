@@ -47,6 +47,10 @@ void request_then(request_t *self, void (*next)(request_t *request, void *shared
 // The same, and no sooner than after `delay`.
 void request_after(request_t *self, int64_t delay, void (*next)(request_t *request, void *shared), void *shared);
 
+// A reload ends each request that is under way, and tells its client so, unless it has called this. It then goes on
+// with the new plan, so it may keep no pointer into the job or the plan, and makes no visits.
+void request_outlive_plan(request_t *self);
+
 typedef enum { ORDER_PAUSE, ORDER_RESUME, ORDER_CHECKPOINT, ORDER_STOP, ORDER_KINDS } order_t;
 
 // Gives the supervisor an order, which is over when it has taken effect: for a checkpoint, when one that began after

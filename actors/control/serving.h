@@ -19,5 +19,7 @@ int64_t request_due_at(const request_t *self);
 answer_t *request_answer(request_t *self);
 // Replaces the contents of `items`, and wakes the visits that were waiting for room.
 void request_take_items(request_t *self, buffer_t *items);
+// Once the old job's workers are gone. False if it cannot go on, and is then over.
+bool request_move(request_t *self, job_t *job);
 // Whether it is waiting for the job to stop.
 bool request_awaits_stop(const request_t *self);

@@ -149,6 +149,8 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
     for (size_t i = 0; i < part->input_count; i++)
         if (!part->inputs[i].rejects && strcmp(part->inputs[i].from->owner, part->owner) != 0)
             add_once(self, &node->inputs, part->inputs[i].from->owner);
+    if (board_carried(self->board, part))
+        vitals_merge_latency(board_carried(self->board, part), &node->latency);
     placement_t placement = self->job->layout->placements[part->index];
     for (size_t lane = 0; lane < placement.count; lane++) {
         const vitals_t *vitals = board_vitals(self->board, part, lane);

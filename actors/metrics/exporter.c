@@ -4,8 +4,10 @@
 #include "actors/metrics/exposition.h"
 #include "runtime/memory.h"
 
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     CONNECTION_MEMORY = 32 << 10, // For a request's headers.
@@ -160,19 +162,32 @@ exporter_t *exporter_new(int listener, const plan_metrics_t *limits, tocsin_erro
 
 void exporter_start(exporter_t *self, const job_t *job) {
     self->job = job;
+    atomic_store(&self->is_ending, false);
     actor_start(&self->actor, run, self);
+}
+
+void exporter_stop(exporter_t *self) {
+    atomic_store(&self->is_ending, true);
+    if (self->job)
+        bell_ring(&self->actor.bell);
+    actor_join(&self->actor);
+}
+
+int exporter_copy_listener(const exporter_t *self) {
+    return fcntl(MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd, F_DUPFD_CLOEXEC, 0);
 }
 
 void exporter_destroy(exporter_t **self_p) {
     exporter_t *self = *self_p;
     if (!self)
         return;
-    atomic_store(&self->is_ending, true);
-    if (self->job)
-        bell_ring(&self->actor.bell);
-    actor_join(&self->actor);
-    if (self->daemon)
+    exporter_stop(self);
+    if (self->daemon) {
+        // The library might shut the socket down, and with it a copy.
+        int listener = MHD_quiesce_daemon(self->daemon);
         MHD_stop_daemon(self->daemon);
+        close(listener);
+    }
     actor_close(&self->actor);
     free(self->callers);
     free(self);

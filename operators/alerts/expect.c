@@ -46,7 +46,7 @@ static int64_t clock_time(const host_t *host, const plan_node_t *node, int64_t n
 }
 
 int64_t alert_present(const alert_t *self) {
-    int64_t time = clock_time(context_host(self->ctx), self->node, context_now(self->ctx));
+    int64_t time = clock_time(context_host(self->ctx), context_node(self->ctx), context_now(self->ctx));
     return time_max(time == TIME_NEVER ? TIME_MIN : time, context_watermark(self->ctx));
 }
 

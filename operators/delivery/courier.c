@@ -189,7 +189,7 @@ static void snapshot(void *object, buffer_t *out) {
 // With no store, the only epoch is the last. Failing after it lets the other sinks finish first.
 static void committed(void *object) {
     courier_t *self = object;
-    if (!context_host(self->ctx)->store && self->has_ended && self->queue.undelivered)
+    if (!context_host(self->ctx)->store && !context_is_frozen(self->ctx) && self->has_ended && self->queue.undelivered)
         context_fail(self->ctx, "%s %s not delivered, and with no checkpoint folder there is nowhere to keep %s",
                      count_label(self->queue.undelivered).text, self->queue.undelivered == 1 ? "row was" : "rows were",
                      self->queue.undelivered == 1 ? "it" : "them");
@@ -217,7 +217,7 @@ static void report_leftovers(courier_t *self) {
     int64_t count = self->queue.undelivered;
     bool is_kept = context_host(self->ctx)->store != NULL;
     vitals_set(self->vitals, VITAL_QUEUED, count);
-    if (count == 0 || !self->has_started)
+    if (count == 0 || !self->has_started || context_is_handed_on(self->ctx))
         return;
     if (!is_kept)
         vitals_add(self->vitals, VITAL_DROPPED, count);

@@ -39,6 +39,7 @@ plan_node_t *delivery_plan(plan_t *plan, const sink_request_t *request, const re
     node->signature = arena_printf(plan->arena, "queue for %s", recipient->name);
     node->cargo = "its undelivered rows";
     node->detail = recipient->name;
+    node->needs_reopening = keys->resend != 0; // For its lineage.
     if (spec->address_count > 1)
         node->detail = arena_printf(plan->arena, "%s, %zu instances", recipient->name, spec->address_count);
     node->bound = arena_printf(plan->arena, "%s of undelivered rows, then it %s%s", size_label(keys->max_queue).text,

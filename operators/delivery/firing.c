@@ -41,8 +41,7 @@ static void forget_if_stray(void *object, const void *entry) {
     const parcel_t *parcel = entry;
     arena_reset(&self->scratch);
     letter_t letter = parcel_read(parcel, &self->scratch);
-    uint64_t mark = letter.alert ? lineage_mark(self->lineage, letter_text(&letter, ALERT_NAME)) : 0;
-    if (!mark || mark != parcel->print)
+    if (!letter.alert || lineage_disowns(self->lineage, letter_text(&letter, ALERT_NAME), parcel->print))
         state_remove(self->table, entry);
 }
 

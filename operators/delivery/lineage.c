@@ -27,12 +27,17 @@ static bool read_mark(store_t *store, const plan_node_t *node, uint64_t *mark_p,
 
 bool lineage_open(lineage_t *self, const host_t *host, const plan_node_t *sink, uint64_t random, tocsin_error_t *err) {
     const plan_t *plan = host->plan;
-    *self = (lineage_t){.plan = plan, .marks = memory_zalloc(plan->node_count, sizeof *self->marks)};
+    *self = (lineage_t){.plan = plan,
+                        .marks = memory_zalloc(plan->node_count, sizeof *self->marks),
+                        .is_reset = memory_zalloc(plan->node_count, sizeof(bool))};
+    for (size_t i = 0; i < plan->node_count; i++)
+        for (size_t j = 0; j < host->reset.count; j++)
+            self->is_reset[i] |= strcmp(host->reset.items[j], plan->nodes[i]->owner) == 0;
     for (size_t i = sink->index + 1; i-- > 0;) {
         const plan_node_t *node = plan->nodes[i];
         for (size_t port = 0; (node == sink || self->marks[i]) && port < node->input_count; port++)
             if (!node->inputs[port].rejects)
-                self->marks[node->inputs[port].from->index] = random | 1;
+                self->marks[node->inputs[port].from->index] = host->store ? random | 1 : 1;
     }
     batch_t batch = {0};
     bool ok = true;
@@ -45,6 +50,7 @@ bool lineage_open(lineage_t *self, const host_t *host, const plan_node_t *sink, 
 
 void lineage_free(lineage_t *self) {
     free(self->marks);
+    free(self->is_reset);
     *self = (lineage_t){0};
 }
 
@@ -54,4 +60,11 @@ uint64_t lineage_mark(const lineage_t *self, text_t alert) {
         if (self->marks[i] && text_equal(alert, text_of(self->plan->nodes[i]->owner)))
             return self->marks[i];
     return 0;
+}
+
+bool lineage_disowns(const lineage_t *self, text_t alert, uint64_t mark) {
+    for (size_t i = 0; i < self->plan->node_count; i++)
+        if (self->is_reset[i] && text_equal(alert, text_of(self->plan->nodes[i]->owner)))
+            return true;
+    return !mark || mark != lineage_mark(self, alert);
 }

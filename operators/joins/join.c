@@ -270,6 +270,11 @@ static int64_t output_lag(const plan_t *plan, const plan_node_t *node, const joi
     return time_add(lag, 1);
 }
 
+static void replan_join(void *object, const plan_node_t *node) {
+    join_t *self = object;
+    self->lag = output_lag(context_host(self->pairing.ctx)->plan, node, self->range);
+}
+
 static void *open_join(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
     (void)err;
     static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = sweep};
@@ -304,6 +309,7 @@ static const exhibit_t *exhibit_join(const plan_node_t *node, arena_t *arena) {
 static const operator_t join_operator = {.name = "join",
                                          .traits = OPERATOR_KEYED | OPERATOR_FLUSHES,
                                          .open = open_join,
+                                         .replan = replan_join,
                                          .close = close_join,
                                          .record = on_record,
                                          .hold = hold,

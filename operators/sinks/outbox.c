@@ -24,8 +24,10 @@ void outbox_set_format(outbox_t *self, const format_t *format) {
 }
 
 void outbox_free(outbox_t *self) {
-    int64_t kept = time_max(self->kept_through - vitals_get(self->vitals, VITAL_OUT), 0);
-    if (kept)
+    bool is_handed_on = context_is_handed_on(self->ctx);
+    int64_t through = is_handed_on ? self->saved_through : self->kept_through;
+    int64_t kept = time_max(through - vitals_get(self->vitals, VITAL_OUT), 0);
+    if (kept && !is_handed_on)
         log_write(LOG_LEVEL_WARNING, self->name, "rows left for the next run: %s", count_label(kept).text);
     if (self->rows > kept) {
         vitals_add(self->vitals, VITAL_DROPPED, self->rows - kept);
@@ -129,7 +131,7 @@ void outbox_snapshot(void *state, buffer_t *out) {
 
 void outbox_save(void *state, buffer_t *out) {
     outbox_t *self = state;
-    if (!context_host(self->ctx)->store) {
+    if (!context_host(self->ctx)->store && !context_is_frozen(self->ctx)) {
         outbox_snapshot(self, out);
         return;
     }

@@ -12,9 +12,22 @@ static void *new_decoder(const bundle_reader_t *self) {
     return self->format->decoder_new(self->source->config->reading, self->source->wanted);
 }
 
-void bundle_reader_init(bundle_reader_t *self, source_t *source) {
-    *self = (bundle_reader_t){.source = source, .format = source->config->reading->format, .offset = -1};
+static void take_format(bundle_reader_t *self) {
+    self->format = self->source->config->reading->format;
     self->decoder = new_decoder(self);
+}
+
+static void refit_reader(fitting_t *fitting, const source_config_t *former) {
+    bundle_reader_t *self = (bundle_reader_t *)fitting;
+    self->format->decoder_destroy(self->decoder);
+    take_format(self);
+    source_refit_row(self->source, &self->decoding.row, former);
+}
+
+void bundle_reader_init(bundle_reader_t *self, source_t *source) {
+    *self = (bundle_reader_t){.fitting.refit = refit_reader, .source = source, .offset = -1};
+    LIST_INSERT_HEAD(&source->fittings, &self->fitting, link);
+    take_format(self);
     self->decoding.row = source_new_row(source);
     self->decoding.scratch = &self->scratch;
 }
@@ -22,6 +35,7 @@ void bundle_reader_init(bundle_reader_t *self, source_t *source) {
 void bundle_reader_free(bundle_reader_t *self) {
     if (!self->source)
         return;
+    LIST_REMOVE(&self->fitting, link);
     self->format->decoder_destroy(self->decoder);
     arena_free(&self->scratch);
     free(self->decoding.row);

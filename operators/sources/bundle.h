@@ -26,6 +26,7 @@ typedef struct {
 } bundle_tally_t;
 
 typedef struct {
+    fitting_t fitting; // First, so that it can find the reader.
     source_t *source;
     const format_t *format;
     void *decoder; // Of messages.

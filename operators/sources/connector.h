@@ -11,6 +11,8 @@
 #include "operators/sources/vigil.h"
 #include "runtime/log.h"
 
+#include <sys/queue.h>
+
 // The hidden columns.
 typedef enum {
     HIDDEN_ARRIVAL,
@@ -58,6 +60,12 @@ typedef struct {
     int64_t offset;
 } origin_t;
 
+// Something that decodes for a source, and must do so anew when a reload changes the columns or those that are read.
+typedef struct fitting {
+    LIST_ENTRY(fitting) link;
+    void (*refit)(struct fitting *self, const source_config_t *former);
+} fitting_t;
+
 typedef struct {
     context_t *ctx;
     const char *name;
@@ -70,9 +78,11 @@ typedef struct {
     origin_t origin;
     size_t tap_count;
 
+    LIST_HEAD(, fitting) fittings;
     void *connector;
     int64_t wake_at;
     bool has_started, has_ended;
+    bool is_replanned; // It has not been polled since a reload.
     bool is_replaying; // What it admits arrived in an earlier run, so the wall clock does not move its time.
     vigil_t vigil;
     symptoms_t symptoms;
@@ -94,6 +104,9 @@ typedef struct connector {
     // Optional, as in operator_t.
     void (*snapshot)(void *self, buffer_t *out);
     void (*committed)(void *self);
+    // Optional: a reload has kept it open. Only the type's `adjustable` keys differ from those that it was opened with.
+    // The last ones that it was given are no longer valid.
+    void (*adjust)(void *self, const void *config);
 } connector_t;
 
 // Why a decoded row was not admitted.
@@ -133,3 +146,5 @@ static inline void source_set_hidden(const source_t *self, value_t *row, hidden_
 bool source_wants_column(const plan_node_t *node, size_t column);
 // A row of NULLs, which the caller frees.
 value_t *source_new_row(const source_t *self);
+// In `refit`: replaces a row with one for the new columns, which has the same hidden values.
+void source_refit_row(const source_t *self, value_t **row_p, const source_config_t *former);

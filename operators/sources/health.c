@@ -120,6 +120,7 @@ static void fill_row(const checkup_t *self, const plan_node_t *node, value_t *ro
     row[WATERMARK] = watermark == TIME_MIN ? VALUE_NULL : value_integer(watermark);
     row[LAG] = watermark == TIME_MIN ? VALUE_NULL : seconds_between(watermark, self->targets[node->index]);
     int64_t heard_at = time_max(board_read_node(self->board, node, VITAL_LAST_ROW_AT), self->opened_at);
+    heard_at = time_max(heard_at, board_vitals(self->board, node, 0)->joined_at);
     row[QUIET_FOR] = node->traits & OPERATOR_SOURCE ? seconds_between(heard_at, now) : VALUE_NULL;
     row[CONNECTED] = value_integer(board_read_owner(self->board, node->owner, VITAL_DISCONNECTED) == 0);
 }

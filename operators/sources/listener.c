@@ -39,13 +39,18 @@ static bool watch(const listener_t *self, int descriptor, client_t *client) {
     return epoll_ctl(self->poller, EPOLL_CTL_ADD, descriptor, &event) == 0;
 }
 
+void listener_set_limit(listener_t *self, size_t max_connections) {
+    size_t most = max_connections > self->count ? max_connections : self->count;
+    self->limit = max_connections;
+    self->clients = memory_resize(self->clients, most, sizeof *self->clients);
+    self->events = memory_resize(self->events, most + 1, sizeof *self->events);
+}
+
 listener_t *listener_new(intake_t *intake, const char *address, size_t max_connections, tocsin_error_t *err) {
     source_t *source = intake->source;
     listener_t *self = memory_zalloc(1, sizeof *self);
-    *self = (listener_t){
-        .source = source, .intake = intake, .poller = -1, .limit = max_connections, .resume_at = TIME_NEVER};
-    self->clients = memory_zalloc(max_connections, sizeof *self->clients);
-    self->events = memory_zalloc(max_connections + 1, sizeof *self->events);
+    *self = (listener_t){.source = source, .intake = intake, .poller = -1, .resume_at = TIME_NEVER};
+    listener_set_limit(self, max_connections);
     self->socket = address_listen(address, SOCK_STREAM, err);
     if (self->socket >= 0) {
         self->poller = epoll_create1(EPOLL_CLOEXEC);
@@ -98,9 +103,9 @@ void listener_destroy(listener_t **self_p) {
 
 static void add_client(listener_t *self, int descriptor, address_label_t peer) {
     client_t *client = memory_zalloc(1, sizeof *client);
-    if (self->count == self->limit || !watch(self, descriptor, client)) {
+    if (self->count >= self->limit || !watch(self, descriptor, client)) {
         log_limited(&self->log_limit, LOG_LEVEL_WARNING, self->source->name, "turned %s away: %s", peer.text,
-                    self->count == self->limit ? "max_connections are open" : strerror(errno));
+                    self->count >= self->limit ? "max_connections are open" : strerror(errno));
         vitals_add(self->source->vitals, VITAL_DROPPED, 1);
         close(descriptor);
         free(client);
@@ -160,7 +165,7 @@ static void serve_ready(listener_t *self, size_t ready) {
     bool has_caller = false;
     for (size_t index = 0; index < ready; index++)
         has_caller |= !self->events[index].data.ptr;
-    bool was_full = self->count == self->limit;
+    bool was_full = self->count >= self->limit;
     if (has_caller && !was_full)
         accept_clients(self);
     // Level-triggered events keep their order, so the start rotates.

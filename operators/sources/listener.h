@@ -9,3 +9,5 @@ listener_t *listener_new(intake_t *intake, const char *address, size_t max_conne
 void listener_destroy(listener_t **self_p);
 // As a connector's `poll`.
 bool listener_poll(listener_t *self);
+// Clients that are over a lower limit stay.
+void listener_set_limit(listener_t *self, size_t max_connections);

@@ -28,6 +28,15 @@ value_t *source_new_row(const source_t *self) {
     return row;
 }
 
+void source_refit_row(const source_t *self, value_t **row_p, const source_config_t *former) {
+    value_t *row = source_new_row(self);
+    for (hidden_t hidden = 0; hidden < HIDDEN_COUNT; hidden++)
+        if (former->columns[hidden] >= 0)
+            source_set_hidden(self, row, hidden, (*row_p)[former->columns[hidden]]);
+    free(*row_p);
+    *row_p = row;
+}
+
 static bool refuse_time(source_t *self, value_t time, int64_t arrival, refusal_t *refusal) {
     const char *column = self->spec->schema->fields[self->spec->event_time].name;
     refusal->reason = time.null ? REJECT_DECODE : REJECT_FUTURE;
@@ -125,25 +134,34 @@ static void close_source(void *state) {
     free(self);
 }
 
-static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    const source_spec_t *spec = node->config;
+// Returns its rules of time.
+static time_rules_t take_node(source_t *self, const plan_node_t *node) {
+    const source_spec_t *spec = self->spec = node->config;
     const source_keys_t *keys = &spec->config->keys;
-    source_t *self = memory_zalloc(1, sizeof *self);
-    *self = (source_t){.ctx = ctx, .name = node->owner, .spec = spec, .config = spec->config};
-    self->vitals = context_vitals(ctx);
+    self->config = spec->config;
     self->wanted = memory_zalloc(spec->schema->field_count, sizeof *self->wanted);
     for (size_t column = 0; column < spec->schema->field_count; column++)
         self->wanted[column] = source_wants_column(node, column);
-
-    unpacker_t stored = {.rest = context_restored(ctx)};
-    unpacker_t *restored = stored.rest.size ? &stored : NULL;
-    time_rules_t rules = {spec->event_time >= 0, spec->is_live, spec->replays,
+    return (time_rules_t){spec->event_time >= 0, spec->is_live, spec->replays,
                           keys->watermark,       keys->idle,    keys->outage_after};
-    timeline_init(&self->timeline, ctx, rules, restored);
+}
+
+static void begin_watching(source_t *self, const plan_node_t *node) {
+    const reading_t *reading = self->config->reading;
     vigil_init(&self->vigil, &self->timeline, node);
     symptoms_init(&self->symptoms, &self->timeline, node);
-    if (spec->is_live && spec->config->reading && spec->config->reading->format->infer)
-        symptoms_await_columns(&self->symptoms, spec->config->reading->schema, self->wanted);
+    if (self->spec->is_live && reading && reading->format->infer)
+        symptoms_await_columns(&self->symptoms, reading->schema, self->wanted);
+}
+
+static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
+    source_t *self = memory_zalloc(1, sizeof *self);
+    *self = (source_t){.ctx = ctx, .name = node->owner, .vitals = context_vitals(ctx)};
+    time_rules_t rules = take_node(self, node);
+    unpacker_t stored = {.rest = context_restored(ctx)};
+    unpacker_t *restored = stored.rest.size ? &stored : NULL;
+    timeline_init(&self->timeline, ctx, rules, restored);
+    begin_watching(self, node);
     self->connector = connector_of(self)->open(self->config->connector_config, self, restored, err);
     if (stored.failed)
         tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored position is damaged");
@@ -153,6 +171,21 @@ static void *open_source(const plan_node_t *node, context_t *ctx, tocsin_error_t
     return NULL;
 }
 
+static void replan_source(void *state, const plan_node_t *node) {
+    source_t *self = state;
+    const source_config_t *former = self->config;
+    bool *formerly_wanted = self->wanted;
+    timeline_set_rules(&self->timeline, take_node(self, node));
+    for (fitting_t *fitting = LIST_FIRST(&self->fittings); fitting; fitting = LIST_NEXT(fitting, link))
+        fitting->refit(fitting, former);
+    free(formerly_wanted);
+    symptoms_free(&self->symptoms);
+    begin_watching(self, node);
+    if (connector_of(self)->adjust)
+        connector_of(self)->adjust(self->connector, self->config->connector_config);
+    self->is_replanned = true;
+}
+
 static void poll_source(void *state) {
     source_t *self = state;
     if (connector_of(self)->turn_away && context_must_yield(self->ctx)) {
@@ -160,10 +193,12 @@ static void poll_source(void *state) {
         context_wake_at(self->ctx, TIME_MIN);
         return;
     }
-    if (!self->has_started) {
-        self->has_started = true;
+    if (!self->has_started)
         timeline_start(&self->timeline);
-    }
+    else if (self->is_replanned)
+        timeline_retell(&self->timeline);
+    self->has_started = true;
+    self->is_replanned = false;
     self->now = timeline_now(&self->timeline);
     self->wake_at = TIME_NEVER;
     if (!self->is_replaying)
@@ -201,6 +236,7 @@ static const operator_t source_operator = {
     .poll = poll_source,
     .snapshot = snapshot_source,
     .committed = commit_source,
+    .replan = replan_source,
 };
 
 plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *spec) {
@@ -213,6 +249,7 @@ plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *sp
         node->traits |= OPERATOR_TURNS_AWAY;
     if (config->facts.decodes_ahead && config->reading->format->has_independent_lines)
         node->traits |= OPERATOR_USES_CREW;
+    node->needs_reopening = config->facts.decodes_ahead;
     // A watermark taken from the wall clock would make every row of an old log late.
     node->signature = arena_printf(plan->arena, "%s position; %s time", config->type->name,
                                    spec->event_time < 0 ? "arrival" : "event");

@@ -26,6 +26,7 @@ typedef struct source_type {
     const option_t *options;
     size_t config_size;
     const struct connector *connector; // How it gets its input.
+    const char *const *adjustable;     // Optional, and ends with NULL: the keys that can change while it is open.
     // Optional: the type that does the work instead, given these keys.
     const struct source_type *(*variant)(const void *config);
 } source_type_t;

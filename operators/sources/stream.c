@@ -17,9 +17,31 @@ enum {
     EXCERPT_SIZE = 1024,    // Of a record that is too large, for its dead letter.
 };
 
+// A row that was waiting is decoded again.
+static void refit_stream(fitting_t *fitting, const source_config_t *former) {
+    stream_t *self = (stream_t *)fitting;
+    const reading_t *reading = self->source->config->reading;
+    buffer_t learnt = {0};
+    if (self->format == reading->format && self->format->decoder_save && stream_offset(self) > 0)
+        self->format->decoder_save(self->decoder, &learnt);
+    self->format->decoder_destroy(self->decoder);
+    self->format = reading->format;
+    self->decoder = self->format->decoder_new(reading, self->source->wanted);
+    // A header that does not suit the new columns is forgotten, and the records that needed it are then refused.
+    if (learnt.size && !self->format->decoder_load(self->decoder, buffer_text(&learnt))) {
+        self->format->decoder_destroy(self->decoder);
+        self->decoder = self->format->decoder_new(reading, self->source->wanted);
+    }
+    buffer_free(&learnt);
+    source_refit_row(self->source, &self->decoding.row, former);
+    self->has_row = false;
+}
+
 stream_t *stream_new(source_t *source, track_t *track, const char *label) {
     const reading_t *reading = source->config->reading;
     stream_t *self = memory_zalloc(1, sizeof *self);
+    self->fitting.refit = refit_stream;
+    LIST_INSERT_HEAD(&source->fittings, &self->fitting, link);
     self->source = source;
     self->track = track;
     self->label = label;
@@ -36,6 +58,7 @@ void stream_destroy(stream_t **self_p) {
     stream_t *self = *self_p;
     if (!self)
         return;
+    LIST_REMOVE(&self->fitting, link);
     self->format->decoder_destroy(self->decoder);
     arena_free(&self->scratch);
     buffer_free(&self->excerpt);

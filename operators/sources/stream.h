@@ -23,6 +23,7 @@ typedef enum {
 } stream_status_t;
 
 typedef struct {
+    fitting_t fitting; // First, so that it can find the stream.
     source_t *source;
     track_t *track;
     const format_t *format;

@@ -24,6 +24,7 @@ void symptoms_init(symptoms_t *self, const timeline_t *timeline, const plan_node
     *self = (symptoms_t){.timeline = timeline, .name = node->owner, .judge_at = TIME_NEVER, .newest = timeline->newest};
     for (symptom_t symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
         self->warned_at[symptom] = TIME_MIN;
+    self->records_before = vitals_get(context_vitals(timeline->ctx), VITAL_IN);
     self->consumers = memory_zalloc(plan->node_count, sizeof *self->consumers);
     bool *reached = memory_zalloc(plan->node_count, sizeof *reached);
     plan_mark_downstream(plan, node, reached);

@@ -62,6 +62,14 @@ static void *open_tcp(const void *config, source_t *source, unpacker_t *restored
     return NULL;
 }
 
+static void adjust_tcp(void *state, const void *config) {
+    tcp_t *self = state;
+    const tcp_keys_t *keys = config;
+    self->intake.keys = keys->intake;
+    if (self->listener)
+        listener_set_limit(self->listener, (size_t)keys->max_connections);
+}
+
 static bool dial(tcp_t *self) {
     dialer_t *dialer = &self->dialer;
     if (!dialer_connect(dialer)) {
@@ -129,6 +137,7 @@ static const connector_t connector = {
     .poll = poll_tcp,
     .snapshot = intake_snapshot,
     .committed = intake_committed,
+    .adjust = adjust_tcp,
 };
 
 const source_type_t tcp_source = {
@@ -137,4 +146,5 @@ const source_type_t tcp_source = {
     .options = options,
     .config_size = sizeof(tcp_keys_t),
     .connector = &connector,
+    .adjustable = (const char *const[]){"max_connections", "max_journal", NULL},
 };

@@ -114,11 +114,18 @@ static lull_t lull_by(const timeline_t *self, int64_t time) {
     return lull;
 }
 
-void timeline_init(timeline_t *self, context_t *ctx, time_rules_t rules, unpacker_t *restored) {
-    int64_t now = context_now(ctx);
+void timeline_set_rules(timeline_t *self, time_rules_t rules) {
     if (!rules.outage_after || !rules.is_live)
         rules.outage_after = TIME_NEVER;
-    *self = (timeline_t){.ctx = ctx, .rules = rules, .started_at = now, .heard_at = now, .is_lulled = true};
+    self->rules = rules;
+    if (can_idle(self) && self->count)
+        self->review_at = TIME_MIN;
+}
+
+void timeline_init(timeline_t *self, context_t *ctx, time_rules_t rules, unpacker_t *restored) {
+    int64_t now = context_now(ctx);
+    *self = (timeline_t){.ctx = ctx, .started_at = now, .heard_at = now, .is_lulled = true};
+    timeline_set_rules(self, rules);
     self->watermark = self->newest = self->origin = self->stored.reached = TIME_MIN;
     self->review_at = self->alive_at = TIME_NEVER;
     if (restored) {
@@ -176,6 +183,25 @@ void timeline_start(timeline_t *self) {
     follow_wall_clock(self);
     if (!self->rules.has_event_time)
         advance(self, self->started_at);
+}
+
+// A watermark that nothing waits for may be hours old, and a key that is newly expected must count from now. An outage
+// that is yet to be announced will move it there.
+static int64_t present(const timeline_t *self) {
+    source_stall_t stall = context_stall(self->ctx);
+    int64_t now = time_min(stall.was_pause ? stall.since : context_now(self->ctx), self->deaf_since);
+    if (!self->rules.has_event_time)
+        return now;
+    return self->is_idle ? time_add(now, self->idle_offset) : standing(self);
+}
+
+void timeline_retell(timeline_t *self) {
+    if (self->origin != TIME_MIN)
+        notify(self, NOTICE_ORIGIN, time_max(time_max(self->origin, self->newest), present(self)));
+    if (self->watermark != TIME_MIN)
+        context_advance(self->ctx, self->watermark);
+    if (self->is_idle)
+        notify(self, NOTICE_IDLE, 0);
 }
 
 // One that joins an idle source holds nothing until it speaks, or a port probe would stop the clock. For the same

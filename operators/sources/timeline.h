@@ -76,6 +76,10 @@ void timeline_free(timeline_t *self);
 void timeline_save(timeline_t *self, buffer_t *out);
 // In the first poll: tells the operators downstream where time stood.
 void timeline_start(timeline_t *self);
+// For a reload, which cannot change whether there is an event time.
+void timeline_set_rules(timeline_t *self, time_rules_t rules);
+// In the first poll after a reload: tells the operators downstream, of which some are new, where time stands.
+void timeline_retell(timeline_t *self);
 
 // `watermark` is where the input stood in an earlier run, or TIME_MIN.
 void timeline_join(timeline_t *self, track_t *track, int64_t watermark);

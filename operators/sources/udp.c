@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     intake_t intake;
     source_t *source;
-    int socket;
+    int socket, receive_buffer;
     watchset_t timer; // Watched in place of the socket while that may not be read.
     peer_t peer;
     char *space;
@@ -93,6 +93,7 @@ static void close_udp(void *state) {
 }
 
 static void tune_socket(udp_t *self, int wanted) {
+    self->receive_buffer = wanted;
     if (setsockopt(self->socket, SOL_SOCKET, SO_RCVBUFFORCE, &wanted, sizeof wanted) != 0)
         setsockopt(self->socket, SOL_SOCKET, SO_RCVBUF, &wanted, sizeof wanted);
     // The kernel doubles the size, for its own bookkeeping.
@@ -106,6 +107,14 @@ static void tune_socket(udp_t *self, int wanted) {
         setsockopt(self->socket, SOL_SOCKET, SO_TIMESTAMP, &(int){1}, sizeof(int));
     if (!count_drops(self))
         log_write(LOG_LEVEL_WARNING, self->source->name, "this kernel does not say how many datagrams it drops");
+}
+
+static void adjust_udp(void *state, const void *config) {
+    udp_t *self = state;
+    const udp_keys_t *keys = config;
+    self->intake.keys = keys->intake;
+    if (keys->receive_buffer != self->receive_buffer)
+        tune_socket(self, (int)keys->receive_buffer);
 }
 
 static void ready_slot(udp_t *self, size_t index) {
@@ -229,6 +238,7 @@ static const connector_t connector = {
     .turn_away = turn_away_udp,
     .snapshot = intake_snapshot,
     .committed = intake_committed,
+    .adjust = adjust_udp,
 };
 
 const source_type_t udp_source = {
@@ -237,4 +247,5 @@ const source_type_t udp_source = {
     .options = options,
     .config_size = sizeof(udp_keys_t),
     .connector = &connector,
+    .adjustable = (const char *const[]){"receive_buffer", "max_journal", NULL},
 };

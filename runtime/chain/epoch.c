@@ -22,8 +22,7 @@ static bool take_watermark(void *object, text_t key, text_t value, tocsin_error_
     return !in.failed || tocsin_error_set(err, TOCSIN_ERROR_STATE, "its stored watermark is damaged");
 }
 
-bool context_restore_own(context_t *self, tocsin_error_t *err) {
-    store_t *store = self->chain->host->store;
+bool context_restore_own(context_t *self, store_t *store, tocsin_error_t *err) {
     buffer_t key = {0};
     bool found = false;
     stored_key(&key, self->node->name, STORED_OWN);
@@ -67,27 +66,38 @@ unsigned chain_staging(const chain_t *self) {
     return self->staging;
 }
 
-static void save_own(context_t *self, buffer_t *key, buffer_t *value) {
+static void save_own(context_t *self, batch_t *batch, buffer_t *key, buffer_t *value) {
     value->size = 0;
     self->node->op->snapshot(self->instance, value);
-    if (!self->chain->host->store || self->lane.index != 0 || text_equal(buffer_text(value), buffer_text(&self->saved)))
+    if (!batch || self->lane.index != 0 || text_equal(buffer_text(value), buffer_text(&self->saved)))
         return;
     stored_key(key, self->node->name, STORED_OWN);
-    batch_put(&self->chain->snapshot.batch, buffer_text(key), buffer_text(value));
+    batch_put(batch, buffer_text(key), buffer_text(value));
     self->saved.size = 0;
     buffer_append_text(&self->saved, buffer_text(value));
 }
 
 // The end of input moves a watermark further than the data did, so one that has ended is not stored.
-static void save_watermark(context_t *self, buffer_t *key, buffer_t *value) {
-    if (!self->chain->host->store || self->has_ended || self->watermark == self->saved_watermark)
+static void save_watermark(context_t *self, batch_t *batch, buffer_t *key, buffer_t *value) {
+    if (!batch || self->has_ended || self->watermark == self->saved_watermark)
         return;
     stored_key(key, self->node->name, STORED_WATERMARK);
     buffer_printf(key, "%zu", self->lane.index);
     value->size = 0;
     pack_integer(value, self->watermark);
-    batch_put(&self->chain->snapshot.batch, buffer_text(key), buffer_text(value));
+    batch_put(batch, buffer_text(key), buffer_text(value));
     self->saved_watermark = self->watermark;
+}
+
+void context_save_own(context_t *self, batch_t *batch) {
+    buffer_t key = {0};
+    buffer_t value = {0};
+    if (self->node->op->snapshot)
+        save_own(self, batch, &key, &value);
+    if (context_is(self, OPERATOR_KEYED))
+        save_watermark(self, batch, &key, &value);
+    buffer_free(&key);
+    buffer_free(&value);
 }
 
 size_t chain_change_count(const chain_t *self) {
@@ -106,23 +116,16 @@ bool context_expects_marker(const context_t *self) {
 }
 
 void chain_begin_snapshot(chain_t *self) {
-    buffer_t key = {0};
-    buffer_t value = {0};
     self->expects_marker = false;
     self->is_snapshotting = true;
     batch_absorb(&self->snapshot.batch, &self->delivered_bequests);
     self->saved_count = 0;
     for (size_t i = 0; i < self->context_count; i++) {
         context_t *context = self->contexts[i];
-        if (context->node->op->snapshot)
-            save_own(context, &key, &value);
-        if (context_is(context, OPERATOR_KEYED))
-            save_watermark(context, &key, &value);
+        context_save_own(context, self->host->store ? &self->snapshot.batch : NULL);
     }
     for (size_t i = 0; i < self->state_count; i++)
         state_begin_snapshot(self->states[i], &self->snapshot.batch);
-    buffer_free(&key);
-    buffer_free(&value);
 }
 
 bool chain_continue_snapshot(chain_t *self, size_t bytes) {
@@ -141,7 +144,9 @@ bool chain_continue_snapshot(chain_t *self, size_t bytes) {
 bool chain_take_snapshot(chain_t *self, snapshot_t *snapshot) {
     if (!self->is_snapshotting || self->saved_count < self->state_count || chain_failure(self))
         return false;
-    for (size_t i = 0; i < self->context_count; i++)
+    // With no store a reload's epoch promises nothing, and a sink that it keeps need not be waited for.
+    bool heeds_holds = self->host->store || !(self->brakes & CHAIN_FROZEN);
+    for (size_t i = 0; heeds_holds && i < self->context_count; i++)
         if (self->contexts[i]->holds_epoch)
             return false;
     *snapshot = self->snapshot;

@@ -66,6 +66,10 @@ struct context {
     state_t *state;
     buffer_t saved; // What the store has of the operator's own state.
     int64_t saved_watermark;
+
+    state_t *states[2]; // Those that it has in its chain's list.
+    size_t state_count;
+    bool is_handed_on;
 };
 
 struct chain {
@@ -104,6 +108,12 @@ void context_finish(context_t *self);
 void context_settle_state(context_t *self);
 bool context_restore_state(context_t *self, tocsin_error_t *err);
 void context_close_state(context_t *self);
-bool context_restore_own(context_t *self, tocsin_error_t *err);
+// Moves its states from its chain's list to another's, or to none.
+void context_move_states(context_t *self, chain_t *to);
+bool context_restore_own(context_t *self, store_t *store, tocsin_error_t *err);
+// Adds what a snapshot holds of it beside its tables.
+void context_save_own(context_t *self, batch_t *batch);
+// As it is before its operator opens: all but its wiring.
+void context_clear(context_t *self);
 // Tells the sources upstream about its earliest deadline.
 void context_publish_deadline(context_t *self);

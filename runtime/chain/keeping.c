@@ -1,6 +1,11 @@
 // An operator instance's keyed state, from its opening to its close.
 #include "runtime/chain/instance.h"
 
+#include "runtime/memory.h"
+#include "runtime/state/transfer.h"
+
+#include <assert.h>
+
 // The operator goes on for a moment as if entries were missing, and nobody may hear what it makes of that.
 static void fail_and_fall_silent(void *object, const tocsin_error_t *failure) {
     context_t *self = object;
@@ -8,14 +13,31 @@ static void fail_and_fall_silent(void *object, const tocsin_error_t *failure) {
     self->target_count = self->outlets.count = self->timekeepers.count = self->reject_receivers.count = 0;
 }
 
-static state_t *enrol(context_t *self, state_t *state) {
+static void list_state(chain_t *chain, state_t *state) {
+    chain->states = memory_resize(chain->states, chain->state_count + 1, sizeof state);
+    chain->states[chain->state_count++] = state;
+}
+
+void context_move_states(context_t *self, chain_t *to) {
     chain_t *chain = self->chain;
-    const host_t *host = chain->host;
+    for (state_t **own = self->states; own < self->states + self->state_count; own++) {
+        size_t at = 0;
+        while (chain->states[at] != *own)
+            at++;
+        memmove(&chain->states[at], &chain->states[at + 1], (--chain->state_count - at) * sizeof *own);
+        if (to)
+            list_state(to, *own);
+    }
+}
+
+static state_t *enrol(context_t *self, state_t *state) {
+    const host_t *host = self->chain->host;
     if (host->budget && (host->store || !budget_is_default(host->budget)))
         state_set_budget(state, host->budget, self->lane);
     state_on_failure(state, fail_and_fall_silent, self);
-    chain->states = arena_grow(&chain->arena, chain->states, chain->state_count, sizeof state);
-    return chain->states[chain->state_count++] = state;
+    list_state(self->chain, state);
+    assert(self->state_count < COUNT_OF(self->states));
+    return self->states[self->state_count++] = state;
 }
 
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner) {
@@ -28,7 +50,10 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
 }
 
 bool context_restore_state(context_t *self, tocsin_error_t *err) {
-    store_t *store = self->chain->host->store;
+    store_t *store = self->chain->host->store, *stash = self->chain->host->stash;
+    for (size_t i = 0; stash && i < self->state_count; i++)
+        if (!state_import(self->states[i], stash, self->lane, err))
+            return false;
     return !store || state_restore(self->state, store, self->lane, err);
 }
 
@@ -37,6 +62,10 @@ void context_settle_state(context_t *self) {
 }
 
 void context_close_state(context_t *self) {
+    for (size_t i = 0; self->is_handed_on && i < self->state_count; i++)
+        state_clear_scratch(self->states[i]);
+    context_move_states(self, NULL);
+    self->state_count = 0;
     state_destroy(&self->state);
 }
 

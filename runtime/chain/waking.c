@@ -91,7 +91,11 @@ bool chain_has_congested_sink(const chain_t *self) {
 }
 
 bool context_is_paused(const context_t *self) {
-    return self->chain->brakes & CHAIN_PAUSED;
+    return self->chain->brakes & (CHAIN_PAUSED | CHAIN_FROZEN);
+}
+
+bool context_is_frozen(const context_t *self) {
+    return self->chain->brakes & CHAIN_FROZEN;
 }
 
 bool context_must_yield(const context_t *self) {
@@ -104,7 +108,7 @@ static bool may_poll(const context_t *self) {
         return !self->has_ended && !self->is_resting && !context_must_yield(self);
     if (context_is(self, OPERATOR_SINK))
         return !chain_failure(self->chain);
-    return !chain_is_congested(self->chain);
+    return !chain_is_congested(self->chain) && !context_is_frozen(self);
 }
 
 static void note_stall(context_t *self) {
@@ -112,7 +116,7 @@ static void note_stall(context_t *self) {
         return;
     if (self->stall.since == TIME_NEVER)
         self->stall.since = context_now(self);
-    self->stall.was_pause |= context_is_paused(self);
+    self->stall.was_pause |= (self->chain->brakes & CHAIN_PAUSED) != 0;
 }
 
 source_stall_t context_stall(const context_t *self) {
@@ -121,7 +125,7 @@ source_stall_t context_stall(const context_t *self) {
 
 static bool may_turn_away(const context_t *self) {
     return context_is(self, OPERATOR_TURNS_AWAY) && !self->has_ended && !self->is_resting &&
-           !chain_failure(self->chain);
+           !chain_failure(self->chain) && !context_is_frozen(self);
 }
 
 size_t chain_watch_limit(const chain_t *self) {

@@ -1,6 +1,7 @@
 // Building a chain, and taking it down.
 #include "runtime/chain/instance.h"
 
+#include "runtime/chain/succession.h"
 #include "runtime/memory.h"
 
 #include <assert.h>
@@ -18,17 +19,23 @@ chain_t *chain_new(const host_t *host) {
     return self;
 }
 
+void context_close(context_t *self) {
+    context_close_state(self);
+    if (self->instance)
+        self->node->op->close(self->instance);
+    self->instance = NULL;
+    buffer_free(&self->saved);
+}
+
 void chain_destroy(chain_t **self_p) {
     chain_t *self = *self_p;
     if (!self)
         return;
-    for (size_t i = 0; i < self->context_count; i++) {
-        context_t *context = self->contexts[i];
-        context_close_state(context);
-        if (context->instance)
-            context->node->op->close(context->instance);
-        buffer_free(&context->saved);
-    }
+    for (size_t i = 0; i < self->context_count; i++)
+        context_close(self->contexts[i]);
+    for (size_t i = 0; i < self->context_count; i++)
+        free(self->contexts[i]);
+    free(self->states);
     snapshot_free(&self->snapshot);
     buffer_free(&self->bequests);
     batch_free(&self->delivered_bequests);
@@ -37,14 +44,22 @@ void chain_destroy(chain_t **self_p) {
     *self_p = NULL;
 }
 
+void context_clear(context_t *self) {
+    self->is_unsettled = &never;
+    self->next_deadline = &no_deadline;
+    self->watermark = self->saved_watermark = self->wake_at = self->polled_at = TIME_MIN;
+    self->watch = (struct pollfd){.fd = -1};
+    self->clock_offset = TIME_NEVER;
+    self->stall = (source_stall_t){.since = TIME_NEVER};
+    self->is_handed_on = false;
+}
+
+// A context is an allocation of its own, so that a reload can move it to another chain.
 void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
     assert(!self->by_node[node->index]);
-    context_t *context = ARENA_NEW(&self->arena, context_t, 1);
+    context_t *context = memory_alloc(sizeof *context);
     *context = (context_t){.record = node->op->record,
                            .vitals = board_vitals(self->host->board, node, lane.index),
-                           .next_deadline = &no_deadline,
-                           .is_unsettled = &never,
-                           .watermark = TIME_MIN,
                            .output_watermark = TIME_MIN,
                            .chain = self,
                            .node = node,
@@ -52,13 +67,8 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
                            .ports = ARENA_NEW(&self->arena, port_t, node->input_count),
                            .last_time = TIME_NEVER,
                            .newest_ended_time = TIME_MIN,
-                           .watch = {.fd = -1},
-                           .watch_slot = SIZE_MAX,
-                           .wake_at = TIME_MIN,
-                           .polled_at = TIME_MIN,
-                           .clock_offset = TIME_NEVER,
-                           .stall.since = TIME_NEVER,
-                           .saved_watermark = TIME_MIN};
+                           .watch_slot = SIZE_MAX};
+    context_clear(context);
     for (size_t i = 0; i < node->input_count; i++)
         context->ports[i] = (port_t){.context = context,
                                      .index = i,
@@ -164,14 +174,19 @@ static void link_clocks(chain_t *self) {
 }
 
 static bool open_operator(context_t *context, tocsin_error_t *err) {
-    store_t *store = context->chain->host->store;
-    if (store && !context_restore_own(context, err))
+    const host_t *host = context->chain->host;
+    store_t *store = host->store ? host->store : host->stash;
+    if (store && !context_restore_own(context, store, err))
         return false;
     context->instance = context->node->op->open(context->node, context, err);
     return context->instance && (!context->state || context_restore_state(context, err));
 }
 
-bool chain_open(chain_t *self, tocsin_error_t *err) {
+bool context_open(context_t *self, tocsin_error_t *err) {
+    return open_operator(self, err) || tocsin_error_wrap(err, "%s", self->node->owner);
+}
+
+void chain_wire(chain_t *self) {
     for (size_t i = 0; i < self->context_count; i++)
         join_inputs(self, self->contexts[i]);
     for (size_t i = self->context_count; i-- > 0;) {
@@ -180,14 +195,22 @@ bool chain_open(chain_t *self, tocsin_error_t *err) {
             self->pollers[self->poller_count++] = self->contexts[i];
     }
     link_clocks(self);
+}
+
+bool chain_open(chain_t *self, tocsin_error_t *err) {
+    chain_wire(self);
     for (size_t i = 0; i < self->context_count; i++)
-        if (!open_operator(self->contexts[i], err))
-            return tocsin_error_wrap(err, "%s", self->contexts[i]->node->owner);
+        if (!context_open(self->contexts[i], err))
+            return false;
     return chain_read_bequests(self, self->host->store, err);
 }
 
 const host_t *context_host(const context_t *self) {
     return self->chain->host;
+}
+
+const plan_node_t *context_node(const context_t *self) {
+    return self->node;
 }
 
 lane_t context_lane(const context_t *self) {

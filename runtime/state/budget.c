@@ -29,11 +29,16 @@ static int64_t limit_in_environment(void) {
     return 0;
 }
 
-budget_t *budget_new(int64_t limit) {
-    budget_t *self = memory_zalloc(1, sizeof *self);
+void budget_set_limit(budget_t *self, int64_t limit) {
     limit = limit > 0 ? limit : limit_in_environment();
     self->is_default = limit == 0;
     self->limit = self->is_default ? DEFAULT_LIMIT : (size_t)limit;
+    atomic_fetch_add(&self->pressure, 1);
+}
+
+budget_t *budget_new(int64_t limit) {
+    budget_t *self = memory_zalloc(1, sizeof *self);
+    budget_set_limit(self, limit);
     pthread_mutex_init(&self->lock, NULL);
     return self;
 }

@@ -21,6 +21,8 @@ typedef struct share {
 budget_t *budget_new(int64_t limit);
 // Every share has left. Does nothing if *self_p is NULL.
 void budget_destroy(budget_t **self_p);
+// For a reload, while no instance runs.
+void budget_set_limit(budget_t *self, int64_t limit);
 bool budget_is_default(const budget_t *self);
 
 void budget_join(budget_t *self, share_t *share);

@@ -84,6 +84,7 @@ struct state {
     lane_t lane;
     buffer_t key; // Always begins with the prefix of the node's keys.
     size_t prefix_size;
+    size_t serial_size; // The end of that prefix, in state that was imported.
     buffer_t value;
     tocsin_error_t failure;
     void (*fail)(void *listener, const tocsin_error_t *failure);

@@ -324,6 +324,13 @@ bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t 
     return ok;
 }
 
+bool stored_check(store_t *store, const plan_t *plan, strings_t reset, tocsin_error_t *err) {
+    adoption_t self = {.store = store, .plan = plan, .reset = reset};
+    bool ok = check(&self, &(int64_t){0}, err);
+    adoption_free(&self);
+    return ok;
+}
+
 static void add_verdict(stored_verdicts_t *verdicts, arena_t *arena, stored_verdict_t verdict) {
     verdicts->items = arena_grow(arena, verdicts->items, verdicts->count, sizeof verdict);
     verdicts->items[verdicts->count++] = verdict;

@@ -32,6 +32,9 @@ static inline void stored_key(buffer_t *key, const char *node, stored_kind_t kin
 // Otherwise one batch removes the state of the nodes that are gone or are named in `reset`, and records the rest.
 bool stored_adopt(store_t *store, const plan_t *plan, strings_t reset, uint64_t *epoch_p, tocsin_error_t *err);
 
+// Fails as that would, and never writes.
+bool stored_check(store_t *store, const plan_t *plan, strings_t reset, tocsin_error_t *err);
+
 typedef enum { FATE_KEPT, FATE_NEW, FATE_DISCARDED, FATE_REFUSED } stored_fate_t;
 
 // A consequence of an edit, in words that suit both a preview and a log.

@@ -74,12 +74,12 @@ def count(tocsin, process, total):
     wait_until(lambda: {"n": total} in tocsin.read_rows("rows"))
 
 
-def test_sighup_is_logged_and_the_job_goes_on(tocsin, on_terminal):
+def test_sighup_reloads_and_the_job_goes_on(tocsin, on_terminal):
     process, screen = on_terminal("controlling")
     process.send_signal(signal.SIGHUP)
     os.set_blocking(screen.fileno(), False)
     shown = bytearray()
-    wait_until(lambda: shown.extend(screen.read(4096) or b"") or b"reloading is not supported yet" in shown)
+    wait_until(lambda: shown.extend(screen.read(4096) or b"") or b"reloaded job.toml" in shown)
     count(tocsin, process, 2)
     process.terminate()
     assert process.wait(PATIENCE_S) == 0

@@ -46,8 +46,6 @@ static void append(arena_t *arena, strings_t *list, const char *item) {
 
 static int refuse_flag(const arguments_t *self, const char *written) {
     const command_t *command = self->command;
-    if (command_is_reserved(written))
-        return command_fail(STATUS_USAGE, "%s is not supported yet", written);
     suggestion_t suggestion = {.typed = text_of(written + strspn(written, "-"))};
     suggestion_offer(&suggestion, help_flag.name);
     for (const flag_t *flag = command->flags; flag->name; flag++)

@@ -1,12 +1,11 @@
 #include "tools/cli/attend.h"
 
-#include "actors/metrics/exporter.h"
-#include "operators/net/address.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/time/clock.h"
 #include "tools/cli/command.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/reloader.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -24,11 +23,11 @@
 #define HANG_UP_SPAN (10 * SECOND)
 
 typedef struct {
-    job_t *job;
+    reloader_t *reloader;
     progress_t *progress;
     int signals;
     int terminal; // -1 if there is none.
-    int64_t started_at;
+    int64_t started_at, show_at;
     int64_t stopped_at; // These are TIME_NEVER until then.
     int64_t aborted_at;
     int64_t sighup_at;
@@ -65,7 +64,7 @@ static bool stop_if_hung_up(attendant_t *self, int64_t now) {
         return false;
     if (self->stopped_at == TIME_NEVER) {
         self->stopped_at = now;
-        job_stop(self->job);
+        job_stop(reloader_job(self->reloader));
         log_write(LOG_LEVEL_INFO, NULL, "stopping, because the terminal has hung up");
     }
     return true;
@@ -76,8 +75,7 @@ static void take_sighup(attendant_t *self, bool is_from_kernel, int64_t now) {
     if (is_from_kernel)
         self->hung_up_at = now;
     if (!stop_if_hung_up(self, now) && self->stopped_at == TIME_NEVER)
-        log_write(LOG_LEVEL_WARNING, NULL,
-                  "SIGHUP: reloading is not supported yet, so the job goes on as it was; restart it to apply an edit");
+        reloader_ask(self->reloader);
 }
 
 static void take_signal(attendant_t *self) {
@@ -89,12 +87,12 @@ static void take_signal(attendant_t *self) {
         take_sighup(self, received.ssi_code == SI_KERNEL, now);
     } else if (self->stopped_at == TIME_NEVER) {
         self->stopped_at = now;
-        job_stop(self->job);
+        job_stop(reloader_job(self->reloader));
         log_write(LOG_LEVEL_INFO, NULL, "stopping on SIG%s; SIGINT or SIGTERM now aborts",
                   sigabbrev_np((int)received.ssi_signo));
     } else if (self->aborted_at == TIME_NEVER && now - self->stopped_at > SIGNAL_ECHO) {
         self->aborted_at = now;
-        job_stop(self->job);
+        job_stop(reloader_job(self->reloader));
     }
 }
 
@@ -106,24 +104,39 @@ static int milliseconds_until(int64_t deadline, int64_t now) {
     return deadline == TIME_NEVER ? -1 : (int)((time_max(deadline - now, 0) + MILLISECOND - 1) / MILLISECOND);
 }
 
+static void follow_reload(attendant_t *self) {
+    if (!reloader_work(self->reloader))
+        return;
+    progress_destroy(&self->progress);
+    self->progress = progress_new(reloader_topology(self->reloader));
+    self->show_at = self->started_at;
+    // The signal came too late for the job that has been replaced.
+    if (self->stopped_at != TIME_NEVER)
+        job_stop(reloader_job(self->reloader));
+}
+
 static void wait_for_end(attendant_t *self) {
-    struct pollfd watched[] = {{.fd = job_descriptor(self->job), .events = POLLIN},
-                               {.fd = self->signals, .events = POLLIN},
-                               {.fd = self->terminal}};
-    int64_t show_at = self->progress ? self->started_at : TIME_NEVER;
+    struct pollfd watched[] = {
+        {.events = POLLIN}, {.fd = self->signals, .events = POLLIN}, {.fd = self->terminal}, {.events = POLLIN}};
     while (!watched[0].revents) {
+        const job_t *job = reloader_job(self->reloader);
+        watched[0].fd = job_descriptor(job);
+        watched[3].fd = reloader_descriptor(self->reloader);
         int64_t now = clock_read(CLOCK_MONOTONIC);
         int64_t leave_at = time_add(self->aborted_at, ABORT_GRACE);
         // Threads are still running, so no exit handler may.
         if (now >= leave_at)
             _exit(fail_as_aborted());
-        if (now >= show_at) {
-            tally_t tally = tally_read(job_board(self->job), now - self->started_at);
-            show_at = now + progress_show(self->progress, &tally);
+        if (self->progress && now >= self->show_at) {
+            tally_t tally = tally_read(job_board(job), now - self->started_at);
+            self->show_at = now + progress_show(self->progress, &tally);
         }
+        int64_t show_at = self->progress ? self->show_at : TIME_NEVER;
         int ready = poll(watched, COUNT_OF(watched), milliseconds_until(time_min(show_at, leave_at), now));
         if (ready < 0 && errno != EINTR)
             return;
+        if (ready > 0 && (watched[0].revents || watched[3].revents))
+            follow_reload(self);
         if (ready <= 0 || watched[0].revents)
             continue;
         if (watched[2].revents) {
@@ -148,15 +161,6 @@ static void print_summary(const tally_t *tally, const char *job, summary_style_t
     buffer_free(&object);
 }
 
-// Before the job starts, so that a port in use costs no input and touches no state.
-static bool open_exporter(const plan_metrics_t *metrics, exporter_t **exporter_p, tocsin_error_t *err) {
-    if (!metrics->listen)
-        return true;
-    int listener = address_listen(metrics->listen, SOCK_STREAM, err);
-    *exporter_p = listener < 0 ? NULL : exporter_new(listener, metrics, err);
-    return *exporter_p || tocsin_error_wrap(err, "[metrics]");
-}
-
 int attend_job(const topology_t *topology, const job_options_t *options, summary_style_t style) {
     attendant_t self = {.signals = open_signals(),
                         .terminal = find_terminal(),
@@ -170,19 +174,14 @@ int attend_job(const topology_t *topology, const job_options_t *options, summary
     tally_t tally = {0};
     self.progress = progress_new(topology);
     self.started_at = clock_read(CLOCK_MONOTONIC);
-    exporter_t *exporter = NULL;
-    if (open_exporter(&topology->plan->metrics, &exporter, &err))
-        self.job = job_start(topology->plan, options, &err);
-    bool ok = self.job != NULL;
+    self.reloader = reloader_start(topology, options, &err);
+    bool ok = self.reloader != NULL;
     if (ok) {
-        if (exporter)
-            exporter_start(exporter, self.job);
         wait_for_end(&self);
-        ok = job_wait(self.job, &err);
-        tally = tally_read(job_board(self.job), clock_read(CLOCK_MONOTONIC) - self.started_at);
+        ok = job_wait(reloader_job(self.reloader), &err);
+        tally = tally_read(job_board(reloader_job(self.reloader)), clock_read(CLOCK_MONOTONIC) - self.started_at);
     }
-    exporter_destroy(&exporter);
-    job_destroy(&self.job);
+    reloader_destroy(&self.reloader);
     progress_destroy(&self.progress);
     close(self.signals);
 

@@ -141,6 +141,10 @@ bool client_saw_job_end(const client_t *self) {
     return self->reply.status == REPLY_JOB_ENDED;
 }
 
+bool client_saw_reload(const client_t *self) {
+    return self->reply.status == REPLY_RELOADED;
+}
+
 void client_send(client_t *self, const char *name, text_t arguments) {
     buffer_t frame = {0};
     protocol_pack_call(&(protocol_call_t){++self->id, text_of(name), arguments}, &frame);
@@ -173,6 +177,8 @@ static client_status_t read_reply(client_t *self, text_t *item, tocsin_error_t *
     }
     if (reply->status == REPLY_JOB_ENDED)
         return fail_as(self, "has ended", err);
+    if (reply->status == REPLY_RELOADED)
+        return fail_as(self, "was reloaded before it had answered; try again", err);
     if (reply->status != REPLY_FAILED)
         return reply->status == REPLY_DONE ? CLIENT_DONE : CLIENT_WAITING;
     tocsin_error_set(err, reply->code, "%.*s", TEXT_ARGS(reply->message));

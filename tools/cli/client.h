@@ -32,6 +32,8 @@ client_status_t client_next(client_t *self, int64_t timeout, text_t *item, tocsi
 int64_t client_missed(const client_t *self);
 // Whether the request failed only because the job has ended, in good order. For a stream that is its natural end.
 bool client_saw_job_end(const client_t *self);
+// Whether it failed only because a reload cut it short. The same client can ask again.
+bool client_saw_reload(const client_t *self);
 
 // Appends the items to `answer`, which may be NULL, until the request ends or the timeout passes.
 client_status_t client_gather(client_t *self, int64_t timeout, buffer_t *answer, tocsin_error_t *err);

@@ -1,17 +1,12 @@
 #include "tools/cli/command.h"
 
 #include "config/findings.h"
-#include "config/unsupported.h"
 #include "runtime/log.h"
 #include "runtime/text/utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-
-bool command_is_reserved(const char *word) {
-    return unsupported_lists("command line", word);
-}
 
 bool command_names_file(const char *job) {
     struct stat status;
@@ -69,4 +64,21 @@ topology_t *command_load(const char *path, const topology_hooks_t *hooks) {
     if (!topology->plan)
         topology_destroy(&topology);
     return topology;
+}
+
+bool command_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
+                        tocsin_error_t *err) {
+    const char **names = ARENA_NEW(arena, const char *, given.count + 1);
+    for (size_t i = 0; i < given.count; i++) {
+        const node_t *node = nodes_find(topology, given.items[i]);
+        if (!node) {
+            const char *nearest = nodes_suggest(topology, given.items[i]);
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--reset-state: there is no node named '%s'%s",
+                                    given.items[i],
+                                    nearest ? arena_printf(arena, "; did you mean '%s'?", nearest) : "");
+        }
+        names[i] = node->name;
+    }
+    *names_p = (strings_t){names, given.count};
+    return true;
 }

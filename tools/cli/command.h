@@ -44,8 +44,6 @@ int arguments_choice(const arguments_t *self, const char *flag, int fallback);
 
 // Parses the words after the command's name, and runs it or shows its help. Returns the exit status.
 int command_invoke(const command_t *self, char *const *words);
-// Whether a command, or a flag with its dashes, is reserved for what is not supported yet.
-bool command_is_reserved(const char *word);
 // Whether a JOB that is not running is meant as a topology file.
 bool command_names_file(const char *job);
 
@@ -59,3 +57,6 @@ int command_print(buffer_t *out, int status);
 void command_show_findings(const topology_t *topology);
 // Loads a topology and shows what is wrong with it. NULL if it has errors.
 topology_t *command_load(const char *path, const topology_hooks_t *hooks);
+// The nodes that --reset-state gave, as the topology spells them, which is how their state is stored.
+bool command_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
+                        tocsin_error_t *err);

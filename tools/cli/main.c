@@ -8,15 +8,19 @@
 
 extern const command_t run_command, check_command, test_command, explain_command, sql_command, schema_command,
     reference_command, ls_command, stats_command, top_command, tap_command, state_command, alerts_command, why_command,
-    silence_command, pause_command, resume_command, checkpoint_command, savepoint_command, stop_command;
+    silence_command, pause_command, resume_command, checkpoint_command, savepoint_command, reload_command, stop_command;
 
-static const command_t *const commands[] = {&run_command,     &check_command,      &test_command,
-                                            &explain_command, &sql_command,        &schema_command,
-                                            &ls_command,      &top_command,        &stats_command,
-                                            &tap_command,     &state_command,      &alerts_command,
-                                            &why_command,     &silence_command,    &pause_command,
-                                            &resume_command,  &checkpoint_command, &savepoint_command,
-                                            &stop_command,    &reference_command,  NULL};
+static const command_t *const commands[] = {&run_command,        &check_command,
+                                            &test_command,       &explain_command,
+                                            &sql_command,        &schema_command,
+                                            &ls_command,         &top_command,
+                                            &stats_command,      &tap_command,
+                                            &state_command,      &alerts_command,
+                                            &why_command,        &silence_command,
+                                            &pause_command,      &resume_command,
+                                            &checkpoint_command, &savepoint_command,
+                                            &reload_command,     &stop_command,
+                                            &reference_command,  NULL};
 
 static void write_overview(buffer_t *out) {
     enum { WIDTH = 18 };
@@ -30,8 +34,6 @@ static void write_overview(buffer_t *out) {
 }
 
 static int refuse_command(const char *word) {
-    if (word[0] != '-' && command_is_reserved(word))
-        return command_fail(STATUS_USAGE, "the command '%s' is not supported yet", word);
     suggestion_t suggestion = {.typed = text_of(word)};
     for (const command_t *const *command = commands; *command; command++)
         suggestion_offer(&suggestion, (*command)->name);

@@ -19,7 +19,7 @@
 #define ERASE_LINE "\r\033[K"
 
 struct progress {
-    const char *job;
+    char *job;
     // One line is drawn over and over. Where rows may reach the same screen, it would be left in front of them, so
     // whole lines are added instead.
     bool redraws;
@@ -63,7 +63,7 @@ progress_t *progress_new(const topology_t *topology) {
     }
     const char *terminal = getenv("TERM");
     progress_t *self = memory_zalloc(1, sizeof *self);
-    self->job = topology->plan->name;
+    self->job = memory_strdup(topology->plan->name);
     self->redraws = !rows_may_reach_screen(topology) && !(terminal && strcmp(terminal, "dumb") == 0);
     pthread_mutex_init(&self->lock, NULL);
     if (self->redraws)
@@ -79,6 +79,7 @@ void progress_destroy(progress_t **self_p) {
     if (self->is_drawn)
         fputs(ERASE_LINE, stderr);
     pthread_mutex_destroy(&self->lock);
+    free(self->job);
     free(self);
     *self_p = NULL;
 }

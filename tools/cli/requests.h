@@ -12,3 +12,5 @@ void alerts_serve(request_t *request, unpacker_t *arguments);
 void why_serve(request_t *request, unpacker_t *arguments);
 void savepoint_serve(request_t *request, unpacker_t *arguments);
 void silence_serve(request_t *request, unpacker_t *arguments);
+// In reload_desk.c.
+void reload_serve(request_t *request, unpacker_t *arguments);

@@ -6,23 +6,6 @@
 #include "tools/cli/requests.h"
 #include "tools/cli/savepoint_start.h"
 
-// Stored state is under each node's name as the topology spells it.
-static int read_reset_state(const arguments_t *arguments, const topology_t *topology, strings_t *names_p) {
-    strings_t given = arguments_values(arguments, "reset-state");
-    const char **names = ARENA_NEW(arguments->arena, const char *, given.count + 1);
-    for (size_t i = 0; i < given.count; i++) {
-        const node_t *node = nodes_find(topology, given.items[i]);
-        if (!node) {
-            const char *nearest = nodes_suggest(topology, given.items[i]);
-            return command_fail(STATUS_USAGE, "--reset-state: there is no node named '%s'%s", given.items[i],
-                                nearest ? arena_printf(arguments->arena, "; did you mean '%s'?", nearest) : "");
-        }
-        names[i] = node->name;
-    }
-    *names_p = (strings_t){names, given.count};
-    return STATUS_OK;
-}
-
 static void log_plan(const plan_t *plan) {
     for (size_t i = 0; i < plan->node_count; i++) {
         const plan_node_t *node = plan->nodes[i];
@@ -49,7 +32,11 @@ static int load_and_run(const arguments_t *arguments) {
     options.has_control = true;
     options.requests = requests_of_program;
     options.request_owner = topology;
-    int status = read_reset_state(arguments, topology, &options.reset_state);
+    tocsin_error_t err;
+    int status = STATUS_OK;
+    if (!command_find_reset(topology, arguments_values(arguments, "reset-state"), arguments->arena,
+                            &options.reset_state, &err))
+        status = command_fail_with(&err);
     if (status == STATUS_OK)
         status = savepoint_start(arguments_value(arguments, "from-savepoint"), topology->plan, options.reset_state);
     if (status == STATUS_OK)
@@ -92,7 +79,7 @@ const command_t run_command = {
     .max_operands = 1,
     .summary = "Run a topology until its input ends or it is stopped",
     .details = "SIGINT or SIGTERM stops it with a checkpoint, as does a terminal that hangs up; a second aborts.\n"
-               "SIGHUP is only logged: reloading is not supported yet.\n"
+               "SIGHUP reloads FILE, as 'tocsin reload' does.\n"
                "Logs, progress and the closing summary go to standard error.",
     .flags = flags,
     .foresee = logging_foresee,

@@ -136,16 +136,17 @@ static void tell_misses(misses_t *self, const client_t *client, int64_t now) {
     *self = (misses_t){missed, time_add(now, SECOND)};
 }
 
-static client_status_t print_answer(client_t *client, view_printer_t *printer, int64_t limit, tocsin_error_t *err) {
+static client_status_t print_answer(client_t *client, view_printer_t *printer, int64_t limit, int64_t *rows_p,
+                                    tocsin_error_t *err) {
     misses_t misses = {0, TIME_MIN};
     client_status_t status = CLIENT_WAITING;
-    for (int64_t rows = 0; !is_interrupted && !printer->write_errno && (!limit || rows < limit);) {
+    while (!is_interrupted && !printer->write_errno && (!limit || *rows_p < limit)) {
         text_t item;
         status = client_next(client, status == CLIENT_ITEM ? 0 : LOOK_INTERVAL, &item, err);
         tell_misses(&misses, client, clock_read(CLOCK_MONOTONIC));
         if (status == CLIENT_ITEM) {
             view_print(printer, item);
-            rows += !is_note(item);
+            *rows_p += !is_note(item);
         } else if (status == CLIENT_WAITING && !reader_has_gone()) {
             flush(printer);
         } else {
@@ -156,17 +157,31 @@ static client_status_t print_answer(client_t *client, view_printer_t *printer, i
     return status;
 }
 
+// A stream goes on with the new plan after a reload. True if it has failed.
+static bool follow(client_t *client, const char *name, const view_request_t *request, view_printer_t *printer,
+                   bool is_stream, tocsin_error_t *err) {
+    buffer_t arguments = {0};
+    view_request_pack(request, &arguments);
+    bool has_failed = false;
+    for (int64_t rows = 0;;) {
+        client_send(client, name, buffer_text(&arguments));
+        has_failed = print_answer(client, printer, request->limit, &rows, err) == CLIENT_FAILED;
+        if (!has_failed || !is_stream || !client_saw_reload(client))
+            break;
+        flush(printer);
+        fputs("warning: the job was reloaded, and rows of that moment may not be shown\n", stderr);
+    }
+    buffer_free(&arguments);
+    return has_failed;
+}
+
 int view_follow(client_t **client_p, const char *name, const view_request_t *request, bool is_stream) {
     client_t *client = *client_p;
     if (is_stream)
         catch_interrupts();
-    buffer_t arguments = {0};
-    view_request_pack(request, &arguments);
-    client_send(client, name, buffer_text(&arguments));
-    buffer_free(&arguments);
     tocsin_error_t err;
     view_printer_t printer = {.sorts = !is_stream};
-    bool has_failed = print_answer(client, &printer, request->limit, &err) == CLIENT_FAILED;
+    bool has_failed = follow(client, name, request, &printer, is_stream, &err);
     int status = view_finish(&printer);
     if (has_failed && is_stream && client_saw_job_end(client))
         fprintf(stderr, "%s\n", err.message);

@@ -234,20 +234,24 @@ static bool start(http_t *self, unpacker_t *restored, tocsin_error_t *err) {
     return !self->syncer || watchset_add(&self->server.watchset, syncer_descriptor(self->syncer), err);
 }
 
+static void adjust_http(void *state, const void *config) {
+    http_t *self = state;
+    self->keys = config;
+    self->intake.keys = self->keys->intake;
+    self->server.timeout = self->keys->timeout;
+    if (self->keys->token)
+        self->token = digest_of(text_of(self->keys->token));
+}
+
 static void *open_http(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
     static const http_handler_t handler = {begin_request, receive_piece, finish_request};
     const http_keys_t *keys = config;
     http_t *self = memory_zalloc(1, sizeof *self);
     self->source = source;
-    self->keys = keys;
     self->deferred_at = TIME_MIN;
-    self->server = (http_server_t){.source = source,
-                                   .handler = &handler,
-                                   .owner = self,
-                                   .max_connections = (size_t)keys->max_connections,
-                                   .timeout = keys->timeout};
-    if (keys->token)
-        self->token = digest_of(text_of(keys->token));
+    self->server = (http_server_t){
+        .source = source, .handler = &handler, .owner = self, .max_connections = (size_t)keys->max_connections};
+    adjust_http(self, keys);
     if (start(self, restored, err))
         return self;
     close_http(self);
@@ -278,6 +282,7 @@ static const connector_t connector = {
     .turn_away = turn_away_http,
     .snapshot = intake_snapshot,
     .committed = intake_committed,
+    .adjust = adjust_http,
 };
 
 const source_type_t http_source = {
@@ -286,4 +291,5 @@ const source_type_t http_source = {
     .options = options,
     .config_size = sizeof(http_keys_t),
     .connector = &connector,
+    .adjustable = (const char *const[]){"token", "max_body", "timeout", "max_journal", NULL},
 };

@@ -1,0 +1,213 @@
+#include "tools/cli/reloader.h"
+
+#include "actors/handover.h"
+#include "actors/metrics/exporter.h"
+#include "config/findings.h"
+#include "operators/net/address.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/text/units.h"
+#include "tools/cli/command.h"
+#include "tools/cli/reload_desk.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+typedef struct {
+    reload_ticket_t *ticket; // NULL for a signal.
+    topology_t *topology;
+    job_options_t options;
+    exporter_t *exporter; // NULL unless [metrics] has changed.
+    handover_t *handover;
+    reload_outcome_t outcome;
+} attempt_t;
+
+struct reloader {
+    job_t *job;
+    exporter_t *exporter;
+    job_options_t options;
+    const topology_t *topology;
+    topology_t **loaded; // That one, unless it is the first, and those that operators were opened under.
+    size_t loaded_count;
+
+    int desk;
+    bool is_asked;
+    attempt_t attempt;
+};
+
+// Before the job starts, so that a port in use costs no input and touches no state.
+static bool open_exporter(const plan_metrics_t *metrics, int listener, exporter_t **exporter_p, tocsin_error_t *err) {
+    if (!metrics->listen)
+        return true;
+    listener = listener >= 0 ? listener : address_listen(metrics->listen, SOCK_STREAM, err);
+    *exporter_p = listener < 0 ? NULL : exporter_new(listener, metrics, err);
+    return *exporter_p || tocsin_error_wrap(err, "[metrics]");
+}
+
+reloader_t *reloader_start(const topology_t *topology, const job_options_t *options, tocsin_error_t *err) {
+    reloader_t *self = memory_alloc(sizeof *self);
+    *self = (reloader_t){.options = *options, .topology = topology, .desk = reload_desk_open()};
+    if (self->desk < 0)
+        tocsin_error_system(err, "cannot make an eventfd");
+    else if (open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
+        self->job = job_start(topology->plan, options, err);
+    if (!self->job)
+        reloader_destroy(&self);
+    else if (self->exporter)
+        exporter_start(self->exporter, self->job);
+    return self;
+}
+
+void reloader_destroy(reloader_t **self_p) {
+    reloader_t *self = *self_p;
+    if (!self)
+        return;
+    exporter_destroy(&self->exporter);
+    job_destroy(&self->job);
+    if (self->desk >= 0)
+        reload_desk_close();
+    for (size_t i = 0; i < self->loaded_count; i++)
+        topology_destroy(&self->loaded[i]);
+    free(self->loaded);
+    free(self);
+    *self_p = NULL;
+}
+
+job_t *reloader_job(const reloader_t *self) {
+    return self->job;
+}
+
+const topology_t *reloader_topology(const reloader_t *self) {
+    return self->topology;
+}
+
+// Beginning
+
+static bool check_reloadable(const reloader_t *self, tocsin_error_t *err) {
+    const char *path = self->topology->document.name;
+    struct stat status;
+    if (self->options.takes_backlog_only || self->topology->hooks)
+        return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "a job that runs with %s cannot be reloaded",
+                                self->topology->hooks ? "--replay" : "--available-now");
+    return stat(path, &status) != 0 || S_ISREG(status.st_mode) ||
+           tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is not a regular file, so it cannot be read again", path);
+}
+
+static bool load(attempt_t *attempt, const char *path, tocsin_error_t *err) {
+    attempt->topology = topology_load(path, NULL);
+    command_show_findings(attempt->topology);
+    findings_write(&attempt->topology->document, &attempt->outcome.findings);
+    size_t errors = attempt->topology->document.error_count;
+    return !errors || tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s has %s", path, errors == 1 ? "an error" : "errors");
+}
+
+static bool is_same_address(const plan_metrics_t *left, const plan_metrics_t *right) {
+    return left->listen && right->listen && strcmp(left->listen, right->listen) == 0;
+}
+
+static bool renew_exporter(reloader_t *self, tocsin_error_t *err) {
+    const plan_metrics_t *old = &self->topology->plan->metrics, *new = &self->attempt.topology->plan->metrics;
+    if (!is_same_address(old, new))
+        return open_exporter(new, -1, &self->attempt.exporter, err);
+    return (old->timeout == new->timeout && old->max_connections == new->max_connections) ||
+           open_exporter(new, exporter_copy_listener(self->exporter), &self->attempt.exporter, err);
+}
+
+static bool begin(reloader_t *self, tocsin_error_t *err) {
+    attempt_t *attempt = &self->attempt;
+    if (!check_reloadable(self, err) || !load(attempt, self->topology->document.name, err))
+        return false;
+    attempt->options = self->options;
+    attempt->options.request_owner = attempt->topology;
+    strings_t reset = attempt->ticket ? reload_ticket_reset(attempt->ticket) : (strings_t){0};
+    if (!command_find_reset(attempt->topology, reset, &attempt->topology->arena, &attempt->options.reset_state, err) ||
+        !renew_exporter(self, err))
+        return false;
+    attempt->handover = handover_begin(self->job, attempt->topology->plan, &attempt->options, err);
+    return attempt->handover != NULL;
+}
+
+// Finishing
+
+static void swap(reloader_t *self) {
+    attempt_t *attempt = &self->attempt;
+    if (self->exporter)
+        exporter_stop(self->exporter);
+    job_t *job = handover_commit(attempt->handover);
+    if (attempt->exporter || !attempt->topology->plan->metrics.listen) {
+        exporter_destroy(&self->exporter);
+        self->exporter = attempt->exporter;
+        attempt->exporter = NULL;
+    }
+    if (self->exporter)
+        exporter_start(self->exporter, job);
+    self->job = job;
+    self->topology = attempt->topology;
+    self->loaded = memory_resize(self->loaded, self->loaded_count + 1, sizeof *self->loaded);
+    self->loaded[self->loaded_count++] = attempt->topology;
+    attempt->topology = NULL;
+    attempt->outcome.pause = handover_pause(attempt->handover);
+    handover_report(attempt->handover, &attempt->outcome.findings);
+}
+
+static void forget_unused_topologies(reloader_t *self) {
+    for (size_t i = self->loaded_count; i-- > 0;) {
+        if (job_needs_plan(self->job, self->loaded[i]->plan))
+            continue;
+        topology_destroy(&self->loaded[i]);
+        self->loaded[i] = self->loaded[--self->loaded_count];
+    }
+}
+
+// Only once what was removed has been closed, so that its port or file is free when the command returns.
+static void conclude(reloader_t *self, const tocsin_error_t *refusal) {
+    attempt_t *attempt = &self->attempt;
+    handover_destroy(&attempt->handover);
+    exporter_destroy(&attempt->exporter);
+    topology_destroy(&attempt->topology);
+    forget_unused_topologies(self);
+    if (refusal) {
+        attempt->outcome.err = *refusal;
+        tocsin_error_wrap(&attempt->outcome.err, "not reloaded, so the job goes on as it was");
+        log_write(LOG_LEVEL_ERROR, NULL, "%s", attempt->outcome.err.message);
+    } else {
+        log_write(LOG_LEVEL_INFO, NULL, "reloaded %s, with a pause of %s", self->topology->document.name,
+                  elapsed_label(attempt->outcome.pause).text);
+    }
+    if (attempt->ticket)
+        reload_ticket_answer(&attempt->ticket, &attempt->outcome);
+    buffer_free(&attempt->outcome.findings);
+    *attempt = (attempt_t){0};
+}
+
+static void begin_next(reloader_t *self) {
+    while (!self->attempt.handover && ((self->attempt.ticket = reload_desk_take()) || self->is_asked)) {
+        tocsin_error_t err;
+        self->is_asked = false;
+        if (!begin(self, &err))
+            conclude(self, &err);
+    }
+}
+
+void reloader_ask(reloader_t *self) {
+    self->is_asked = true;
+    begin_next(self);
+}
+
+int reloader_descriptor(const reloader_t *self) {
+    return self->attempt.handover ? handover_descriptor(self->attempt.handover) : self->desk;
+}
+
+bool reloader_work(reloader_t *self) {
+    bool is_swapped = false;
+    if (self->attempt.handover) {
+        tocsin_error_t err;
+        is_swapped = handover_open(self->attempt.handover, &err);
+        if (is_swapped)
+            swap(self);
+        conclude(self, is_swapped ? NULL : &err);
+    }
+    if (!job_has_ended(self->job))
+        begin_next(self);
+    return is_swapped;
+}
