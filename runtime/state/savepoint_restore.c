@@ -95,13 +95,13 @@ static bool move_if_there(const char *from, const char *to, tocsin_error_t *err)
 }
 
 // What was sent in the abandoned past must not keep a page from being sent in the new one.
-static bool forget_deliveries(const char *folder, tocsin_error_t *err) {
+static bool forget_deliveries(const char *folder, arena_t *arena, tocsin_error_t *err) {
     DIR *files = opendir(folder);
     if (!files)
         return tocsin_error_system(err, "cannot read %s", folder);
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(files));)
-        if (store_key_has_prefix(text_of(entry->d_name), SENT_PREFIX) && unlinkat(dirfd(files), entry->d_name, 0) != 0)
+        if (store_key_has_prefix(text_of(entry->d_name), SENT_PREFIX) && unlink(arena_printf(arena, "%s/%s", folder, entry->d_name)) != 0)
             ok = tocsin_error_system(err, "cannot remove %s/%s", folder, entry->d_name);
     closedir(files);
     return ok;
@@ -111,7 +111,7 @@ static bool forget_deliveries(const char *folder, tocsin_error_t *err) {
 static bool swap(const char *folder, const char *decided, arena_t *arena, tocsin_error_t *err) {
     const char *database = arena_printf(arena, "%s/tocsin.db", folder);
     const char *successor = arena_printf(arena, "%s/tocsin.db", decided);
-    return is_absent(successor) || (savepoint_sync_path(folder, err) && forget_deliveries(folder, err) &&
+    return is_absent(successor) || (savepoint_sync_path(folder, err) && forget_deliveries(folder, arena, err) &&
                                     move_if_there(database, arena_printf(arena, "%s/replaced", decided), err) &&
                                     move_if_there(arena_printf(arena, "%s/tocsin.commits", decided),
                                                   arena_printf(arena, "%s/tocsin.commits", folder), err) &&
