@@ -300,14 +300,15 @@ static void note_loss(handover_t *self, const plan_node_t *sink) {
 static void move_operators(handover_t *self) {
     for (size_t i = 0; i < self->old_plan->node_count; i++) {
         const plan_node_t *node = self->old_plan->nodes[i], *heir = heir_of(self, node);
-        if (self->stays[i])
+        if (heir && self->stays[i]) {
             self->new->homes[heir->index] = self->old->homes[i] ? self->old->homes[i] : self->old_plan;
-        if (!heir && node->traits & OPERATOR_SINK)
-            note_loss(self, node);
-        if (heir && !self->stays[i])
+            for (size_t lane = 0; lane < count_lanes(self->old, node); lane++)
+                context_graft(context_of(self->old, node, lane), context_of(self->new, heir, lane));
+        } else if (heir) {
             for_lanes(self->old, node, context_hand_on);
-        for (size_t lane = 0; self->stays[i] && lane < count_lanes(self->old, node); lane++)
-            context_graft(context_of(self->old, node, lane), context_of(self->new, heir, lane));
+        } else if (node->traits & OPERATOR_SINK) {
+            note_loss(self, node);
+        }
     }
 }
 
@@ -341,6 +342,7 @@ job_t *handover_commit(handover_t *self) {
     new->owns_state = true;
     old->owns_state = false;
     new->started_at = old->started_at;
+    new->reloads = old->reloads + 1;
     move_supervision(&old->supervisor, &new->supervisor);
     board_carry(new->host.board, old->host.board, clock_read(CLOCK_REALTIME));
     move_operators(self);
@@ -372,6 +374,10 @@ void handover_destroy(handover_t **self_p) {
     free(self->is_closed);
     free(self);
     *self_p = NULL;
+}
+
+void job_note_refused_reload(job_t *job) {
+    atomic_store(&job->is_outdated, true);
 }
 
 bool job_needs_plan(const job_t *job, const plan_t *plan) {

@@ -27,5 +27,7 @@ void handover_report(const handover_t *self, buffer_t *out);
 // After handover_open, and handover_commit if that succeeded. Closes the operators that are no longer wanted.
 void handover_destroy(handover_t **self_p);
 
+// For observers, until a reload succeeds.
+void job_note_refused_reload(job_t *job);
 // Whether any of the job's operators was opened under that plan, which must then be kept.
 bool job_needs_plan(const job_t *job, const plan_t *plan);

@@ -26,7 +26,9 @@ struct job {
     control_t *control; // NULL if it has no control socket.
     job_pipe_t *pipes;
     conduit_t *conduits;
-    size_t pipe_count;    // Opened so far.
+    size_t pipe_count; // Opened so far.
+    int64_t reloads;
+    atomic_bool is_outdated;
     bool owns_state;      // The store and the budget.
     const plan_t **homes; // For each node: the earlier plan that its instances were opened under, or NULL.
 };

@@ -66,7 +66,7 @@ const stats_actor_t *stats_find_actor(const stats_t *self, const char *name) {
 }
 
 bool stats_are_of_one_run(const stats_t *self, const stats_t *before) {
-    return before && before->pid == self->pid && before->uptime <= self->uptime &&
+    return before && before->pid == self->pid && before->uptime <= self->uptime && before->reloads == self->reloads &&
            before->actor_count == self->actor_count && before->node_count == self->node_count &&
            strcmp(before->job, self->job) == 0;
 }

@@ -69,6 +69,8 @@ typedef struct {
     int64_t memory; // The process's resident bytes, or 0 if they are unknown.
     bool is_paused;
     bool is_stopping;
+    int64_t reloads;
+    bool is_outdated; // The last reload was refused.
     stats_checkpoint_t checkpoint;
     stats_actor_t *actors; // Workers first, each before those that it feeds.
     size_t actor_count;

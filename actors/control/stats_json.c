@@ -156,6 +156,8 @@ void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out)
     put_integer(out, "memory", self->memory);
     put_bool(out, "paused", self->is_paused);
     put_bool(out, "stopping", self->is_stopping);
+    put_integer(out, "reloads", self->reloads);
+    put_bool(out, "reload_refused", self->is_outdated);
     put_checkpoint(out, &self->checkpoint);
     put_diagnosis(out, stats_diagnose(self, before));
     put_raw(out, "actors", "[");

@@ -31,6 +31,8 @@ static const member_t job_fields[] = {
     FIELD(stats_t, memory, INTEGER),
     FIELD(stats_t, is_paused, BOOL),
     FIELD(stats_t, is_stopping, BOOL),
+    FIELD(stats_t, reloads, INTEGER),
+    FIELD(stats_t, is_outdated, BOOL),
     FIELD(stats_t, checkpoint.is_enabled, BOOL),
     FIELD(stats_t, checkpoint.interval, INTEGER),
     FIELD(stats_t, checkpoint.count, INTEGER),

@@ -225,6 +225,8 @@ stats_t *stats_take(const job_t *job, arena_t *arena) {
                        .memory = read_resident_bytes(),
                        .is_paused = atomic_load(&job->supervisor.orders.is_paused),
                        .is_stopping = atomic_load(&job->supervisor.is_stopping),
+                       .reloads = job->reloads,
+                       .is_outdated = atomic_load(&job->is_outdated),
                        .checkpoint = read_checkpoint(&self)};
     stats->epoch += stats->checkpoint.count;
     read_actors(&self);

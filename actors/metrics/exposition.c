@@ -126,6 +126,8 @@ static void write_job(page_t *self) {
     write_job_value(self, "healthy", "0 while an actor is stuck or checkpoints have stopped.", is_healthy(&diagnosis));
     write_job_value(self, "paused", "1 while the job is paused.", stats->is_paused);
     write_job_value(self, "stopping", "1 once the job has been told to stop.", stats->is_stopping);
+    write_job_value(self, "reloads_total", "Reloads that took effect.", stats->reloads);
+    write_job_value(self, "reload_refused", "1 if the last reload was refused.", stats->is_outdated);
 }
 
 static void write_checkpoints(page_t *self) {

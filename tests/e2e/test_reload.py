@@ -121,10 +121,28 @@ def test_a_connection_keeps_its_header_and_half_a_line_and_gives_a_new_column(to
     sender = tocsin.connect(job, port)
     sender.sendall(b"extra,n,k\nx,1,a\ny,2")
     job.wait_for_rows(1)
-    write(tocsin, "SELECT *, _peer FROM events", source + "\nmax_connections = 1", schema="extra STRING, k STRING, n INT")
+    write(tocsin, "SELECT *, _peer FROM events", source + "\nmax_connections = 1",
+          schema="extra STRING, k STRING, n INT")
     reload(tocsin)
     sender.sendall(b"2,b\n")
-    assert job.wait_for_rows(2)[1] == {"extra": "y", "k": "b", "n": 22, "_peer": "127.0.0.1:%d" % sender.getsockname()[1]}
+    address = "127.0.0.1:%d" % sender.getsockname()[1]
+    assert job.wait_for_rows(2)[1] == {"extra": "y", "k": "b", "n": 22, "_peer": address}
+
+
+def test_a_renamed_source_takes_over_the_port_or_gives_it_back(tocsin):
+    port, taken = tocsin.reserve_port(), tocsin.listen().getsockname()[1]
+
+    def listen(**ports):
+        tocsin.write("job.toml", f'sinks.out = {{type = "stdout", from = {json.dumps(list(ports))}}}\n' + "".join(
+            f'sources.{name} = {{type = "tcp", listen = "{at}", schema = "n INT"}}\n' for name, at in ports.items()))
+    listen(old=port)
+    job = start(tocsin)
+    for n, others in enumerate([{"twin": f"127.0.0.1:{port}"}, {"far": taken}, {}], 1):
+        listen(new=port, **others)
+        reload(tocsin, status=1 if others else 0)
+        tocsin.connect(job, port).sendall(lines({"n": n}))
+        assert job.wait_for_rows(n)[-1] == {"n": n}
+    assert "3 records" in job.stop().stderr
 
 
 def test_standard_input_keeps_half_a_line_and_still_ends_the_job(tocsin):
@@ -162,7 +180,8 @@ def test_an_http_connection_outlives_a_change_of_the_token_in_a_file(tocsin):
     assert poster.post(b'{"n": 1}', {"Authorization": "Bearer first"})[0] == 200
     tocsin.write("token", "second")
     reload(tocsin)
-    assert [poster.post(b'{"n": 2}', {"Authorization": f"Bearer {token}"})[0] for token in ("first", "second")] == [401, 200]
+    for token, status in ("first", 401), ("second", 200):
+        assert poster.post(b'{"n": 2}', {"Authorization": f"Bearer {token}"})[0] == status
 
 
 def test_zmq_sockets_at_both_ends_keep_their_peers(tocsin, peer):
@@ -208,6 +227,23 @@ def test_a_kafka_source_goes_on_from_where_it_was(tocsin, any_kafka):
         any_kafka.produce(topic, [{"k": "a", "n": n}])
         job.wait_for_rows(n + 1)
     assert job.stop().rows == [{"n": 0}, {"n": 1, "k": "a"}, {"n": 2, "k": "a"}]
+
+
+def test_an_exactly_once_kafka_sink_repeats_nothing(tocsin, kafka):
+    topic, log = kafka.topic(), tocsin.write("in.jsonl", b"")
+    source = 'type = "file"\npath = "in.jsonl"\nfollow = true'
+    sink = f'type = "kafka"\nbrokers = "{kafka.address}"\ntopic = "{topic}"\ndelivery = "exactly-once"'
+    write(tocsin, source=source, top=CHECKPOINT, sink=sink)
+    job = start(tocsin)
+    for n, keys in enumerate(["", "", 'properties = {"linger.ms" = "1"}', None]):
+        with log.open("ab") as appended:
+            appended.write(lines({"n": n}))
+        if keys is not None:
+            write(tocsin, source=source, top=CHECKPOINT, sink=f"{sink}\n{keys}")
+            reload(tocsin)
+    job.wait_for(lambda: 3 in numbers(kafka.rows(topic)))
+    job.stop()
+    assert numbers(kafka.rows(topic)) == [0, 1, 2, 3]
 
 
 @either_way
@@ -322,7 +358,8 @@ def test_what_is_refused_changes_nothing(tocsin, top):
 
 @either_way
 def test_reset_state_discards_only_that_node(tocsin, top):
-    other = f'[queries.other]\nsql = "{COUNT}"\nmode = "update"\n[sinks.log]\ntype = "file"\npath = "log"\nfrom = "other"'
+    other = f'[queries.other]\nsql = "{COUNT}"\nmode = "update"\n'
+    other += '[sinks.log]\ntype = "file"\npath = "log"\nfrom = "other"'
     write(tocsin, COUNT, top=top, rest=other)
     job = start(tocsin)
     answer(job, {"k": "a"})
@@ -342,10 +379,12 @@ def test_sighup_reloads_and_logs_a_refusal(tocsin):
     job.process.send_signal(signal.SIGHUP)
     job.wait_for_log("error: not reloaded")
     assert "job.toml:5:17: error" in job.stderr and answer(job, {"n": 1}) == {"n": 1}
+    assert stats(tocsin)["reload_refused"]
     write(tocsin, "SELECT -n AS n FROM events")
     job.process.send_signal(signal.SIGHUP)
     job.wait_for_log("info: reloaded job.toml")
     assert answer(job, {"n": 1}) == {"n": -1}
+    assert [stats(tocsin)[key] for key in ("reloads", "reload_refused")] == [1, False]
 
 
 @pytest.mark.parametrize("top, status", [("", 0), (CHECKPOINT, 1)], ids=["in memory", "checkpointed"])
@@ -395,7 +434,8 @@ def test_counters_and_a_tap_go_on_and_a_removed_port_is_freed(tocsin):
             found = re.findall(r'^(\w+_(?:total|count)\{.*node="(?:events|result|out)".*\}) (\S+)$',
                                response.read().decode(), re.M)
         return {name: float(value) for name, value in found}
-    write(tocsin, rest=f'[metrics]\nlisten = "{port}"\n[sources.more]\ntype = "tcp"\nlisten = "{extra}"\nformat = "text"')
+    write(tocsin, rest=f'[metrics]\nlisten = "{port}"\n'
+                       f'[sources.more]\ntype = "tcp"\nlisten = "{extra}"\nformat = "text"')
     job = start(tocsin)
     tap = tocsin.start("tap", "job", "result")
     tap.wait_for(lambda: answer(job, {"n": 1}, "bad") and tap.rows)

@@ -167,8 +167,9 @@ static void conclude(reloader_t *self, const tocsin_error_t *refusal) {
     topology_destroy(&attempt->topology);
     forget_unused_topologies(self);
     if (refusal) {
+        job_note_refused_reload(self->job);
         attempt->outcome.err = *refusal;
-        tocsin_error_wrap(&attempt->outcome.err, "not reloaded, so the job goes on as it was");
+        tocsin_error_wrap(&attempt->outcome.err, "not reloaded");
         log_write(LOG_LEVEL_ERROR, NULL, "%s", attempt->outcome.err.message);
     } else {
         log_write(LOG_LEVEL_INFO, NULL, "reloaded %s, with a pause of %s", self->topology->document.name,
