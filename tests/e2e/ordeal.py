@@ -77,14 +77,13 @@ class Ordeal:
                  f'delivery = "{delivery}"\n' for name in RESULTS)
         return self._tocsin.write("ordeal.toml", "".join([top, *sources, RULES, *sinks]))
 
-    def _reshaped(self):
-        """Each life has its own parallelism, chaining and memory."""
+    def _reshaped(self, is_cramped=False):
+        """Each life has its own parallelism and chaining."""
         draw = self._draw
-        top = f'parallelism = {draw.randint(1, 3)}\nchain = {json.dumps(draw.random() < 0.7)}\n'
+        top = f'parallelism = {draw.randint(1, 3)}\nchain = {json.dumps(draw.random() < 0.8)}\n'
         top += f'[checkpoint]\ndir = "state"\ninterval = "{draw.choice([1, 5, 20])}ms"\n'
-        if draw.random() < 0.3:
-            top += f'[state]\nmemory = "{draw.choice([128, 256, 512])}KiB"\n'
-            self.tally["starts with little memory"] += 1
+        if is_cramped:
+            top += f'[state]\nmemory = "{draw.choice([16, 64, 256])}KiB"\n'
         return self._topology(top, "", self._delivery)
 
     def _has_answered_all(self):
@@ -102,6 +101,15 @@ class Ordeal:
         self._kill(job)
         self.tally["kills during a start"] += 1
 
+    def kill_cramped(self):
+        """With too little memory for its state it is slow, so it is killed soon after its first few writes."""
+        awaited = max(commits(self._tocsin), 1) + self._draw.randint(1, 20)
+        self._feed(SMALLEST_BURST)
+        job = self._tocsin.start("run", self._reshaped(is_cramped=True))
+        job.wait_for(lambda: commits(self._tocsin) >= awaited or self._has_answered_all())
+        self.tally["kills with little memory"] += 1
+        return self._kill_in_flight(job)
+
     def kill_at_work(self):
         """Lets it catch up and checkpoint, and kills it during the next burst. False if the burst was over by then."""
         output = self._tocsin.folder / "recent.jsonl"
@@ -117,10 +125,14 @@ class Ordeal:
             assert time.monotonic() < deadline, job.stderr
             time.sleep(0.0001)
         time.sleep(self._draw.uniform(0, 0.002))
+        was_at_work = self._kill_in_flight(job)
+        self._burst = max(SMALLEST_BURST, self._burst * 3 // 4) if was_at_work else min(LARGEST_BURST, self._burst * 2)
+        return was_at_work
+
+    def _kill_in_flight(self, job):
         self._kill(job)
         was_at_work = not self._has_answered_all()
         self.tally["kills with rows in flight"] += was_at_work
-        self._burst = max(SMALLEST_BURST, self._burst * 3 // 4) if was_at_work else min(LARGEST_BURST, self._burst * 2)
         return was_at_work
 
     def _kill(self, job):

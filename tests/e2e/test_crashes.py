@@ -99,8 +99,9 @@ def test_windows_joins_over_and_alerts_outlive_kills(tocsin, request, first):
     ordeal = Ordeal(tocsin, first, delivery)
     for number in range(first, min(first + ROUNDS_PER_ORDEAL, ROUNDS)):
         # A machine that stalls this test for a whole burst, time after time, only makes the round count for less.
-        any(ordeal.kill_at_work() for _ in range(6))
-        if number % 4 == 1:
+        kill = ordeal.kill_cramped if number % 4 == 2 else ordeal.kill_at_work
+        any(kill() for _ in range(6))
+        if number % 8 == 1:
             ordeal.kill_as_it_starts()
     ordeal.judge()
     request.node.user_properties.extend(ordeal.tally.items())
