@@ -1,7 +1,8 @@
 #include "actors/spread.h"
 
 static bool is_single(const plan_t *plan, const plan_node_t *node) {
-    if (node->traits & (OPERATOR_SOURCE | OPERATOR_SINK | OPERATOR_ALONE) || node == plan->dead_letters)
+    if (node->traits & (OPERATOR_SOURCE | OPERATOR_SINK | OPERATOR_ALONE) || node == plan->dead_letters ||
+        node->max_keys)
         return true;
     for (size_t port = 0; node->traits & OPERATOR_KEYED && port < node->input_count; port++)
         if (node->inputs[port].keys.count == 0)

@@ -2,6 +2,7 @@
 
 #include "runtime/log.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,10 @@ void *memory_zalloc(size_t count, size_t size) {
 
 void *memory_resize(void *block, size_t count, size_t size) {
     return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+size_t memory_weight(const void *block) {
+    return block ? malloc_usable_size((void *)block) + sizeof(size_t) : 0;
 }
 
 char *memory_strdup(const char *string) {

@@ -9,3 +9,5 @@ __attribute__((returns_nonnull, malloc)) void *memory_alloc(size_t size);
 __attribute__((returns_nonnull, malloc)) void *memory_zalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *memory_strdup(const char *string);
+// What a block from malloc takes, or 0 for NULL.
+size_t memory_weight(const void *block);

@@ -8,6 +8,7 @@ runtime_sources = files(
   'chain/flow.c',
   'chain/gauges.c',
   'chain/keeping.c',
+  'chain/key_cap.c',
   'chain/showing.c',
   'chain/sifting.c',
   'chain/succession.c',

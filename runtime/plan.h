@@ -29,7 +29,8 @@ struct plan_node {
     // Optional. For each output column, the column of the first input that it copies unchanged, or -1. It lets a
     // keyed stage that follows one with the same keys share its actors.
     const int *copies;
-    bool is_result; // Its rows are its owner's output.
+    int64_t max_keys; // Of a keyed node, which then has one instance. 0 is no limit.
+    bool is_result;   // Its rows are its owner's output.
 
     // The shape of what it stores, in words that a user can compare: "keys (ip STRING); count(*)". State stored
     // under another signature is refused. NULL if it stores nothing.

@@ -15,6 +15,8 @@ typedef enum {
     VITAL_ERRORS,     // All other dead letters.
     VITAL_DROPPED,    // Lost to a bound, and not dead letters.
     VITAL_STATE_KEYS, // As of the last flush.
+    VITAL_SPILLED,    // Entries that are only on disk, as of the last flush.
+    VITAL_EVICTED,    // Keys lost to `max_keys`.
     VITAL_RAISED,     // Alerts that fired in this run.
     VITAL_MUTED,      // Those of them that a silence held back.
     VITAL_FIRING,

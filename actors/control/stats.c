@@ -25,6 +25,8 @@ const char *stats_vital_name(vital_t vital) {
         [VITAL_ERRORS] = "errors",
         [VITAL_DROPPED] = "dropped",
         [VITAL_STATE_KEYS] = "state_keys",
+        [VITAL_SPILLED] = "spilled",
+        [VITAL_EVICTED] = "evicted",
         [VITAL_RAISED] = "raised",
         [VITAL_MUTED] = "muted",
         [VITAL_FIRING] = "firing",

@@ -128,7 +128,9 @@ static const relation_t *read_input(node_t *node, const alert_keys_t *keys, quer
         return NULL;
     }
     for (const option_t *option = query_options; option->name; option++)
-        refuse_if_set(node, option->name, "belongs to a query: use it with 'sql', or in the query that 'from' names");
+        if (option->offset != offsetof(query_keys_t, max_keys))
+            refuse_if_set(node, option->name,
+                          "belongs to a query: use it with 'sql', or in the query that 'from' names");
     return node_read_from(node, keys->from);
 }
 
@@ -317,6 +319,7 @@ static bool define(node_t *node) {
     if (!keys->summary)
         keys->spec.summary = default_summary(node, &keys->spec, schema);
     node->relation = relation_of(node, alert_plan(node->plan, node->name, input->node, &keys->spec), input);
+    query_limit_keys(node, query);
     return true;
 }
 

@@ -39,6 +39,11 @@ const option_t query_options[] = {
      .min = "1us",
      .allows_never = true,
      .help = "Forget a key after this long with no row."},
+    {.name = "max_keys",
+     .type = OPTION_INTEGER,
+     .offset = offsetof(query_keys_t, max_keys),
+     .min = "1",
+     .help = "Beyond this many keys, evict the one longest without a row, and count it. A firing alert is exempt."},
     {.name = "dedup",
      .type = OPTION_STRINGS,
      .offset = AT(dedup),
@@ -88,11 +93,29 @@ const relation_t *query_node_plan(node_t *node, query_keys_t *keys) {
     return sql_plan_query(node->plan, node->name, query, &node->catalog, problems);
 }
 
+void query_limit_keys(node_t *node, const query_keys_t *keys) {
+    if (keys->max_keys == OPTION_UNSET)
+        return;
+    bool has_keys = false;
+    for (size_t i = 0; i < node->plan->node_count; i++) {
+        plan_node_t *step = node->plan->nodes[i];
+        if (step->traits & OPERATOR_KEYED && strcmp(step->owner, node->name) == 0) {
+            step->max_keys = keys->max_keys;
+            has_keys = true;
+        }
+    }
+    if (!has_keys)
+        problems_warning(&node->section.problems, "max_keys", PROBLEM_WHOLE,
+                         "`max_keys` has no effect: this query keeps no keys");
+}
+
 static bool define(node_t *node) {
     query_keys_t *keys = ARENA_NEW(node->plan->arena, query_keys_t, 1);
     const option_set_t sets[] = {{sql_option, keys}, {query_options, keys}};
     if (section_read(&node->section, sets, COUNT_OF(sets)))
         node->relation = query_node_plan(node, keys);
+    if (node->relation)
+        query_limit_keys(node, keys);
     return node->relation != NULL;
 }
 

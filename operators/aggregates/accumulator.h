@@ -27,6 +27,8 @@ struct accumulator {
     void (*load)(const aggregate_t *aggregate, void *state, unpacker_t *in);
     // Frees what the state points to. NULL if it points to nothing.
     void (*release)(const aggregate_t *aggregate, void *state);
+    // About how many bytes that is, found in constant time. It comes with `release`.
+    size_t (*weigh)(const aggregate_t *aggregate, const void *state);
 
     bool is_small;    // It holds a few numbers or values however many rows it has seen, so a merge is cheap.
     bool is_sketch;   // It is not small, but has a limit.
@@ -56,6 +58,10 @@ static inline void accumulator_clear(const aggregate_t *aggregate, void *state) 
     if (aggregate->accumulator.release)
         aggregate->accumulator.release(aggregate, state);
     memset(state, 0, aggregate->accumulator.size);
+}
+
+static inline size_t accumulator_weigh(const aggregate_t *aggregate, const void *state) {
+    return aggregate->accumulator.weigh ? aggregate->accumulator.weigh(aggregate, state) : 0;
 }
 
 // Runs `add` or `remove` with a call's columns of a row, if the row passes the call's filter.

@@ -206,6 +206,14 @@ static void free_subtree(node_t *node) {
     }
 }
 
+size_t bag_weigh(const bag_t *self) {
+    size_t sampled = 0;
+    size_t bytes = 0;
+    for (const node_t *node = self->root; node; node = node->children[sampled++ % 2])
+        bytes += memory_weight(node);
+    return sampled ? bytes / sampled * self->size : 0;
+}
+
 void bag_free(bag_t *self) {
     free_subtree(self->root);
     *self = (bag_t){0};
@@ -239,6 +247,11 @@ static void load_bag(const aggregate_t *aggregate, void *state, unpacker_t *in) 
     bag_read(in, type, add_value, &(target_t){state, type});
 }
 
+static size_t weigh_bag(const aggregate_t *aggregate, const void *state) {
+    (void)aggregate;
+    return bag_weigh(state);
+}
+
 static void release_bag(const aggregate_t *aggregate, void *state) {
     (void)aggregate;
     bag_free(state);
@@ -252,5 +265,6 @@ accumulator_t bag_accumulator(value_t (*result)(const aggregate_t *aggregate, co
                            .result = result,
                            .save = save_bag,
                            .load = load_bag,
+                           .weigh = weigh_bag,
                            .release = release_bag};
 }

@@ -28,6 +28,8 @@ void bag_each(const bag_t *self, bag_visitor_t *visit, void *context);
 void bag_save(const bag_t *self, const type_t *type, buffer_t *out);
 // Visits what bag_save wrote.
 void bag_read(unpacker_t *in, const type_t *type, bag_visitor_t *visit, void *context);
+// From a sample.
+size_t bag_weigh(const bag_t *self);
 void bag_free(bag_t *self);
 
 // An accumulator whose state is a bag of its input's values other than NULL.

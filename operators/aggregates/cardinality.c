@@ -141,6 +141,12 @@ static void load_cardinality(const aggregate_t *aggregate, void *state, unpacker
         merge_cardinalities(aggregate, state, &(cardinality_t){.registers = (uint8_t *)registers.data});
 }
 
+static size_t weigh_cardinality(const aggregate_t *aggregate, const void *state) {
+    (void)aggregate;
+    const cardinality_t *self = state;
+    return memory_weight(self->hashes) + memory_weight(self->registers);
+}
+
 static void release_cardinality(const aggregate_t *aggregate, void *state) {
     (void)aggregate;
     cardinality_t *self = state;
@@ -163,6 +169,7 @@ static bool bind_cardinality(aggregate_t *self, arena_t *arena, expr_error_t *er
                                         .result = cardinality_result,
                                         .save = save_cardinality,
                                         .load = load_cardinality,
+                                        .weigh = weigh_cardinality,
                                         .release = release_cardinality,
                                         .is_sketch = true};
     return true;

@@ -1,6 +1,7 @@
 // Aggregates that keep their values: as a list, as a set, or to find the most frequent.
 #include "operators/aggregates/bag.h"
 #include "operators/aggregates/table.h"
+#include "runtime/memory.h"
 
 #include <stdlib.h>
 
@@ -80,6 +81,11 @@ static void load_list(const aggregate_t *aggregate, void *state, unpacker_t *in)
     arena_free(&scratch);
 }
 
+static size_t weigh_list(const aggregate_t *aggregate, const void *state) {
+    (void)aggregate;
+    return memory_weight(((const list_t *)state)->packed.data);
+}
+
 static void release_list(const aggregate_t *aggregate, void *state) {
     (void)aggregate;
     buffer_free(&((list_t *)state)->packed);
@@ -99,6 +105,7 @@ static bool bind_list(aggregate_t *self, arena_t *arena, expr_error_t *err) {
                                         .result = list_result,
                                         .save = save_list,
                                         .load = load_list,
+                                        .weigh = weigh_list,
                                         .release = release_list,
                                         .minds_order = true};
     return set_array_type(self, arena, err);

@@ -77,6 +77,12 @@ static void load_distinct(const aggregate_t *aggregate, void *state, unpacker_t 
     bag_read(in, plan->row_type, add_row, &(target_t){plan, state});
 }
 
+static size_t weigh_distinct(const aggregate_t *aggregate, const void *state) {
+    const distinct_plan_t *plan = aggregate->data;
+    const distinct_t *self = state;
+    return bag_weigh(&self->rows) + (plan->is_followed ? accumulator_weigh(plan->inner, self->inner) : 0);
+}
+
 static void release_distinct(const aggregate_t *aggregate, void *state) {
     const distinct_plan_t *plan = aggregate->data;
     distinct_t *self = state;
@@ -102,6 +108,7 @@ const aggregate_t *aggregate_distinct(const aggregate_t *inner, arena_t *arena) 
                                         .result = distinct_result,
                                         .save = save_distinct,
                                         .load = load_distinct,
+                                        .weigh = weigh_distinct,
                                         .release = release_distinct};
     return self;
 }

@@ -198,6 +198,11 @@ static void load_sketch(const aggregate_t *aggregate, void *state, unpacker_t *i
     bag_read(in, &type_bigint, add_code, self);
 }
 
+static size_t weigh_sketch(const aggregate_t *aggregate, const void *state) {
+    (void)aggregate;
+    return bag_weigh(&((const sketch_t *)state)->buckets);
+}
+
 static void release_sketch(const aggregate_t *aggregate, void *state) {
     (void)aggregate;
     bag_free(&((sketch_t *)state)->buckets);
@@ -223,6 +228,7 @@ static bool bind_sketch(aggregate_t *self, arena_t *arena, expr_error_t *err) {
                                         .result = sketch_result,
                                         .save = save_sketch,
                                         .load = load_sketch,
+                                        .weigh = weigh_sketch,
                                         .release = release_sketch,
                                         .is_sketch = true};
     return true;

@@ -128,6 +128,11 @@ static void load_pick(const aggregate_t *aggregate, void *state, unpacker_t *in)
     arena_free(&scratch);
 }
 
+static size_t weigh_pick(const aggregate_t *aggregate, const void *state) {
+    (void)aggregate;
+    return memory_weight(((const pick_t *)state)->inputs);
+}
+
 static void release_pick(const aggregate_t *aggregate, void *state) {
     (void)aggregate;
     free(((pick_t *)state)->inputs);
@@ -139,6 +144,7 @@ static const accumulator_t pick_accumulator = {.size = sizeof(pick_t),
                                                .result = pick_result,
                                                .save = save_pick,
                                                .load = load_pick,
+                                               .weigh = weigh_pick,
                                                .release = release_pick,
                                                .is_small = true,
                                                .minds_order = true};

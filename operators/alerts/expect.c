@@ -91,7 +91,9 @@ static void enlist(alert_t *self, text_t key, int64_t since) {
 void expect_reconcile(alert_t *self, int64_t since) {
     arena_t arena = {0};
     roster_t roster = list_own_keys(self, &arena);
-    state_each(self->subjects, retire_if_unlisted, &roster);
+    if (self->may_have_expected)
+        state_each(self->subjects, retire_if_unlisted, &roster);
+    self->may_have_expected |= roster.count > 0;
     for (size_t i = 0; i < roster.count; i++)
         enlist(self, roster.keys[i], since);
     arena_free(&arena);

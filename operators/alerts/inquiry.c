@@ -23,7 +23,7 @@ static void count_in(void *object, const void *entry) {
 bool census_work(census_t *self) {
     silences_expire(self->alert);
     int64_t until = clock_read(CLOCK_MONOTONIC) + CENSUS_SLICE;
-    while (state_walk(self->alert->subjects, &self->cursor, count_in, self))
+    while (state_walk(self->alert->subjects, &self->walker, count_in, self))
         if (clock_read(CLOCK_MONOTONIC) >= until)
             return true;
     return false;
@@ -44,6 +44,10 @@ value_t census_labels(census_t *self) {
 const silence_t *census_silence(census_t *self, value_t labels) {
     const life_t *life = &((const subject_t *)self->entry)->life;
     return life_is_muted(life) || life->phase == PHASE_PENDING ? silences_match(self->alert, labels) : NULL;
+}
+
+void census_free(census_t *self) {
+    state_walker_free(&self->walker);
 }
 
 text_t census_summary(census_t *self) {

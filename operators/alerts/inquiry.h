@@ -38,13 +38,14 @@ typedef struct {
     alert_t *alert;
     void (*visit)(void *self, const standing_t *standing);
     void *self;
-    uint64_t cursor;
+    state_walker_t walker;
     const void *entry; // Being visited.
     bool is_focused;   // On that entry.
 } census_t;
 
 // Visits keys for about half a millisecond. False after the last.
 bool census_work(census_t *self);
+void census_free(census_t *self);
 // From within a visit. Each is lent until it returns, and costs several times as much as the visit. The id is empty
 // while pending. The silence is the one that has the key, or would if it fired now, or NULL.
 value_t census_labels(census_t *self);

@@ -13,7 +13,7 @@ typedef struct {
     value_t *labels;    // As they were when it fired.
     bool is_folded;     // It fired over the cap, and the digest speaks for it.
     bool awaits_clock;  // A reload listed it, and it does not know yet what the time was.
-    bool has_later_row; // Than `row`, which the witness may have. This is not stored.
+    bool has_later_row; // Than `row`, which the witness may have.
 } subject_t;
 
 typedef struct {
@@ -41,6 +41,8 @@ struct alert {
     eval_t eval;
     buffer_t key;
     int64_t excused_until; // The end of the last outage.
+    int64_t postponed;     // By all outages so far. A subject that was on disk catches up as it is loaded.
+    bool may_have_expected;
     bool has_started;
     bool has_ended;
     witness_t witness;
@@ -49,7 +51,7 @@ struct alert {
     int64_t silence_ends_at; // The earliest.
     int64_t muted_count;     // Firing now.
     bool is_unmuting;        // A silence has gone, and not every muted firing has been looked at since.
-    uint64_t unmuting_cursor;
+    state_walker_t unmuting;
     log_limit_t mute_limit;
 
     reference_feed_t *expected;
@@ -65,6 +67,9 @@ uint32_t *subject_column_tags(const schema_t *input);
 void subject_keep_row(alert_t *self, subject_t *subject, const value_t *row);
 void subject_save(void *owner, const void *entry, buffer_t *out);
 void subject_load(void *owner, void *entry, unpacker_t *in);
+enum { MARK_FIRING, MARK_MUTED, MARK_EXPECTED };
+unsigned subject_marks(const void *entry);
+size_t subject_weigh(void *owner, const void *entry);
 void subject_release(void *owner, void *entry);
 
 // announce.c: the rows that an alert emits.
@@ -118,8 +123,8 @@ void alert_unmute(alert_t *self, subject_t *subject);
 
 // silences.c: muting.
 
-bool silences_restore(alert_t *self, tocsin_error_t *err);
-void silences_save(void *object, buffer_t *out);
+bool silences_restore(alert_t *self, unpacker_t in, tocsin_error_t *err);
+void silences_save(const alert_t *self, buffer_t *out);
 void silences_free(alert_t *self);
 void silences_expire(alert_t *self);
 // The one that lasts longest, or NULL.
@@ -128,8 +133,8 @@ silence_t *silences_match(alert_t *self, value_t labels);
 bool silences_mute(alert_t *self, subject_t *subject, int64_t arrival);
 // For a muted firing that may be about to resolve: announces it first if its silence has gone.
 void silences_review(alert_t *self, const subject_t *subject);
-// For each restored subject.
-void silences_resume(alert_t *self, const subject_t *subject);
+// At the start: has the restored muted firings looked at again.
+void silences_resume(alert_t *self);
 // Announces some of what is no longer muted, and says when to call again.
 int64_t silences_poll(alert_t *self);
 void silences_end(alert_t *self);

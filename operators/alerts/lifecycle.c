@@ -89,8 +89,15 @@ static void on_deadline(void *owner, void *entry, int64_t deadline) {
         silences_review(self, subject);
     if (subject->awaits_clock)
         self->clock_has_moved = true;
-    else if (deadline_of(self, subject) <= deadline) // Or else an edit has put it off.
+    else if (deadline_of(self, subject) <= deadline)
         alert_apply(self, subject, life_reach(&subject->life, &self->spec->timing), context_now(self->ctx));
+    else // An edit has put it off, or an outage that came while it was on disk.
+        alert_apply(self, subject, CHANGE_NONE, 0);
+}
+
+static void evict(void *owner, const void *entry) {
+    alert_t *self = owner;
+    forget(self, state_change(self->subjects, entry), context_now(self->ctx));
 }
 
 // A condition that fails is a dead letter, and is then unknown.
@@ -200,7 +207,8 @@ static void on_notice(void *object, const notice_t *notice) {
     } else if (notice->kind == NOTICE_OUTAGE && notice->until > self->excused_until) {
         delay_t delay = {self, notice->until - time_max(notice->time, self->excused_until)};
         self->excused_until = notice->until;
-        state_each(self->subjects, postpone, &delay);
+        state_each_resident(self->subjects, postpone, &delay);
+        self->postponed = time_add(self->postponed, delay.duration);
     }
 }
 
@@ -208,8 +216,6 @@ static void on_notice(void *object, const notice_t *notice) {
 static void resume(void *object, const void *entry) {
     alert_t *self = object;
     const subject_t *stored = entry;
-    vitals_add(context_vitals(self->ctx), VITAL_FIRING, stored->life.phase == PHASE_FIRING);
-    silences_resume(self, stored);
     bool is_uncapped = stored->is_folded && self->spec->max_firings == 0;
     if (!is_uncapped && deadline_of(self, stored) == state_deadline_of(self->subjects, stored))
         return;
@@ -226,8 +232,17 @@ void alert_start(alert_t *self) {
         return;
     self->has_started = true;
     sightings_resume(self);
+    silences_resume(self);
     silences_expire(self);
-    state_each(self->subjects, resume, self);
+    vitals_add(context_vitals(self->ctx), VITAL_FIRING, (int64_t)state_restored_marks(self->subjects, MARK_FIRING));
+    self->may_have_expected = state_restored_marks(self->subjects, MARK_EXPECTED) > 0;
+    const alert_timing_t *timing = &self->spec->timing;
+    const int64_t terms[] = {timing->hold,     timing->clear_hold, timing->expire,
+                             timing->cooldown, timing->absent,     self->spec->max_firings == 0};
+    // An expected key may be waiting for the clock, and its deadline then follows from no setting.
+    state_retime(self->subjects, terms, COUNT_OF(terms), self->may_have_expected ? NULL : resume, self);
+    if (self->may_have_expected)
+        state_each(self->subjects, resume, self);
     if (self->spec->max_firings == 0)
         storm_disband(self);
 }
@@ -256,6 +271,15 @@ static void on_end(void *object) {
     self->has_ended = true;
 }
 
+static void on_snapshot(void *object, buffer_t *out) {
+    const alert_t *self = object;
+    if (self->postponed) {
+        pack_nil(out);
+        pack_integer(out, self->postponed);
+    }
+    silences_save(self, out);
+}
+
 static void close_alert(void *object) {
     alert_t *self = object;
     reference_feed_destroy(&self->expected);
@@ -268,8 +292,14 @@ static void close_alert(void *object) {
 }
 
 static void *open_alert(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    static const state_class_t kind = {
-        .save = subject_save, .load = subject_load, .release = subject_release, .fire = on_deadline};
+    static const state_class_t kind = {.save = subject_save,
+                                       .load = subject_load,
+                                       .release = subject_release,
+                                       .fire = on_deadline,
+                                       .spills = true,
+                                       .weigh = subject_weigh,
+                                       .marks = subject_marks,
+                                       .evict = evict};
     const schema_t *input = node->inputs[0].from->schema;
     alert_t *self = memory_alloc(sizeof *self);
     *self = (alert_t){.node = node,
@@ -281,7 +311,10 @@ static void *open_alert(const plan_node_t *node, context_t *ctx, tocsin_error_t 
                       .excused_until = TIME_MIN,
                       .origin = TIME_MIN};
     witness_open(self);
-    if (!silences_restore(self, err) ||
+    unpacker_t in = {.rest = context_restored(ctx)};
+    if (in.rest.size && unpack_nil(&in))
+        self->postponed = unpack_integer(&in);
+    if (!silences_restore(self, in, err) ||
         (self->spec->expect && !(self->expected = reference_feed_new(self->spec->expect, ctx, err)))) {
         close_alert(self);
         return NULL;
@@ -301,5 +334,5 @@ const operator_t alert_operator = {.name = "alert",
                                    .end = on_end,
                                    .poll = on_poll,
                                    .flush = on_flush,
-                                   .snapshot = silences_save,
+                                   .snapshot = on_snapshot,
                                    .exhibit = alert_exhibit};

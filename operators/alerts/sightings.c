@@ -48,13 +48,9 @@ int64_t sightings_take(alert_t *self, text_t key) {
     return newest;
 }
 
-static void count(void *owner, const void *entry) {
-    alert_t *self = owner;
-    ++*count_of(self, state_key_of(self->sightings, entry).bytes);
-}
-
 void sightings_resume(alert_t *self) {
-    state_each(self->sightings, count, self);
+    for (unsigned group = 0; group < KEY_GROUPS; group++)
+        self->sighting_counts[group] = (uint32_t)state_restored_in_group(self->sightings, group);
 }
 
 // A row does not move the deadline, which is looked at again only when it comes.
@@ -79,6 +75,6 @@ static void load(void *owner, void *entry, unpacker_t *in) {
 }
 
 state_table_t *sightings_table(alert_t *self) {
-    static const state_class_t kind = {.save = save, .load = load, .fire = review};
+    static const state_class_t kind = {.save = save, .load = load, .fire = review, .spills = true};
     return context_table(self->ctx, &kind, sizeof(sighting_t), self);
 }

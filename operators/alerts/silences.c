@@ -61,8 +61,7 @@ static bool keep(alert_t *self, text_t stored) {
     return true;
 }
 
-bool silences_restore(alert_t *self, tocsin_error_t *err) {
-    unpacker_t in = {.rest = context_restored(self->ctx)};
+bool silences_restore(alert_t *self, unpacker_t in, tocsin_error_t *err) {
     self->silence_ends_at = TIME_NEVER;
     while (in.rest.size)
         if (!keep(self, unpack_bytes(&in)))
@@ -72,13 +71,13 @@ bool silences_restore(alert_t *self, tocsin_error_t *err) {
     return true;
 }
 
-void silences_save(void *object, buffer_t *out) {
-    const alert_t *self = object;
+void silences_save(const alert_t *self, buffer_t *out) {
     for (const kept_silence_t *kept = self->silences; kept; kept = kept->next)
         pack_bytes(out, kept->stored);
 }
 
 void silences_free(alert_t *self) {
+    state_walker_free(&self->unmuting);
     for (kept_silence_t *kept; (kept = self->silences);) {
         self->silences = kept->next;
         free_silence(kept);
@@ -101,7 +100,7 @@ static void lift(alert_t *self, int64_t now, text_t id) {
         *link = kept->next;
         free_silence(kept);
         self->is_unmuting = self->muted_count > 0;
-        self->unmuting_cursor = 0;
+        state_walker_free(&self->unmuting);
         context_wake_at(self->ctx, TIME_MIN);
     }
 }
@@ -149,9 +148,11 @@ void silences_review(alert_t *self, const subject_t *subject) {
         unmute_if_free(self, subject);
 }
 
-void silences_resume(alert_t *self, const subject_t *subject) {
-    self->muted_count += life_is_muted(&subject->life);
-    unmute_if_free(self, subject);
+void silences_resume(alert_t *self) {
+    self->muted_count = (int64_t)state_restored_marks(self->subjects, MARK_MUTED);
+    self->is_unmuting = self->muted_count > 0;
+    if (self->is_unmuting)
+        context_wake_at(self->ctx, TIME_MIN);
 }
 
 int64_t silences_poll(alert_t *self) {
@@ -159,7 +160,9 @@ int64_t silences_poll(alert_t *self) {
     // No row may follow the end.
     self->is_unmuting &= !self->has_ended;
     for (int i = 0; i < SLICES_PER_TURN && self->is_unmuting; i++)
-        self->is_unmuting = state_walk(self->subjects, &self->unmuting_cursor, unmute_if_free, self);
+        self->is_unmuting = state_walk(self->subjects, &self->unmuting, unmute_if_free, self);
+    if (!self->is_unmuting)
+        state_walker_free(&self->unmuting);
     return self->is_unmuting ? TIME_MIN : self->silence_ends_at;
 }
 

@@ -14,6 +14,8 @@ enum {
     FLAG_FOLDED = 8,
     FLAG_AWAITS_CLOCK = 16,
     FLAG_UNANNOUNCED = 32,
+    FLAG_POSTPONED = 64, // The alert's `postponed` follows the flags.
+    FLAG_LATER_ROW = 128,
 };
 
 const type_t alert_labels_type = {.kind = TYPE_MAP, .key = &type_string, .element = &type_string};
@@ -56,7 +58,10 @@ void subject_save(void *owner, const void *entry, buffer_t *out) {
     pack_integer(out, life->phase);
     pack_integer(out, life->is_expected * FLAG_EXPECTED | life->is_retired * FLAG_RETIRED |
                           life->has_expired * FLAG_EXPIRED | subject->is_folded * FLAG_FOLDED |
-                          subject->awaits_clock * FLAG_AWAITS_CLOCK | life->is_unannounced * FLAG_UNANNOUNCED);
+                          subject->awaits_clock * FLAG_AWAITS_CLOCK | life->is_unannounced * FLAG_UNANNOUNCED |
+                          (self->postponed != 0) * FLAG_POSTPONED | subject->has_later_row * FLAG_LATER_ROW);
+    if (self->postponed)
+        pack_integer(out, self->postponed);
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++)
         pack_integer(out, *(const int64_t *)((const char *)life + stored_numbers[i]));
     pack_value(out, &alert_labels_type, subject->labels ? *subject->labels : VALUE_NULL);
@@ -89,10 +94,11 @@ static void load_row(alert_t *self, subject_t *subject, unpacker_t *in, arena_t 
     subject_keep_row(self, subject, row);
 }
 
-static void load_life(subject_t *subject, unpacker_t *in) {
+static void load_life(subject_t *subject, int64_t postponed_by_now, unpacker_t *in) {
     int64_t phase = unpack_integer(in);
     int64_t flags = unpack_integer(in);
-    in->failed |= phase < PHASE_QUIET || phase > PHASE_FIRING;
+    int64_t postponed = flags & FLAG_POSTPONED ? unpack_integer(in) : 0;
+    in->failed |= postponed < 0 || phase < PHASE_QUIET || phase > PHASE_FIRING;
     subject->life = (life_t){.phase = in->failed ? PHASE_QUIET : (phase_t)phase,
                              .is_unannounced = flags & FLAG_UNANNOUNCED,
                              .is_expected = flags & FLAG_EXPECTED,
@@ -100,13 +106,16 @@ static void load_life(subject_t *subject, unpacker_t *in) {
                              .has_expired = flags & FLAG_EXPIRED};
     subject->is_folded = flags & FLAG_FOLDED;
     subject->awaits_clock = flags & FLAG_AWAITS_CLOCK;
+    subject->has_later_row = flags & FLAG_LATER_ROW;
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++)
         *(int64_t *)((char *)&subject->life + stored_numbers[i]) = unpack_integer(in);
+    if (!in->failed && postponed < postponed_by_now)
+        life_postpone(&subject->life, postponed_by_now - postponed);
 }
 
 bool subject_read_announced(unpacker_t *in, announcement_t *firing, arena_t *arena) {
     subject_t subject = {0};
-    load_life(&subject, in);
+    load_life(&subject, 0, in);
     firing->labels = unpack_value(in, &alert_labels_type, arena);
     firing->starts_at = subject.life.starts_at;
     firing->ends_at = subject.life.newest;
@@ -117,7 +126,7 @@ bool subject_read_announced(unpacker_t *in, announcement_t *firing, arena_t *are
 void subject_load(void *owner, void *entry, unpacker_t *in) {
     alert_t *self = owner;
     subject_t *subject = entry;
-    load_life(subject, in);
+    load_life(subject, self->postponed, in);
     arena_t arena = {0};
     value_t labels = unpack_value(in, &alert_labels_type, &arena);
     if (!labels.null)
@@ -125,6 +134,20 @@ void subject_load(void *owner, void *entry, unpacker_t *in) {
     if (!unpack_nil(in))
         load_row(self, subject, in, &arena);
     arena_free(&arena);
+}
+
+// To evict a firing would leave it unresolved for ever, and to evict an expected key would leave it unwatched.
+unsigned subject_marks(const void *entry) {
+    const life_t *life = &((const subject_t *)entry)->life;
+    unsigned is_firing = life->phase == PHASE_FIRING;
+    return is_firing << MARK_FIRING | (unsigned)life_is_muted(life) << MARK_MUTED |
+           (unsigned)life->is_expected << MARK_EXPECTED | (is_firing | life->is_expected) << STATE_MARK_EXEMPT;
+}
+
+size_t subject_weigh(void *owner, const void *entry) {
+    (void)owner;
+    const subject_t *subject = entry;
+    return memory_weight(subject->row) + memory_weight(subject->labels);
 }
 
 void subject_release(void *owner, void *entry) {

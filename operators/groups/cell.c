@@ -102,6 +102,20 @@ void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
     in->failed |= recast.failed || recast.rest.size;
 }
 
+size_t cell_weigh(const cell_layout_t *layout, const cell_t *self) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < layout->call_count; i++)
+        bytes += accumulator_weigh(layout->calls[i].aggregate, state_of(layout, self, i));
+    return bytes;
+}
+
+bool cell_is_flat(const cell_layout_t *layout) {
+    for (size_t i = 0; i < layout->call_count; i++)
+        if (layout->calls[i].aggregate->accumulator.weigh)
+            return false;
+    return true;
+}
+
 void cell_clear(const cell_layout_t *layout, cell_t *self) {
     for (size_t i = 0; i < layout->call_count; i++)
         accumulator_clear(layout->calls[i].aggregate, state_of(layout, self, i));

@@ -47,5 +47,8 @@ bool cell_has_large_part(const cell_layout_t *layout);
 const aggregate_call_t *cell_results(const cell_layout_t *layout, const cell_t *self, value_t *results, eval_t *eval);
 void cell_save(const cell_layout_t *layout, const cell_t *self, buffer_t *out);
 void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in);
+// The bytes that it points to.
+size_t cell_weigh(const cell_layout_t *layout, const cell_t *self);
+bool cell_is_flat(const cell_layout_t *layout);
 // Frees what it points to, and zeroes it.
 void cell_clear(const cell_layout_t *layout, cell_t *self);

@@ -135,10 +135,14 @@ static void release(void *owner, void *entry) {
     cell_clear(&self->config.layout, cell_of(entry));
 }
 
+static size_t weigh(void *owner, const void *entry) {
+    return cell_weigh(&((const grouper_t *)owner)->config.layout, cell_of(entry));
+}
+
 const group_shape_t group_direct = {
     .name = "groups",
     .entry_size = sizeof(tally_t),
-    .state = {.save = save, .load = load, .release = release, .fire = fire},
+    .state = {.save = save, .load = load, .release = release, .fire = fire, .weigh = weigh},
     .add = add,
     .emit = emit,
     .find_open = find_open,

@@ -5,16 +5,20 @@
 
 #include <stdlib.h>
 
-// An entry of `changed` is only its key.
-static void save_nothing(void *owner, const void *entry, buffer_t *out) {
-    (void)owner, (void)entry, (void)out;
-}
+// After a restart, this many changes that wait for the trigger are read to find the oldest.
+enum { CHANGES_TO_READ = 4096 };
 
-static void load_nothing(void *owner, void *entry, unpacker_t *in) {
-    (void)owner, (void)entry, (void)in;
-}
+static const state_class_t changed_class = {.save = state_save_nothing, .load = state_load_nothing, .spills = true};
 
-static const state_class_t changed_class = {.save = save_nothing, .load = load_nothing};
+static state_table_t *open_entries(grouper_t *self) {
+    const group_config_t *config = &self->config;
+    state_class_t kind = config->shape->state;
+    kind.spills = true;
+    kind.evict = grouper_evict;
+    if (config->shape == &group_direct && cell_is_flat(&config->layout))
+        kind.weigh = NULL;
+    return context_table(self->ctx, &kind, config->shape->entry_size + config->layout.size, self);
+}
 
 static void *open_grouper(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
     unpacker_t in = {.rest = context_restored(ctx)};
@@ -33,7 +37,7 @@ static void *open_grouper(const plan_node_t *node, context_t *ctx, tocsin_error_
     *self = (grouper_t){.config = *config, .ctx = ctx, .oldest_change = oldest_change, .table_time = table_time};
     self->editions = editions;
     self->config.layout.editions = &self->editions;
-    self->entries = context_table(ctx, &config->shape->state, config->shape->entry_size + config->layout.size, self);
+    self->entries = open_entries(self);
     self->changed = context_table(ctx, &changed_class, 0, self);
     self->merged = memory_zalloc(1, config->layout.size);
     self->row = memory_zalloc(node->schema->field_count + 1, sizeof *self->row);
@@ -93,11 +97,25 @@ static void retime(void *object, const void *entry) {
         state_schedule(self->entries, state_change(self->entries, entry), expiry);
 }
 
+// Loading an entry notes the times of its changes.
+static void load_changed(void *object, const void *change) {
+    grouper_t *self = object;
+    state_find(self->entries, state_key_of(self->changed, change));
+}
+
+static void start(grouper_t *self) {
+    self->has_started = true;
+    state_retime(self->entries, &self->config.spec.ttl, 1, self->config.spec.ttl == TIME_NEVER ? NULL : retime, self);
+    if (state_count(self->changed) <= CHANGES_TO_READ)
+        state_each(self->changed, load_changed, self);
+    else
+        self->oldest_change = TIME_MIN;
+}
+
 static void on_poll(void *object) {
     grouper_t *self = object;
-    if (!self->has_started && self->config.spec.ttl != TIME_NEVER)
-        state_each(self->entries, retime, self);
-    self->has_started = true;
+    if (!self->has_started)
+        start(self);
     bool is_due = self->is_armed;
     self->is_armed = false;
     if (self->oldest_change == TIME_NEVER && state_count(self->changed) == 0)

@@ -108,6 +108,8 @@ void grouper_load_cell(grouper_t *self, const tally_t *entry, cell_t *cell, unpa
 
 // For the operator
 
+// For `max_keys`. Only a change that waits for the trigger comes out: any other row would be of a part of its group.
+void grouper_evict(void *object, const void *entry);
 void grouper_emit_table(grouper_t *self);
 void grouper_emit_changes(grouper_t *self);
 void grouper_emit_rest(grouper_t *self);

@@ -4,8 +4,6 @@
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
-#include <stdlib.h>
-
 void grouper_reject_late(grouper_t *self, const record_t *record, int64_t end) {
     buffer_t error = {0};
     int64_t watermark = context_watermark(self->ctx);
@@ -115,52 +113,37 @@ void grouper_load_cell(grouper_t *self, const tally_t *entry, cell_t *cell, unpa
         self->oldest_change = time_min(self->oldest_change, time_min(cell->time, TIME_NEVER - 1));
 }
 
-// Emitting many entries
+// Emitting many entries, in the order of their keys so that a run can be repeated
 
-typedef struct {
-    const state_table_t *table;
-    state_key_t *keys;
-    size_t count;
-    arena_t arena;
-} listing_t;
-
-static void list_key(void *object, const void *entry) {
-    listing_t *listing = object;
-    state_key_t key = state_key_of(listing->table, entry);
-    key.bytes.data = arena_string(&listing->arena, key.bytes);
-    listing->keys[listing->count++] = key;
-}
-
-static int compare_keys(const void *left, const void *right) {
-    return text_compare(((const state_key_t *)left)->bytes, ((const state_key_t *)right)->bytes);
-}
-
-// Visits the entries whose keys are in `table` in the order of those keys, so that a run can be repeated.
-static void each_in_order(grouper_t *self, state_table_t *table, void (*visit)(grouper_t *self, const tally_t *entry)) {
-    listing_t listing = {.table = table};
-    listing.keys = ARENA_NEW(&listing.arena, state_key_t, state_count(table));
-    state_each(table, list_key, &listing);
-    qsort(listing.keys, listing.count, sizeof *listing.keys, compare_keys);
-    for (size_t i = 0; i < listing.count; i++) {
-        const tally_t *entry = state_find(self->entries, listing.keys[i]);
-        if (entry)
-            visit(self, entry);
-    }
-    arena_free(&listing.arena);
-}
-
-static void emit_whole(grouper_t *self, const tally_t *entry) {
+static void emit_whole(void *object, const void *entry) {
+    grouper_t *self = object;
     // A shape changes only its caches here, and those are not stored.
     self->config.shape->emit(self, (tally_t *)entry, -1);
 }
 
-static void emit_changed(grouper_t *self, const tally_t *found) {
+static void emit_changed(void *object, const void *untyped) {
+    grouper_t *self = object;
+    const tally_t *found = untyped;
     forget_change(self, found);
     if (found->sequence == found->emitted)
         return;
     tally_t *entry = state_change(self->entries, found);
     self->config.shape->emit(self, entry, entry->emitted);
     entry->emitted = entry->sequence;
+}
+
+static void emit_change(void *object, const void *change) {
+    grouper_t *self = object;
+    const tally_t *entry = state_find(self->entries, state_key_of(self->changed, change));
+    if (entry)
+        emit_changed(self, entry);
+}
+
+void grouper_evict(void *object, const void *entry) {
+    grouper_t *self = object;
+    if (self->config.spec.mode == OUTPUT_UPDATE)
+        emit_changed(self, entry);
+    grouper_remove(self, entry);
 }
 
 // The one group of a query with no keys, if no row has ever made it. Its entry records that it has come out.
@@ -170,19 +153,22 @@ static void emit_empty_group(grouper_t *self) {
 }
 
 void grouper_emit_table(grouper_t *self) {
-    each_in_order(self, self->entries, emit_whole);
+    state_each_in_order(self->entries, emit_whole, self);
     emit_empty_group(self);
     self->oldest_change = TIME_NEVER;
     context_notify(self->ctx, &(notice_t){.kind = NOTICE_TABLE, .time = self->table_time});
 }
 
 void grouper_emit_changes(grouper_t *self) {
-    each_in_order(self, self->changed, emit_changed);
+    state_each_in_order(self->changed, emit_change, self);
     self->oldest_change = TIME_NEVER;
 }
 
 void grouper_emit_rest(grouper_t *self) {
-    each_in_order(self, self->config.spec.mode == OUTPUT_APPEND ? self->entries : self->changed, emit_changed);
+    if (self->config.spec.mode == OUTPUT_APPEND)
+        state_each_in_order(self->entries, emit_changed, self);
+    else
+        state_each_in_order(self->changed, emit_change, self);
     emit_empty_group(self);
     self->oldest_change = TIME_NEVER;
 }

@@ -167,7 +167,7 @@ static void release(void *owner, void *entry) {
 const group_shape_t group_panes = {
     .name = "panes",
     .entry_size = sizeof(paned_t),
-    .state = {.save = slices_save, .load = slices_load, .release = release, .fire = fire},
+    .state = {.save = slices_save, .load = slices_load, .release = release, .fire = fire, .weigh = slices_weigh},
     .add = add,
     .emit = emit,
     .find_open = find_open,

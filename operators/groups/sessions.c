@@ -86,7 +86,7 @@ static void fire(void *owner, void *entry, int64_t deadline) {
 const group_shape_t group_sessions = {
     .name = "sessions",
     .entry_size = sizeof(slices_t),
-    .state = {.save = slices_save, .load = slices_load, .release = slices_release, .fire = fire},
+    .state = {.save = slices_save, .load = slices_load, .release = slices_release, .fire = fire, .weigh = slices_weigh},
     .add = add,
     .emit = emit,
     .find_open = find_open,

@@ -71,6 +71,19 @@ void slices_load(void *grouper, void *entry, unpacker_t *in) {
     }
 }
 
+static size_t weigh_cell(const cell_layout_t *layout, const cell_t *cell) {
+    return cell ? memory_weight(cell) + cell_weigh(layout, cell) : 0;
+}
+
+size_t slices_weigh(void *grouper, const void *entry) {
+    const slices_t *self = entry;
+    const cell_layout_t *layout = &((const grouper_t *)grouper)->config.layout;
+    size_t bytes = memory_weight(self->items);
+    for (size_t i = 0; i < self->count; i++)
+        bytes += weigh_cell(layout, self->items[i].cell) + weigh_cell(layout, self->items[i].cache);
+    return bytes;
+}
+
 void slices_release(void *grouper, void *entry) {
     slices_t *self = entry;
     slices_erase(self, 0, self->count, &((const grouper_t *)grouper)->config.layout);

@@ -26,4 +26,5 @@ void slices_erase(slices_t *self, size_t index, size_t count, const cell_layout_
 // For a shape's state class.
 void slices_save(void *grouper, const void *entry, buffer_t *out);
 void slices_load(void *grouper, void *entry, unpacker_t *in);
+size_t slices_weigh(void *grouper, const void *entry);
 void slices_release(void *grouper, void *entry);

@@ -52,6 +52,15 @@ void held_rows_erase(held_rows_t *self, size_t index, size_t count) {
     }
 }
 
+size_t held_rows_weigh(const held_rows_t *self) {
+    enum { SAMPLES = 16 };
+    size_t stride = (self->end - self->begin) / SAMPLES + 1;
+    size_t bytes = memory_weight(self->rows);
+    for (size_t i = self->begin; i < self->end; i += stride)
+        bytes += stride * memory_weight(self->rows[i].values);
+    return bytes;
+}
+
 void held_rows_free(held_rows_t *self) {
     for (size_t i = self->begin; i < self->end; i++)
         free(self->rows[i].values);

@@ -27,4 +27,6 @@ size_t held_rows_after(const held_rows_t *self, int64_t time);
 void held_rows_insert(held_rows_t *self, size_t index, held_t row);
 // Closes a gap. The caller has freed its rows' values.
 void held_rows_erase(held_rows_t *self, size_t index, size_t count);
+// From a sample.
+size_t held_rows_weigh(const held_rows_t *self);
 void held_rows_free(held_rows_t *self);

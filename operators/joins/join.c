@@ -193,8 +193,12 @@ static void retime(void *object, const void *entry) {
 // The stored deadlines may be from before an edit of the range or the ttl.
 static void on_start(void *object) {
     join_t *self = object;
-    if (self->is_timed)
-        state_each(self->meetings, retime, self);
+    state_retime(self->meetings, self->kept, 2, self->is_timed ? retime : NULL, self);
+}
+
+// Its rows are not reported as unmatched, since their partners may yet come.
+static void evict(void *owner, const void *entry) {
+    state_remove(((join_t *)owner)->meetings, entry);
 }
 
 static int64_t hold(void *object, int64_t watermark) {
@@ -211,7 +215,7 @@ static void flush_meeting(void *object, const void *entry) {
 static void on_end(void *object) {
     join_t *self = object;
     if (keeps_unmatched(self->pairing.spec->kind, SIDE_LEFT) || keeps_unmatched(self->pairing.spec->kind, SIDE_RIGHT))
-        state_each(self->meetings, flush_meeting, self);
+        state_each_in_order(self->meetings, flush_meeting, self);
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
@@ -243,6 +247,12 @@ static void load(void *owner, void *entry, unpacker_t *in) {
             arena_reset(&arena);
         }
     arena_free(&arena);
+}
+
+static size_t weigh(void *owner, const void *entry) {
+    (void)owner;
+    const held_rows_t *sides = ((const meeting_t *)entry)->sides;
+    return held_rows_weigh(&sides[SIDE_LEFT]) + held_rows_weigh(&sides[SIDE_RIGHT]);
 }
 
 static void release(void *owner, void *entry) {
@@ -277,7 +287,8 @@ static void replan_join(void *object, const plan_node_t *node) {
 
 static void *open_join(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
     (void)err;
-    static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = sweep};
+    static const state_class_t kind = {
+        .save = save, .load = load, .release = release, .fire = sweep, .spills = true, .weigh = weigh, .evict = evict};
     const join_config_t *config = node->config;
     join_t *self = memory_zalloc(1, sizeof *self);
     self->range = &config->range;

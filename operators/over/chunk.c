@@ -165,6 +165,15 @@ void chunk_load(chunk_t *self, const track_t *track, unpacker_t *in, arena_t *sc
     arena_reset(scratch);
 }
 
+size_t chunk_weigh(const chunk_t *self, const track_t *track) {
+    size_t bytes = memory_weight(self->cells) + memory_weight(self->heap);
+    for (size_t i = 0; track->resolution && i < self->count; i++)
+        for (const measure_t *measure = track->measures; measure < track->measures + track->measure_count; measure++)
+            if (measure_has_state(measure))
+                bytes += accumulator_weigh(measure->stored.aggregate, cell_state(chunk_cell(self, track, i), measure));
+    return bytes;
+}
+
 void chunk_free(chunk_t *self, const track_t *track) {
     release_first(self, track, self->count);
     free(self->cells);

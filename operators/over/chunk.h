@@ -46,4 +46,5 @@ size_t chunk_search(const chunk_t *self, const track_t *track, size_t from, int6
 
 void chunk_save(const chunk_t *self, const track_t *track, buffer_t *out);
 void chunk_load(chunk_t *self, const track_t *track, unpacker_t *in, arena_t *scratch);
+size_t chunk_weigh(const chunk_t *self, const track_t *track);
 void chunk_free(chunk_t *self, const track_t *track);

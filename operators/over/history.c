@@ -5,7 +5,6 @@
 #include "operators/over/recast.h"
 #include "runtime/memory.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -97,11 +96,28 @@ static state_key_t page_key(const trail_t *self, int64_t id) {
     return (state_key_t){buffer_text(key), self->shelf->key.size};
 }
 
+// A page that was there when the history was opened cannot be read back. That has stopped the job and silenced the
+// operator, so NULLs will do for the rest of this row.
+static const page_t *stand_in(const trail_t *self, const slot_t *slot) {
+    const spine_t *spine = self->history->spine;
+    size_t width = self->shelf->layout->input->field_count;
+    value_t *row = memory_resize(NULL, width, sizeof *row);
+    for (size_t i = 0; i < width; i++)
+        row[i] = VALUE_NULL;
+    page_t *page = state_touch(self->shelf->pages, page_key(self, slot->id), NULL);
+    page->track = self->track;
+    while (page->chunk.count < slot->end - spine_start_of(spine, (size_t)(slot - spine->slots)))
+        chunk_insert(&page->chunk, self->track, page->chunk.count, slot->last_time, row, &self->shelf->spare);
+    free(row);
+    return page;
+}
+
 static const page_t *page_of(const trail_t *self, slot_t *slot) {
     if (slot->turn != self->shelf->turn) {
         slot->page = state_find(self->shelf->pages, page_key(self, slot->id));
         slot->turn = self->shelf->turn;
-        assert(slot->page);
+        if (!slot->page)
+            slot->page = stand_in(self, slot);
     }
     return slot->page;
 }
@@ -296,6 +312,11 @@ void history_load(history_t *self, const track_t *track, unpacker_t *in, arena_t
     self->spine->next_id = unpack_counter(in);
 }
 
+size_t history_weigh(const history_t *self, const track_t *track) {
+    return chunk_weigh(&self->tail, track) +
+           (self->spine ? memory_weight(self->spine) + memory_weight(self->spine->block) : 0);
+}
+
 void history_free(history_t *self, const track_t *track) {
     chunk_free(&self->tail, track);
     spine_destroy(&self->spine);
@@ -349,5 +370,12 @@ static void release_page(void *owner, void *entry) {
         chunk_free(&page->chunk, page->track);
 }
 
-const state_class_t history_page_class = {.save = save_page, .load = load_page, .release = release_page};
+static size_t weigh_page(void *owner, const void *entry) {
+    (void)owner;
+    const page_t *page = entry;
+    return page->track ? chunk_weigh(&page->chunk, page->track) : 0;
+}
+
+const state_class_t history_page_class = {
+    .save = save_page, .load = load_page, .release = release_page, .spills = true, .weigh = weigh_page};
 const size_t history_page_size = sizeof(page_t);

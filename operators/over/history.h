@@ -65,6 +65,8 @@ void history_drop(const trail_t *self, int64_t position);
 
 void history_save(const history_t *self, const track_t *track, buffer_t *out);
 void history_load(history_t *self, const track_t *track, unpacker_t *in, arena_t *scratch);
+// Without the pages.
+size_t history_weigh(const history_t *self, const track_t *track);
 // Leaves the pages in their table.
 void history_free(history_t *self, const track_t *track);
 

@@ -136,8 +136,23 @@ static void on_start(void *object) {
     if (self->has_stray_pages)
         history_sweep(&self->shelf);
     self->has_stray_pages = false;
-    if (self->layout->range_only || self->layout->spec.ttl != TIME_NEVER)
-        state_each(self->partitions, retime, self);
+    const over_layout_t *layout = self->layout;
+    const int64_t terms[] = {layout->spec.ttl, layout->range_only ? layout->reach : TIME_NEVER};
+    state_retime(self->partitions, terms, COUNT_OF(terms), time_min(terms[0], terms[1]) == TIME_NEVER ? NULL : retime,
+                 self);
+}
+
+static void evict(void *owner, const void *entry) {
+    over_t *self = owner;
+    partition_t *partition = state_change(self->partitions, entry);
+    if (!take_in_hand(self, partition, state_key_of(self->partitions, entry).bytes))
+        return;
+    partition_remove_pages(partition, &self->shelf);
+    state_remove(self->partitions, entry);
+}
+
+static size_t weigh(void *owner, const void *entry) {
+    return partition_weigh((partition_t *)entry, ((over_t *)owner)->layout);
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
@@ -162,7 +177,13 @@ static void release(void *owner, void *entry) {
 }
 
 static void *open_over(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
+    static const state_class_t kind = {.save = save,
+                                       .load = load,
+                                       .release = release,
+                                       .fire = on_deadline,
+                                       .spills = true,
+                                       .weigh = weigh,
+                                       .evict = evict};
     const over_layout_t *layout = node->config;
     editions_t editions = {0};
     if (!editions_open(&editions, layout->fields, layout->field_count, &(unpacker_t){.rest = context_restored(ctx)},

@@ -229,6 +229,20 @@ void partition_load(partition_t *self, shelf_t *shelf, unpacker_t *in) {
     }
 }
 
+size_t partition_weigh(partition_t *self, const over_layout_t *layout) {
+    size_t bytes = 0;
+    for (const track_t *track = layout->tracks; track < layout->tracks + layout->track_count; track++) {
+        bytes += history_weigh(history_of(self, track), track);
+        for (const measure_t *measure = track->measures; measure < track->measures + track->measure_count; measure++) {
+            if (measure_has_state(measure))
+                bytes += slider_weigh(slider_of(self, measure), measure);
+            if (measure->base_offset)
+                bytes += accumulator_weigh(measure->stored.aggregate, base_of(self, measure));
+        }
+    }
+    return bytes;
+}
+
 void partition_free(partition_t *self, const over_layout_t *layout) {
     for (const track_t *track = layout->tracks; track < layout->tracks + layout->track_count; track++) {
         history_free(history_of(self, track), track);

@@ -37,4 +37,5 @@ void partition_remove_pages(partition_t *self, shelf_t *shelf);
 
 void partition_save(const partition_t *self, const over_layout_t *layout, buffer_t *out);
 void partition_load(partition_t *self, shelf_t *shelf, unpacker_t *in);
+size_t partition_weigh(partition_t *self, const over_layout_t *layout);
 void partition_free(partition_t *self, const over_layout_t *layout);

@@ -19,6 +19,15 @@ static void cursor_free(cursor_t *self, const measure_t *measure) {
     self->state = NULL;
 }
 
+size_t slider_weigh(const slider_t *self, const measure_t *measure) {
+    size_t bytes = summary_weigh(self->summary, measure) + memory_weight(self->cursors);
+    for (size_t i = 0; self->cursors && i < CURSOR_COUNT; i++) {
+        const void *state = self->cursors[i].state;
+        bytes += state ? memory_weight(state) + accumulator_weigh(measure->stored.aggregate, state) : 0;
+    }
+    return bytes;
+}
+
 void slider_free(slider_t *self, const measure_t *measure) {
     summary_destroy(&self->summary, measure);
     for (size_t i = 0; self->cursors && i < CURSOR_COUNT; i++)

@@ -31,4 +31,5 @@ void slider_note_row(slider_t *self, const measure_t *measure, int64_t position,
 void slider_note_base(slider_t *self, const measure_t *measure, const value_t *row);
 // The cells before that position are about to be dropped. If there is a base, this adds them to it.
 void slider_leave(slider_t *self, const trail_t *trail, const measure_t *measure, int64_t position, void *base);
+size_t slider_weigh(const slider_t *self, const measure_t *measure);
 void slider_free(slider_t *self, const measure_t *measure);

@@ -68,6 +68,20 @@ static void clear_node(summary_t *self, const measure_t *measure, int64_t number
     node->knows_leaf = node->knows_branch = false;
 }
 
+size_t summary_weigh(summary_t *self, const measure_t *measure) {
+    if (!self)
+        return 0;
+    const aggregate_t *aggregate = measure->stored.aggregate;
+    size_t bytes = memory_weight(self) + memory_weight(self->nodes);
+    for (size_t i = 0; aggregate->accumulator.weigh && i < self->node_count; i++) {
+        node_t *node = node_at(self, (int64_t)i);
+        bytes += accumulator_weigh(aggregate, node->states) + accumulator_weigh(aggregate, branch_state(self, node));
+    }
+    for (size_t i = 0; i < SUFFIX_STATES + self->suffix_count; i++)
+        bytes += accumulator_weigh(aggregate, state_at(self, i));
+    return bytes;
+}
+
 void summary_destroy(summary_t **self_p, const measure_t *measure) {
     summary_t *self = *self_p;
     if (!self)

@@ -21,4 +21,5 @@ void summary_fold(summary_t **self_p, const trail_t *trail, const measure_t *mea
 void summary_note_change(summary_t **self_p, const trail_t *trail, const measure_t *measure, history_change_t change);
 // Cells were dropped, from a history whose first chunk had that number.
 void summary_note_drop(summary_t **self_p, const trail_t *trail, const measure_t *measure, int64_t first_number);
+size_t summary_weigh(summary_t *self, const measure_t *measure);
 void summary_destroy(summary_t **self_p, const measure_t *measure);

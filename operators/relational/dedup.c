@@ -72,8 +72,13 @@ static void retime(void *object, const void *entry) {
 // An edit may have shortened the time, or set one.
 static void on_start(void *object) {
     dedup_t *self = object;
-    if (time_min(self->config->within, self->config->ttl) != TIME_NEVER)
-        state_each(self->sightings, retime, self);
+    const int64_t terms[] = {self->config->within, self->config->ttl};
+    state_retime(self->sightings, terms, COUNT_OF(terms), time_min(terms[0], terms[1]) == TIME_NEVER ? NULL : retime,
+                 self);
+}
+
+static void evict(void *owner, const void *entry) {
+    state_remove(((dedup_t *)owner)->sightings, entry);
 }
 
 static void save(void *owner, const void *entry, buffer_t *out) {
@@ -92,7 +97,7 @@ static void load(void *owner, void *entry, unpacker_t *in) {
 
 static void *open_dedup(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
     (void)err;
-    static const state_class_t kind = {.save = save, .load = load, .fire = on_deadline};
+    static const state_class_t kind = {.save = save, .load = load, .fire = on_deadline, .spills = true, .evict = evict};
     dedup_t *self = memory_alloc(sizeof *self);
     *self = (dedup_t){.config = node->config, .schema = node->schema, .ctx = ctx};
     self->sightings = context_table(ctx, &kind, sizeof(sighting_t), self);

@@ -128,6 +128,11 @@ static void release(void *owner, void *entry) {
     free((void *)((record_t *)entry)->values);
 }
 
+static size_t weigh(void *owner, const void *entry) {
+    (void)owner;
+    return memory_weight(((const record_t *)entry)->values);
+}
+
 static void snapshot(void *object, buffer_t *out) {
     const delay_t *self = object;
     editions_save(&self->editions, out);
@@ -136,7 +141,8 @@ static void snapshot(void *object, buffer_t *out) {
 }
 
 static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {
-    static const state_class_t kind = {.save = save, .load = load, .release = release, .fire = on_deadline};
+    static const state_class_t kind = {
+        .save = save, .load = load, .release = release, .fire = on_deadline, .spills = true, .weigh = weigh};
     delay_t *self = memory_alloc(sizeof *self);
     *self = (delay_t){.schema = node->schema,
                       .config = *(const delay_config_t *)node->config,

@@ -24,7 +24,8 @@ enum {
     FIRING,
     LAG_MIN,
     LAG_MEAN,
-    LAG_MAX
+    LAG_MAX,
+    EVICTED
 };
 
 static const field_t fields[] = {
@@ -46,6 +47,7 @@ static const field_t fields[] = {
     [LAG_MIN] = {"lag_min", &type_bigint, false},
     [LAG_MEAN] = {"lag_mean", &type_bigint, false},
     [LAG_MAX] = {"lag_max", &type_bigint, false},
+    [EVICTED] = {"evicted", &type_bigint, false},
 };
 
 const schema_t health_schema = {.kind = TYPE_STRUCT, .fields = fields, .field_count = COUNT_OF(fields)};
@@ -56,7 +58,7 @@ static const struct {
 } counters[] = {
     {IN, VITAL_IN},           {OUT, VITAL_OUT},           {LATE, VITAL_LATE},       {ERRORS, VITAL_ERRORS},
     {DROPPED, VITAL_DROPPED}, {QUEUED, VITAL_QUEUED},     {FIRING, VITAL_FIRING},   {STATE_KEYS, VITAL_STATE_KEYS},
-    {LAG_MIN, VITAL_LAG_MIN}, {LAG_MEAN, VITAL_LAG_MEAN}, {LAG_MAX, VITAL_LAG_MAX},
+    {LAG_MIN, VITAL_LAG_MIN}, {LAG_MEAN, VITAL_LAG_MEAN}, {LAG_MAX, VITAL_LAG_MAX}, {EVICTED, VITAL_EVICTED},
 };
 
 typedef struct {

@@ -92,6 +92,8 @@ static void save_watermark(context_t *self, batch_t *batch, buffer_t *key, buffe
 void context_save_own(context_t *self, batch_t *batch) {
     buffer_t key = {0};
     buffer_t value = {0};
+    if (self->cap)
+        key_cap_catch_up(self->cap);
     if (self->node->op->snapshot)
         save_own(self, batch, &key, &value);
     if (context_is(self, OPERATOR_KEYED))

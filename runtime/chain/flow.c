@@ -33,7 +33,7 @@ static inline void deliver(const port_t *port, const record_t *record) {
     if (port->is_counted)
         vitals_add(self->vitals, VITAL_IN, 1);
     self->last_arrival = record->arrival;
-    self->record(self->instance, port->index, record);
+    self->record(self->recipient, port->index, record);
     if (*self->is_unsettled)
         context_settle_state(self);
     if (*self->next_deadline <= self->watermark)

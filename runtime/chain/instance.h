@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/chain.h"
+#include "runtime/chain/key_cap.h"
 #include "runtime/log.h"
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
 struct context {
     // What each record touches comes first.
     void *instance;
+    void *recipient; // What `record` is called with.
     void (*record)(void *self, size_t port, const record_t *record);
     vitals_t *vitals;
     const int64_t *next_deadline;
@@ -64,6 +66,7 @@ struct context {
 
     state_table_t *keys; // Its first table.
     state_t *state;
+    key_cap_t *cap; // NULL without `max_keys`.
     buffer_t saved; // What the store has of the operator's own state.
     int64_t saved_watermark;
 

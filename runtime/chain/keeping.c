@@ -46,7 +46,12 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
     self->state = enrol(self, state_new(self->node->name, self->chain->host->store != NULL));
     self->next_deadline = state_next_deadline(self->state);
     self->is_unsettled = state_unsettled(self->state);
-    return self->keys = state_add_table(self->state, kind, entry_size, owner);
+    self->keys = state_add_table(self->state, kind, entry_size, owner);
+    if (self->node->max_keys && kind->evict) {
+        state_t *ledger = enrol(self, state_new_ledger(self->node->name, self->chain->host->store != NULL));
+        self->cap = key_cap_new(self, ledger, kind, owner);
+    }
+    return self->keys;
 }
 
 bool context_restore_state(context_t *self, tocsin_error_t *err) {
@@ -54,10 +59,17 @@ bool context_restore_state(context_t *self, tocsin_error_t *err) {
     for (size_t i = 0; stash && i < self->state_count; i++)
         if (!state_import(self->states[i], stash, self->lane, err))
             return false;
-    return !store || state_restore(self->state, store, self->lane, err);
+    for (size_t i = 0; store && i < self->state_count; i++)
+        if (!state_restore(self->states[i], store, self->lane, err))
+            return false;
+    if (self->cap)
+        key_cap_start(self->cap);
+    return true;
 }
 
 void context_settle_state(context_t *self) {
+    if (self->cap)
+        key_cap_settle(self->cap);
     state_settle(self->state);
 }
 
@@ -65,8 +77,11 @@ void context_close_state(context_t *self) {
     for (size_t i = 0; self->is_handed_on && i < self->state_count; i++)
         state_clear_scratch(self->states[i]);
     context_move_states(self, NULL);
+    for (size_t i = 0; i < self->state_count; i++)
+        state_destroy(&self->states[i]);
     self->state_count = 0;
-    state_destroy(&self->state);
+    self->state = NULL;
+    key_cap_destroy(&self->cap);
 }
 
 bool chain_tend(chain_t *self) {

@@ -200,6 +200,7 @@ void chain_flush(chain_t *self) {
             publish_holds(context);
         if (context->state) {
             vitals_set(context->vitals, VITAL_STATE_KEYS, (int64_t)state_key_count(context->state));
+            vitals_set(context->vitals, VITAL_SPILLED, (int64_t)state_cold_count(context->state));
             context_publish_deadline(context);
         }
     }

@@ -179,6 +179,8 @@ static bool open_operator(context_t *context, tocsin_error_t *err) {
     if (store && !context_restore_own(context, store, err))
         return false;
     context->instance = context->node->op->open(context->node, context, err);
+    context->record = context->cap ? key_cap_record : context->node->op->record;
+    context->recipient = context->cap ? (void *)context->cap : context->instance;
     return context->instance && (!context->state || context_restore_state(context, err));
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     bool is_used : 1;   // Since the search for entries to evict last passed it.
     bool is_stored : 1; // The store has its key, or will once the last snapshot has committed.
     bool is_removed : 1;
+    bool has_undo : 1; // Its stored value has been noted, so writing it ahead takes no read.
     uint8_t marks : 4; // As stored.
 } entry_t;
 

@@ -90,6 +90,8 @@ static void claim(state_t *self) {
 
 static void make_room(state_t *self) {
     saving_exhume(self, SIZE_MAX);
+    // Its entries cannot leave until it has committed.
+    state_continue_snapshot(self, evicting_step(self));
     size_t most_changed = self->is_stuck ? 0 : self->resident / CHANGED_PARTS;
     while (self->open.count > most_changed && saving_write_ahead(self))
         continue;

@@ -50,10 +50,13 @@ static entry_t *load(state_table_t *table, unsigned group, text_t key, uint64_t 
 entry_t *loading_fetch(state_table_t *table, state_key_t key, uint64_t hash) {
     state_t *self = table->state;
     bool found = false;
-    if (!key_filter_may_have(&table->filter, hash) ||
-        !state_get(self, address_of_entry(self, table->number, key), &found) || !found)
+    if (!key_filter_may_have(&table->filter, hash))
         return NULL;
-    return load(table, state_key_group(key), key.bytes, hash, buffer_text(&self->read));
+    text_t address = address_of_entry(self, table->number, key);
+    unsigned group = address_group(address_rest(self, address));
+    if (!state_owns(self, group) || !state_get(self, address, &found) || !found)
+        return NULL;
+    return load(table, group, key.bytes, hash, buffer_text(&self->read));
 }
 
 entry_t *loading_adopt(state_table_t *table, unsigned group, text_t key, text_t value) {

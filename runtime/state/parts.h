@@ -54,7 +54,7 @@ struct state_table {
     size_t count; // With the cold, and without the removed.
     state_class_t kind;
     void *owner;
-    void (*observe)(void *observer, state_key_t key);
+    state_observer_t *observe;
     void *observer;
 
     entry_t *unweighed;
@@ -98,6 +98,7 @@ struct state {
     bool awaits_commit;
     int64_t snapshot_earliest, latest;
     uint64_t first_undo, next_undo;
+    buffer_t undo;         // The start of the next record.
     size_t ahead_position; // On the open list.
 
     size_t cold_deadlines;
@@ -195,6 +196,8 @@ void saving_save(state_t *self, entry_t *entry);
 bool saving_exhume(state_t *self, size_t count);
 // Writes some changed entries to the store ahead of their epoch, which makes them clean. True if there may be more.
 bool saving_write_ahead(state_t *self);
+// For an entry that has just been fetched, and is about to change.
+void saving_note_fetched(state_t *self, entry_t *entry);
 bool saving_undo(state_t *self);
 
 // loading.c

@@ -63,10 +63,13 @@ static void write_entry(state_t *self, entry_t *entry, int64_t stored_deadline, 
     bool is_live = !entry->is_removed;
     text_t address = address_of_entry(self, entry->table, entry_state_key(entry));
     unsigned group = address_group(address_rest(self, address));
-    bool found = false;
-    if (to.undo && entry->is_stored && state_get(self, address, &found) && !found)
-        state_fail_damaged(self);
-    note_undo(to.undo, address, found ? &self->read : NULL);
+    if (to.undo && !entry->has_undo) {
+        bool found = false;
+        if (entry->is_stored && state_get(self, address, &found) && !found)
+            state_fail_damaged(self);
+        note_undo(to.undo, address, found ? &self->read : NULL);
+    }
+    entry->has_undo = false;
     if (is_live)
         batch_put(to.batch, address, stored_value_of(self, entry));
     else if (entry->is_stored)
@@ -129,6 +132,7 @@ void state_begin_snapshot(state_t *self, batch_t *batch) {
     self->generation = self->generation % UINT8_MAX + 1;
     self->awaits_commit = true;
     self->buried_are_in_flight = false;
+    buffer_free(&self->undo);
     self->snapshot_earliest = self->deadlines.earliest;
     for (; self->first_undo < self->next_undo; self->first_undo++)
         batch_delete(batch, address_of_undo(self, self->first_undo));
@@ -170,6 +174,14 @@ bool state_continue_snapshot(state_t *self, size_t bytes) {
 
 // Writing ahead
 
+// A record may restore an entry that was never written ahead, since the epoch that has its change deletes the record.
+void saving_note_fetched(state_t *self, entry_t *entry) {
+    if (!self->is_durable || self->undo.size >= AHEAD_BYTES)
+        return;
+    note_undo(&self->undo, address_of_entry(self, entry->table, entry_state_key(entry)), &self->read);
+    entry->has_undo = true;
+}
+
 // Entries that leave the list are replaced by its last, which are the newest, so the position passes over those.
 static bool gather(state_t *self, destination_t to) {
     for (size_t left = self->open.count; left && self->open.count; left--) {
@@ -189,14 +201,15 @@ static bool gather(state_t *self, destination_t to) {
 
 bool saving_write_ahead(state_t *self) {
     tocsin_error_t err;
+    assert(self->store || !self->is_durable);
     if (!self->store && !(self->store = budget_scratch(self->budget, &err)))
         return state_fail(self, &err);
     batch_t batch = {0};
-    buffer_t undo = {0};
-    bool has_more = gather(self, (destination_t){&batch, self->is_durable ? &undo : NULL, true});
-    if (undo.size)
-        batch_put(&batch, address_of_undo(self, self->next_undo++), buffer_text(&undo));
-    buffer_free(&undo);
+    bool has_more = gather(self, (destination_t){&batch, self->is_durable ? &self->undo : NULL, true});
+    if (batch.count && self->undo.size) {
+        batch_put(&batch, address_of_undo(self, self->next_undo++), buffer_text(&self->undo));
+        buffer_free(&self->undo);
+    }
     if (batch.count && !state_has_failed(self) && !self->store->write(self->store, &batch, &err))
         state_fail(self, &err);
     batch_free(&batch);

@@ -50,7 +50,7 @@ static inline void will_change(state_t *self, entry_t *entry) {
 // An entry is weighed after the change: when the operator has returned, or has gone on to another.
 static void watch_change(state_table_t *table, entry_t *entry) {
     if (table->observe)
-        table->observe(table->observer, entry_state_key(entry));
+        table->observe(table->observer, entry_state_key(entry), true);
     if (!table->kind.weigh || entry == table->unweighed || entry_weight(entry)->credit-- > 0)
         return;
     if (table->unweighed)
@@ -98,24 +98,24 @@ void table_forget(state_table_t *table, entry_t *entry) {
     free(entry);
 }
 
-static inline entry_t *look_up(state_table_t *table, state_key_t key, uint64_t hash) {
-    entry_t *entry = entry_index_find(&table->index, hash, key.bytes);
-    return entry || !table->cold ? entry : loading_fetch(table, key, hash);
-}
-
 const void *state_find(state_table_t *table, state_key_t key) {
-    entry_t *entry = look_up(table, key, entry_index_hash(&table->index, key.bytes));
+    uint64_t hash = entry_index_hash(&table->index, key.bytes);
+    entry_t *entry = entry_index_find(&table->index, hash, key.bytes);
+    if (!entry && table->cold)
+        entry = loading_fetch(table, key, hash);
     if (!entry || entry->is_removed)
         return NULL;
     entry->is_used = true;
     if (table->observe)
-        table->observe(table->observer, key);
+        table->observe(table->observer, key, false);
     return entry_body(entry);
 }
 
 void *state_touch(state_table_t *table, state_key_t key, bool *created_p) {
     uint64_t hash = entry_index_hash(&table->index, key.bytes);
-    entry_t *entry = look_up(table, key, hash);
+    entry_t *entry = entry_index_find(&table->index, hash, key.bytes);
+    if (!entry && table->cold && (entry = loading_fetch(table, key, hash)))
+        saving_note_fetched(table->state, entry);
     bool is_new = !entry || entry->is_removed;
     if (created_p)
         *created_p = is_new;
@@ -146,7 +146,7 @@ void state_remove(state_table_t *table, const void *entry) {
     assert(!header->is_removed);
     will_change(self, header);
     if (table->observe)
-        table->observe(table->observer, entry_state_key(header));
+        table->observe(table->observer, entry_state_key(header), true);
     deadline_heap_set(&self->deadlines, header, TIME_NEVER);
     table_release(table, header);
     table->count--;
@@ -176,6 +176,14 @@ int64_t state_deadline_of(const state_table_t *table, const void *entry) {
 
 size_t state_count(const state_table_t *table) {
     return table->count;
+}
+
+void state_save_nothing(void *owner, const void *entry, buffer_t *out) {
+    (void)owner, (void)entry, (void)out;
+}
+
+void state_load_nothing(void *owner, void *entry, unpacker_t *in) {
+    (void)owner, (void)entry, (void)in;
 }
 
 state_t *state_new(const char *node, bool durable) {
@@ -235,7 +243,7 @@ void state_destroy(state_t **self_p) {
     free(self->closed.items);
     free(self->buried.items);
     deadline_heap_free(&self->deadlines);
-    buffer_t *buffers[] = {&self->key, &self->value, &self->cold_from, &self->warm_from, &self->read};
+    buffer_t *buffers[] = {&self->key, &self->value, &self->cold_from, &self->warm_from, &self->read, &self->undo};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     free(self);
@@ -268,7 +276,7 @@ state_table_t *state_add_table(state_t *self, const state_class_t *kind, size_t 
     return table;
 }
 
-void state_observe(state_table_t *table, void (*observe)(void *observer, state_key_t key), void *observer) {
+void state_observe(state_table_t *table, state_observer_t *observe, void *observer) {
     table->observe = observe;
     table->observer = observer;
     table->is_watched = true;

@@ -32,11 +32,14 @@ typedef struct {
     unsigned (*marks)(const void *entry);
     // Optional, for an operator's first table: removes the entry, to stay within `max_keys`.
     void (*evict)(void *owner, const void *entry);
-    // Optional: whether the entry is exempt from that, and so does not count.
-    bool (*is_exempt)(const void *entry);
 } state_class_t;
 
-enum { STATE_MARKS = 4 };
+// An entry with the last mark is exempt from `max_keys`, and does not count towards it.
+enum { STATE_MARKS = 4, STATE_MARK_EXEMPT = STATE_MARKS - 1 };
+
+// For a table whose entries are only their keys.
+void state_save_nothing(void *owner, const void *entry, buffer_t *out);
+void state_load_nothing(void *owner, void *entry, unpacker_t *in);
 
 // The first `routed` bytes are the key of the node's key columns, which decides the key group. What follows tells
 // apart the entries that one key has in a table: a window's start, a chunk's number.
@@ -78,11 +81,8 @@ void state_each_in_order(state_table_t *table, state_visitor_t *visit, void *sel
 // Only those that are in memory.
 void state_each_resident(state_table_t *table, state_visitor_t *visit, void *self);
 // For a start. `terms` are the settings that deadlines are worked out from. Visits each entry if they are not those
-// that the entries were stored under.
+// that the entries were stored under. `visit` may be NULL, where they call for no change.
 void state_retime(state_table_t *table, const int64_t *terms, size_t count, state_visitor_t *visit, void *self);
-
-// Only those in memory, in slices of under 200. The cursor starts at zero. False after the last slice.
-bool state_walk(state_table_t *table, uint64_t *cursor_p, state_visitor_t *visit, void *self);
 
 // A walk in steps, between which the table may change: an entry that is there throughout is visited once, and none
 // twice. A zeroed one is at the start.
@@ -92,7 +92,7 @@ typedef struct {
 } state_walker_t;
 
 // Visits under 200 entries. False after the last slice.
-bool state_walk_slice(state_table_t *table, state_walker_t *walker, state_visitor_t *visit, void *self);
+bool state_walk(state_table_t *table, state_walker_t *walker, state_visitor_t *visit, void *self);
 // The entry that the walk has reached. NULL if that has gone, or if a bounded search has not found the next.
 const void *state_walk_entry(state_table_t *table, state_walker_t *walker);
 void state_walk_on(state_walker_t *walker);
@@ -112,8 +112,9 @@ void state_set_budget(state_t *self, budget_t *budget, lane_t lane);
 void state_on_failure(state_t *self, void (*fail)(void *listener, const tocsin_error_t *failure), void *listener);
 // Tables are stored under the order in which they were added.
 state_table_t *state_add_table(state_t *self, const state_class_t *kind, size_t entry_size, void *owner);
-// `observe` is told of each entry of the table that is found, changed or removed. It does not call the table.
-void state_observe(state_table_t *table, void (*observe)(void *observer, state_key_t key), void *observer);
+// `observe` is told of each entry of the table that is found, or is about to be changed or removed. It may find others.
+typedef void state_observer_t(void *self, state_key_t key, bool changes);
+void state_observe(state_table_t *table, state_observer_t *observe, void *observer);
 // Takes up the key groups of one lane, in a time that does not grow with the tables that spill. It first undoes what
 // was written ahead of an epoch that never committed, so no instance of the node may be running on that store.
 bool state_restore(state_t *self, store_t *store, lane_t lane, tocsin_error_t *err);

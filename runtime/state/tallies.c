@@ -139,7 +139,7 @@ void state_retime(state_table_t *table, const int64_t *terms, size_t count, stat
         pack_integer(&packed, terms[i]);
     table->terms = (int64_t)(XXH3_64bits(packed.data, packed.size) >> 1 | 1);
     buffer_free(&packed);
-    for (unsigned group = 0; group < KEY_GROUPS; group++) {
+    for (unsigned group = 0; visit && group < KEY_GROUPS; group++) {
         if (tallies_has_entries(table, group) && table->tallies[group]->terms != table->terms) {
             state_each(table, visit, self);
             return;

@@ -39,10 +39,6 @@ void state_each_resident(state_table_t *table, state_visitor_t *visit, void *sel
     entry_index_each(&table->index, visit_unless_removed, &(visitor_t){visit, self});
 }
 
-bool state_walk(state_table_t *table, uint64_t *cursor_p, state_visitor_t *visit, void *self) {
-    return entry_index_walk(&table->index, cursor_p, visit_unless_removed, &(visitor_t){visit, self});
-}
-
 static void add_key(walk_progress_t *self, const entry_t *entry) {
     pack_integer(&self->keys, entry->routed);
     pack_bytes(&self->keys, entry_key(entry));
@@ -140,7 +136,7 @@ void state_walk_on(state_walker_t *walker) {
     self->at = self->keys.size - in.rest.size;
 }
 
-bool state_walk_slice(state_table_t *table, state_walker_t *walker, state_visitor_t *visit, void *self) {
+bool state_walk(state_table_t *table, state_walker_t *walker, state_visitor_t *visit, void *self) {
     do {
         const void *entry = state_walk_entry(table, walker);
         state_walk_on(walker);
@@ -166,7 +162,7 @@ void state_each(state_table_t *table, state_visitor_t *visit, void *self) {
         return;
     }
     state_walker_t walker = {0};
-    while (state_walk_slice(table, &walker, visit, self))
+    while (state_walk(table, &walker, visit, self))
         continue;
     state_walker_free(&walker);
 }

@@ -1,5 +1,6 @@
 suite_sources = files(
   'state/test_savepoint.c',
+  'state/test_spilling.c',
   'state/test_state.c',
   'state/test_store.c',
   'state/test_stored.c',

@@ -15,6 +15,7 @@ tally_t tally_read(const board_t *board, int64_t elapsed) {
         .muted = board_total(board, 0, VITAL_MUTED),
         .dead_letters = board_total(board, 0, VITAL_LATE) + board_total(board, 0, VITAL_ERRORS),
         .dropped = board_total(board, 0, VITAL_DROPPED),
+        .evicted = board_total(board, 0, VITAL_EVICTED),
         .bytes_read = board_total(board, OPERATOR_SOURCE, VITAL_BYTES_READ),
         .bytes_left = board_total(board, OPERATOR_SOURCE, VITAL_BYTES_LEFT),
     };
@@ -37,6 +38,8 @@ void tally_write(const tally_t *self, const char *job, buffer_t *out) {
         buffer_printf(out, ", %s muted", count_label(self->muted).text);
     if (self->dropped)
         buffer_printf(out, ", %s dropped", count_label(self->dropped).text);
+    if (self->evicted)
+        buffer_printf(out, ", %s key%s evicted", count_label(self->evicted).text, plural(self->evicted));
 }
 
 void tally_write_json(const tally_t *self, const char *job, buffer_t *out) {
@@ -44,7 +47,7 @@ void tally_write_json(const tally_t *self, const char *job, buffer_t *out) {
     render_json_string(text_of(job), out);
     buffer_printf(out,
                   ",\"records\":%" PRId64 ",\"seconds\":%.6f,\"records_per_second\":%" PRId64 ",\"alerts\":%" PRId64
-                  ",\"dead_letters\":%" PRId64 ",\"dropped\":%" PRId64 "}",
+                  ",\"dead_letters\":%" PRId64 ",\"dropped\":%" PRId64 ",\"evicted\":%" PRId64 "}",
                   self->records, (double)self->elapsed / SECOND, rate(self), self->alerts, self->dead_letters,
-                  self->dropped);
+                  self->dropped, self->evicted);
 }

@@ -10,6 +10,7 @@ typedef struct {
     int64_t muted;
     int64_t dead_letters;
     int64_t dropped;
+    int64_t evicted;
     int64_t bytes_read, bytes_left;
 } tally_t;
 

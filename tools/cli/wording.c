@@ -31,6 +31,8 @@ const char *wording_notes(const stats_node_t *node, arena_t *arena) {
         buffer_printf(&notes, ", %s muted", count_label(vitals[VITAL_MUTED]).text);
     if (vitals[VITAL_DROPPED])
         buffer_printf(&notes, ", %s dropped", count_label(vitals[VITAL_DROPPED]).text);
+    if (vitals[VITAL_EVICTED])
+        buffer_printf(&notes, ", %s evicted", count_label(vitals[VITAL_EVICTED]).text);
     if (vitals[VITAL_QUEUED])
         buffer_printf(&notes, ", %s queued", count_label(vitals[VITAL_QUEUED]).text);
     if (vitals[VITAL_BYTES_LEFT])

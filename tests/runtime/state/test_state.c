@@ -21,6 +21,7 @@ typedef struct {
 } subject_t;
 
 static store_t *store;
+static budget_t *budget;
 static subject_t subject;
 static tocsin_error_t error;
 
@@ -56,6 +57,8 @@ static void open_subject(subject_t *self, bool durable) {
     static const state_class_t kind = {
         .save = save_counter, .load = load_counter, .release = release_counter, .fire = fire_counter, .spills = true};
     self->state = state_new("rule/count", durable);
+    if (budget)
+        state_set_budget(self->state, budget, (lane_t){0, 1});
     for (size_t i = 0; i < TABLES; i++)
         self->tables[i] = state_add_table(self->state, &kind, sizeof(counter_t), self);
 }
@@ -220,7 +223,7 @@ STATE_TEST(a_walk_sees_each_lasting_entry_once_while_the_table_grows_and_shrinks
     fill(LASTING);
     int visits[LASTING + 1] = {0};
     state_walker_t walker = {0};
-    for (int slice = 0; state_walk_slice(subject.tables[0], &walker, count_visit, visits); slice++) {
+    for (int slice = 0; state_walk(subject.tables[0], &walker, count_visit, visits); slice++) {
         for (int i = 0; i < PASSING; i++) {
             char key[16];
             snprintf(key, sizeof key, "passing %d", i);
@@ -291,6 +294,7 @@ typedef struct {
 } model_t;
 
 static unsigned seed;
+static int64_t most_cold;
 static unsigned short random_state[3];
 static char key_bytes[KEYS][24];
 
@@ -338,14 +342,26 @@ static void expect_equal(const subject_t *actual, const model_t *model, lane_t l
     EXPECT(*state_next_deadline(actual->state) == earliest);
 }
 
+static bool copy_pair(void *batch, text_t key, text_t value, tocsin_error_t *err) {
+    (void)err;
+    batch_put(batch, key, value);
+    return true;
+}
+
+// By way of a copy, since a start undoes what the running state has written ahead.
 static void expect_stored(const model_t *model) {
+    batch_t pairs = {0};
+    store_t *copy = store_memory_new();
+    EXPECT(store->scan(store, TEXT(""), copy_pair, &pairs, &error) && copy->write(copy, &pairs, &error));
+    batch_free(&pairs);
     for (lane_t lane = {0, 1 + below(5)}; lane.index < lane.count; lane.index++) {
         subject_t restored = {0};
         open_subject(&restored, true);
-        EXPECT(state_restore(restored.state, store, lane, &error));
+        EXPECT(state_restore(restored.state, copy, lane, &error));
         expect_equal(&restored, model, lane);
         state_destroy(&restored.state);
     }
+    store_destroy(&copy);
 }
 
 static void fire_earliest(model_t *model) {
@@ -357,7 +373,8 @@ static void fire_earliest(model_t *model) {
     }
     if (due == SIZE_MAX)
         return;
-    state_fire_next(subject.state);
+    for (subject.fired = NULL; !subject.fired; state_fire_next(subject.state))
+        EXPECT(*state_next_deadline(subject.state) <= cells[due].deadline);
     EXPECT(subject.fired == state_find(table_of_cell(&subject, due), key_of_cell(due)));
     EXPECT(subject.fired_at == cells[due].deadline);
     model->cells[due] = (cell_t){true, cells[due].number + 1, TIME_NEVER};
@@ -392,6 +409,10 @@ static void work(model_t *model, size_t steps, size_t removals_percent) {
             change_at_random(model, removals_percent);
         else
             fire_earliest(model);
+        if (below(10) == 0)
+            state_settle(subject.state);
+        if (below(200) == 0)
+            state_tend(subject.state);
     }
 }
 
@@ -405,7 +426,10 @@ static void run_epoch(model_t *model, size_t removals_percent) {
     do
         work(model, below(20), removals_percent);
     while (!state_continue_snapshot(subject.state, below(600)));
+    work(model, below(200), removals_percent);
     EXPECT(finish_snapshot(&batch) <= changes);
+    work(model, below(200), removals_percent);
+    most_cold = time_max(most_cold, (int64_t)state_cold_count(subject.state));
     expect_stored(&at_snapshot);
     expect_equal(&subject, model, (lane_t){0, 1});
     if (below(8) == 0) {
@@ -414,15 +438,20 @@ static void run_epoch(model_t *model, size_t removals_percent) {
     }
 }
 
-Test(keyed_state, random_changes_with_sliced_snapshots_and_restarts_agree_with_a_model) {
+Test(keyed_state, random_changes_with_sliced_snapshots_evictions_and_restarts_agree_with_a_model) {
     static model_t model;
     for (seed = 1; seed <= 8; seed++) {
         random_state[0] = random_state[1] = random_state[2] = (unsigned short)seed;
         memset(&model, 0, sizeof model);
+        budget = seed % 2 ? NULL : budget_new((int64_t)1 << (2 * seed + 1));
+        most_cold = 0;
         set_up();
+        EXPECT(restart());
         // The tables fill and drain by turns, so that the index both splits and joins.
         for (size_t epoch = 0; epoch < 32; epoch++)
             run_epoch(&model, epoch / 8 % 2 ? 95 : 15);
         tear_down();
+        EXPECT(!budget || most_cold > 100);
+        budget_destroy(&budget);
     }
 }

@@ -104,6 +104,7 @@ static void count_key(void *object, const standing_t *standing) {
 
 static void free_count(void *object) {
     count_t *self = object;
+    census_free(&self->census);
     shortlist_free(&self->shortlist);
     eval_free(&self->eval);
     arena_free(&self->scratch);

@@ -250,7 +250,9 @@ static visit_status_t step_reach(visit_t *visit) {
 }
 
 static void leave_reach(visit_t *visit) {
-    eval_free(&((reach_t *)visit->own)->eval);
+    reach_t *self = visit->own;
+    census_free(&self->census);
+    eval_free(&self->eval);
 }
 
 static void collect_reach(request_t *request, visit_t *visit) {
