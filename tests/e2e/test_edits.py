@@ -12,6 +12,7 @@ HEAD = '[checkpoint]\ndir = "state"\n'
 SOURCE = """[sources.{0}]\ntype = "file"\npath = "{0}.in"\nschema = "ts TIMESTAMP, k STRING, v INT, w INT"
 event_time = "ts"\nwatermark = "{1}"\n"""
 EVENTS = SOURCE.format("events", "0s")
+LITTLE_MEMORY = 'state = {memory = "1KiB"}'
 PER_KEY = "PARTITION BY k ORDER BY ts"
 
 
@@ -106,7 +107,7 @@ def test_aggregates_come_and_go_in_a_group_and_the_others_lose_nothing(tocsin, g
                        for name, some in (("edited", calls), ("steady", KEPT)))
 
     run(tocsin, nodes([*KEPT[:2], *PASSING, *KEPT[2:], "sum(w)"]), stream(0, 100))
-    removal = run(tocsin, nodes(KEPT[::-1]), stream(100, 200), top="parallelism = 3")
+    removal = run(tocsin, nodes(KEPT[::-1]), stream(100, 200), top=f"parallelism = 3\n{LITTLE_MEMORY}")
     addition = run(tocsin, nodes(["sum(w)", *KEPT]), stream(200, 300))
     for job, note in (removal, "[sum(w) of w INT] is gone"), (addition, "[sum(w) of w INT] is new"):
         assert note in job.preview and note in job.stderr
@@ -132,7 +133,7 @@ def test_calls_come_and_go_in_an_over_and_the_others_lose_nothing(tocsin, keys):
                        for name, some in (("edited", calls), ("steady", kept)))
 
     run(tocsin, nodes(passing + kept), stream(0, 300))
-    run(tocsin, nodes(kept[::-1]), stream(300, 350), top="parallelism = 2")
+    run(tocsin, nodes(kept[::-1]), stream(300, 350), top=f"parallelism = 2\n{LITTLE_MEMORY}")
     run(tocsin, nodes(added + kept), stream(350, 450))
     run(tocsin, nodes(added + kept), stream(450, 600))
     edited, steady = (sorted(tocsin.read_rows(f"{name}.jsonl"), key=lambda row: row["ts"])
@@ -146,12 +147,12 @@ def test_calls_come_and_go_in_an_over_and_the_others_lose_nothing(tocsin, keys):
 
 
 def test_the_pages_of_a_removed_frame_leave_the_disk(tocsin):
-    def stored_keys(calls, rows):
-        run(tocsin, query("lags", f"SELECT count(*) OVER ({PER_KEY}) AS n{calls} FROM events"), rows)
+    def stored_keys(calls, rows, top=""):
+        run(tocsin, query("lags", f"SELECT count(*) OVER ({PER_KEY}) AS n{calls} FROM events"), rows, top=top)
         return json.loads(tocsin.run("savepoint", "job.toml", "copy", "--json").stdout)["keys"]
 
     before = stored_keys(f", lag(v, 2000) OVER ({PER_KEY}) AS back", [event(second, "a") for second in range(2000)])
-    assert stored_keys("", []) < before - 60
+    assert stored_keys("", [], LITTLE_MEMORY) < before - 60
 
 
 def test_removing_ordered_says_how_many_rows_were_waiting(tocsin):

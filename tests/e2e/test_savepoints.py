@@ -65,7 +65,7 @@ def start(tocsin, *flags):
 
 
 def test_savepoints_taken_as_rows_flow_each_move_the_job_to_another_parallelism(tocsin):
-    define(tocsin, interval="5ms")
+    define(tocsin, interval="5ms", top='state = {memory = "1KiB"}')
     source = tocsin.write("in.jsonl", "")
     job = start(tocsin)
     with flowing(lambda rows: append(source, rows)) as sent:
