@@ -4,8 +4,10 @@
 
 #include <sys/eventfd.h>
 
-// The ordinary epoch may be stuck behind a full sink, which takes rows once the job is frozen.
-#define LONGEST_WARMING SECOND
+// An ordinary epoch may be stuck behind a full sink, which takes rows once the job is frozen.
+#define LONGEST_HELD_WARMING SECOND
+// After a longer one, much may have changed meanwhile.
+#define BRIEF_WARMING (25 * MILLISECOND)
 #define LONGEST_DRAIN SECOND
 // No alert is raised while the job is frozen, so a sink gets no longer than this, whatever drain_timeout says.
 #define LEAST_PATIENCE SECOND
@@ -14,6 +16,8 @@
 #define LONGEST_WAIT (2 * MINUTE)
 #define LOOK MILLISECOND
 #define SLOW_LOOK (100 * MILLISECOND)
+
+enum { MOST_WARMINGS = 3 };
 
 static void tell_workers(const standstill_view_t *view, message_kind_t kind) {
     for (size_t i = 0; i < view->worker_count; i++)
@@ -93,6 +97,26 @@ static int64_t follow_frozen(standstill_t *self, standstill_view_t *view, stands
     return begin_epoch(self, view, STANDSTILL_SEALING);
 }
 
+static bool is_held_by_sink(const standstill_view_t *view) {
+    buffer_t sinks = {0};
+    bool is_held = holdups_name_sinks(view->holdups, HOLDS_INPUT | HOLDS_EPOCH, 0, &sinks);
+    buffer_free(&sinks);
+    return is_held;
+}
+
+static int64_t follow_warming(standstill_t *self, standstill_view_t *view) {
+    int64_t waited = view->now - self->phase_began_at;
+    if (view->is_in_epoch && waited < LONGEST_WAIT && (waited < LONGEST_HELD_WARMING || !is_held_by_sink(view)))
+        return view->now + SLOW_LOOK;
+    bool wants_another = self->warmings == 0 || (waited > BRIEF_WARMING && self->warmings < MOST_WARMINGS);
+    if (!view->is_in_epoch && view->has_store && wants_another) {
+        self->warmings++;
+        return begin_epoch(self, view, STANDSTILL_WARMING);
+    }
+    self->frozen_at = view->now;
+    return ask_workers(self, view, MESSAGE_FREEZE, STANDSTILL_FREEZING);
+}
+
 int64_t standstill_advance(standstill_t *self, standstill_view_t *view) {
     standstill_phase_t phase = atomic_load(&self->phase);
     if (phase == STANDSTILL_NONE || phase == STANDSTILL_REACHED || phase == STANDSTILL_FINAL)
@@ -104,13 +128,8 @@ int64_t standstill_advance(standstill_t *self, standstill_view_t *view) {
         return give_up(self, view);
     }
     if (phase == STANDSTILL_WISHED) {
-        view->wants_epoch = view->has_store && !view->is_in_epoch;
+        self->warmings = 0;
         return enter(self, view, STANDSTILL_WARMING);
     }
-    if (phase != STANDSTILL_WARMING)
-        return follow_frozen(self, view, phase);
-    if (view->is_in_epoch && view->now < self->phase_began_at + LONGEST_WARMING)
-        return self->phase_began_at + LONGEST_WARMING;
-    self->frozen_at = view->now;
-    return ask_workers(self, view, MESSAGE_FREEZE, STANDSTILL_FREEZING);
+    return phase == STANDSTILL_WARMING ? follow_warming(self, view) : follow_frozen(self, view, phase);
 }

@@ -2,7 +2,7 @@
 // started the job, which then has every chain to itself until it lets the job go on or ends it.
 //
 // Sources stop, and a marker brings every row to its sink. Sinks that are about to be closed get a moment to deliver,
-// and a second epoch, usually empty, records that. An ordinary epoch goes first, so that little is left for those two.
+// and a second epoch, usually empty, records that. Ordinary epochs go first, so that little is left for those two.
 #pragma once
 
 #include "actors/holdups.h"
@@ -31,6 +31,7 @@ typedef struct {
 
     // The supervisor's own.
     size_t answers_due;
+    int warmings;
     int64_t phase_began_at;
 } standstill_t;
 

@@ -21,8 +21,8 @@ struct board {
     int64_t removed[2][VITAL_SUMMED];
 };
 
-static const vital_t counters[] = {VITAL_IN,      VITAL_OUT,    VITAL_LATE,  VITAL_ERRORS,
-                                   VITAL_DROPPED, VITAL_RAISED, VITAL_MUTED, VITAL_BYTES_READ};
+static const vital_t counters[] = {VITAL_IN,     VITAL_OUT,   VITAL_LATE,       VITAL_ERRORS, VITAL_DROPPED,
+                                   VITAL_RAISED, VITAL_MUTED, VITAL_BYTES_READ, VITAL_EVICTED};
 
 static void raise_by(_Atomic int64_t *counter, int64_t amount) {
     int64_t raised = time_add(atomic_load_explicit(counter, memory_order_relaxed), amount);

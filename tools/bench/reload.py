@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Iterator
 
 TOCSIN = Path(os.environ.get("TOCSIN", Path(__file__).resolve().parents[2] / "build" / "tocsin"))
 TOPOLOGY = """{checkpoint}
@@ -63,7 +63,7 @@ def connect(port: int, job: subprocess.Popen[bytes]) -> socket.socket:
     raise SystemExit("the job did not start")
 
 
-def measure(folder: Path, checkpoint: str, keys: int, rounds: int) -> dict[str, dict[str, float]]:
+def measure(folder: Path, checkpoint: str, keys: int, rounds: int) -> Iterator[dict[str, object]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     numbers = {"threshold": 10**9, "floor": -10**6}
@@ -80,7 +80,6 @@ def measure(folder: Path, checkpoint: str, keys: int, rounds: int) -> dict[str, 
     write()
     job = subprocess.Popen([TOCSIN, "run", "job.toml", "--log-level", "error"], cwd=folder, env=env,
                            stdout=subprocess.PIPE)
-    results = {}
     try:
         assert job.stdout
         prober = Prober(connect(port, job), job.stdout)
@@ -95,13 +94,12 @@ def measure(folder: Path, checkpoint: str, keys: int, rounds: int) -> dict[str, 
                 trips.append(prober.longest_while(threading.Thread(target=reload)))
             if len(pauses) < rounds:
                 raise SystemExit("a reload failed")
-            results[edit] = {"pause_ms": round(statistics.median(pauses) * 1000, 1),
-                             "round_trip_ms": round(statistics.median(trips) * 1000, 1),
-                             "worst_round_trip_ms": round(max(trips) * 1000, 1)}
+            yield {"edit": edit, "pause_ms": round(statistics.median(pauses) * 1000, 1),
+                   "round_trip_ms": round(statistics.median(trips) * 1000, 1),
+                   "worst_round_trip_ms": round(max(trips) * 1000, 1)}
     finally:
         job.terminate()
         job.communicate()
-    return results
 
 
 def main() -> None:
@@ -111,8 +109,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for mode, checkpoint in {"checkpointed": 'checkpoint.dir = "state"', "in memory": ""}.items():
         with tempfile.TemporaryDirectory() as folder:
-            for edit, figures in measure(Path(folder), checkpoint, arguments.keys, arguments.rounds).items():
-                print(json.dumps({"state": mode, "edit": edit, "keys": arguments.keys, **figures}), flush=True)
+            for figures in measure(Path(folder), checkpoint, arguments.keys, arguments.rounds):
+                print(json.dumps({"state": mode, "keys": arguments.keys, **figures}), flush=True)
 
 
 if __name__ == "__main__":
