@@ -49,6 +49,7 @@ runtime_sources = files(
   'state/stored.c',
   'state/stored_preview.c',
   'state/stored_terms.c',
+  'state/sweeper.c',
   'state/tallies.c',
   'state/transfer.c',
   'state/walking.c',

@@ -6,6 +6,7 @@
 #include "runtime/state/folder.h"
 #include "runtime/state/scratch_folder.h"
 #include "runtime/state/store.h"
+#include "runtime/state/sweeper.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,7 +19,7 @@
 #define COMMITS_KEY TEXT("\0commits")
 #define REMEDY "Restore the folder from a copy, or remove tocsin.db and tocsin.commits from it to start with no state"
 
-enum { FILTER_BITS_PER_KEY = 10 };
+enum { FILTER_BITS_PER_KEY = 10, WRITE_BUFFER_SIZE = 4 << 20 };
 
 typedef struct {
     store_t store;
@@ -29,6 +30,7 @@ typedef struct {
     leveldb_readoptions_t *reading;
     leveldb_writeoptions_t *writing;
     pthread_mutex_t write_lock;
+    sweeper_t sweeper;
     int64_t commits;
     tocsin_error_t failure; // Of the first write that failed.
 } disk_store_t;
@@ -96,12 +98,13 @@ static bool scan_values(store_t *store, text_t prefix, store_visitor_t *visit, v
 }
 
 // In key order, which LevelDB's skip list takes several times faster.
-static leveldb_writebatch_t *translate(const batch_t *batch) {
+static leveldb_writebatch_t *translate(const batch_t *batch, size_t *deletes_p) {
     leveldb_writebatch_t *writes = leveldb_writebatch_create();
     size_t count = 0;
     batch_change_t *changes = batch_net_changes(batch, &count);
     for (size_t i = 0; i < count; i++) {
         const batch_change_t *change = &changes[i];
+        *deletes_p += change->deletes;
         if (change->deletes)
             leveldb_writebatch_delete(writes, change->key.data, change->key.size);
         else
@@ -122,15 +125,29 @@ static bool commit(disk_store_t *self, leveldb_writebatch_t *writes, tocsin_erro
            (self->scratch.path || state_folder_write_tally(&self->folder, self->commits, err));
 }
 
+// A start replays the log, which LevelDB turns into a table only at the next write. After a large batch none may come.
+static bool retire_log(disk_store_t *self, tocsin_error_t *err) {
+    char *message = NULL;
+    leveldb_writebatch_t *nothing = leveldb_writebatch_create();
+    leveldb_write(self->database, self->writing, nothing, &message);
+    leveldb_writebatch_destroy(nothing);
+    return succeeded(message, err);
+}
+
 static bool write_batch(store_t *store, const batch_t *batch, tocsin_error_t *err) {
     disk_store_t *self = (disk_store_t *)store;
-    leveldb_writebatch_t *writes = translate(batch);
+    size_t deletes = 0;
+    leveldb_writebatch_t *writes = translate(batch, &deletes);
     pthread_mutex_lock(&self->write_lock);
-    if (self->failure.code == TOCSIN_OK && batch->count && !commit(self, writes, &self->failure))
+    if (self->failure.code == TOCSIN_OK && batch->count &&
+        (!commit(self, writes, &self->failure) ||
+         (batch->changes.size > WRITE_BUFFER_SIZE && !retire_log(self, &self->failure))))
         blame_folder(self, &self->failure);
     bool ok = self->failure.code == TOCSIN_OK;
     if (!ok)
         *err = self->failure;
+    else if (!self->scratch.path)
+        sweeper_note(&self->sweeper, self->database, deletes);
     pthread_mutex_unlock(&self->write_lock);
     leveldb_writebatch_destroy(writes);
     return ok;
@@ -138,6 +155,7 @@ static bool write_batch(store_t *store, const batch_t *batch, tocsin_error_t *er
 
 static void close_store(store_t *store) {
     disk_store_t *self = (disk_store_t *)store;
+    sweeper_join(&self->sweeper);
     if (self->database)
         leveldb_close(self->database);
     leveldb_readoptions_destroy(self->reading);
@@ -154,6 +172,7 @@ static void close_store(store_t *store) {
 static leveldb_t *open_database(const disk_store_t *self, const char *path, bool create, tocsin_error_t *err) {
     leveldb_options_t *options = leveldb_options_create();
     leveldb_options_set_paranoid_checks(options, true);
+    leveldb_options_set_write_buffer_size(options, WRITE_BUFFER_SIZE);
     leveldb_options_set_filter_policy(options, self->filter);
     // On a database that has lost its CURRENT file, this would delete the tables.
     leveldb_options_set_create_if_missing(options, create);

@@ -129,7 +129,7 @@ def test_commands_see_keys_that_are_on_disk_before_and_after_a_restart(tocsin):
     fleet.feed(*((1, host, 95) for host in hosts))
     for is_restarted in False, True:
         fleet.job.wait_for(lambda: fleet.stats("totals")["state_keys"] == fleet.stats()["firing"] == 3000)
-        assert fleet.stats()["spilled"] > 1000
+        fleet.job.wait_for(lambda: fleet.stats()["spilled"] > 1000)
         assert sorted(row["host"] for row in tocsin.run("state", "fleet", "totals").rows) == sorted(hosts)
         assert "3,000 firing" in fleet.say("alerts")
         assert "firing since" in fleet.say("why", "hot", "h7")
@@ -151,6 +151,21 @@ def test_an_edit_reaches_deadlines_that_are_on_disk(tocsin):
     fleet.start()
     fleet.send((11, "other", 5))
     assert {row["starts_at"] for row in fleet.job.wait_for_rows(3000)} == {stamp(11)}
+
+
+def test_expired_keys_give_back_their_room_on_disk(tocsin):
+    totals = '[queries.hot]\nsql = "SELECT host FROM m GROUP BY host HAVING count(*) > 1"\nmode = "update"\n'
+    fleet = Fleet(tocsin, totals + 'ttl = "1m"', CHECKPOINT)
+
+    def stored_bytes():
+        fleet.stop()
+        return sum(path.stat().st_size for path in (tocsin.folder / "state").glob("*/*"))
+
+    fleet.feed(*((1, f"h{n}", 0) for n in range(26_000)))
+    full = stored_bytes()
+    fleet.start()
+    fleet.feed((100, "last", 0))
+    assert stored_bytes() < full / 10
 
 
 FLOODED = """
@@ -175,7 +190,8 @@ FLOOD = [json.dumps({"k": f"flood {n}" if n % 100 else "steady"}) + "\n" for n i
 ], ids=["group", "over", "dedup"])
 def test_a_flood_evicts_the_same_idle_keys_at_any_budget_and_across_a_restart(tocsin, query, steady):
     again = [json.dumps({"k": f"flood {n}"}) + "\n" for n in (1999, 1496, 1495, 1)]
-    whole = tocsin.run("run", tocsin.write("a.toml", FLOODED.format(head="", query=query)), stdin="".join(FLOOD + again))
+    plain = tocsin.write("a.toml", FLOODED.format(head="", query=query))
+    whole = tocsin.run("run", plain, stdin="".join(FLOOD + again))
     assert [row["n"] for row in whole.rows if row["k"] == "steady"] == steady
     assert "1,483 keys evicted" in whole.stderr and "q: over max_keys = 500" in whole.stderr
     assert [row["k"] for row in whole.rows[-4:] if row["n"] == 1][-2:] == ["flood 1495", "flood 1"]
@@ -190,7 +206,7 @@ def test_a_flood_spares_firing_alerts_and_can_itself_raise_one(tocsin):
     fleet = Fleet(tocsin, HOT + 'for = "10s"\nmax_keys = 10\n' + watch, sinks=sinks)
     fleet.feed((0, "real", 95), (10, "real", 95))
     fleet.feed(*((11, f"h{n}", 95) for n in range(100)))
-    assert (fleet.stats()["evicted"], fleet.stats()["state_keys"]) == (90, 11)
+    fleet.job.wait_for(lambda: (fleet.stats()["evicted"], fleet.stats()["state_keys"]) == (90, 11))
     fleet.feed((12, "real", 5))
     assert fleet.pages(2) == ["+real", "-real"]
     assert fleet.job.wait_for(lambda: tocsin.read_rows("w.jsonl"))[0]["labels"] == {"node": "hot"}

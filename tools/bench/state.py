@@ -182,10 +182,9 @@ def recovery(folder: Path, args: argparse.Namespace) -> bool:
         events.settimeout(120)
         results.settimeout(120)
         waits = []
+        with (folder / "fill.jsonl").open("a") as file:
+            file.write('{"id":0,"key":"k7","value":1,"sent":0}\n')
         for run in range(args.runs + 1):
-            if run == 0:
-                with (folder / "fill.jsonl").open("a") as file:
-                    file.write('{"id":0,"key":"k7","value":1,"sent":0}\n')
             began = time.monotonic()
             job = start(folder, topology)
             try:
@@ -196,6 +195,7 @@ def recovery(folder: Path, args: argparse.Namespace) -> bool:
                     cpu = cpu_seconds(job.pid)
                     subprocess.run([TOCSIN, "checkpoint", str(job.pid)], check=True, stdout=subprocess.DEVNULL,
                                    env={**os.environ, "TOCSIN_RUNTIME_DIR": str(folder / "run")})
+                    time.sleep(args.live_for)
             finally:
                 job.kill()
                 job.wait()
@@ -244,7 +244,7 @@ def main() -> int:
     command(keys, "memory and CPU time for N keys, and for a tenth of that", keys=5_000_000,
             memory="64MiB").add_argument("--shape", choices=SHAPES, default="count")
     command(latency, "p99 with and without checkpoints", keys=1_000_000, rate=10_000, warm_up=10, seconds=10, runs=3)
-    command(recovery, "time to the first result after kill -9", keys=1_000_000, runs=3)
+    command(recovery, "time to the first result after kill -9", keys=1_000_000, runs=3, live_for=1.0)
     command(soak, "memory and disk over time, as keys come and go", minutes=20.0, rate=1000, memory="2MiB")
     args = parser.parse_args()
     HOME.mkdir(parents=True, exist_ok=True)
