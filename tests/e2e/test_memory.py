@@ -75,9 +75,10 @@ def test_every_operator_gives_the_same_rows_in_the_same_order_at_any_budget(tocs
     tocsin.write("in.jsonl", events(3000, 600))
     expected = run_everything(tocsin, "whole", "")
     assert all(len(lines) > 300 for lines in expected.values())
-    assert run_everything(tocsin, "scratch", TINY) == expected
+    small = '[state]\nmemory = "384KiB"\n'
+    assert run_everything(tocsin, "scratch", small) == expected
     assert not list(tocsin.folder.glob("tocsin-spill-*"))
-    lanes = run_everything(tocsin, "lanes", "parallelism = 3\n" + TINY)
+    lanes = run_everything(tocsin, "lanes", "parallelism = 3\n" + small)
     assert in_any_order(lanes) == in_any_order(expected)
 
 

@@ -17,7 +17,7 @@ MIB = 1 << 20
 MOST_MEMORY_MIB = 200
 MOST_COST_RATIO = 15
 MOST_RECOVERY_S = 0.5
-# A soak is flat if its last third peaks no more than this above its middle third.
+# Of the mean, from a soak's middle third to its last. Peaks depend on when a sample meets a compaction.
 MOST_GROWTH = 1.2
 
 KEYS_JOB = """
@@ -224,9 +224,9 @@ def soak(folder: Path, args: argparse.Namespace) -> bool:
         job.wait()
     met = [verdict(job.returncode == 0, "a clean stop")]
     for column, name in enumerate(["memory", "disk"]):
-        middle, last = (max(sample[column] for sample in samples[seconds * n // 3:seconds * (n + 1) // 3])
+        middle, last = (statistics.mean(row[column] for row in samples[seconds * n // 3:seconds * (n + 1) // 3])
                         for n in (1, 2))
-        met.append(verdict(last <= middle * MOST_GROWTH, f"flat {name} (peaks of {middle:.1f} and {last:.1f} MiB)"))
+        met.append(verdict(last <= middle * MOST_GROWTH, f"flat {name} (means of {middle:.1f} and {last:.1f} MiB)"))
     return all(met)
 
 
