@@ -39,6 +39,7 @@ static bool scan(store_t *store, text_t prefix, store_visitor_t *visit, void *vi
 // A batch whose sync failed may have reached the disk or not.
 static bool write_batch(store_t *store, const batch_t *batch, tocsin_error_t *err) {
     disk_t *self = (disk_t *)store;
+    self->writes++;
     if (self->refuses_writes)
         return fault(self, "write", err);
     self->refuses_writes = dice_one_in(self->dice, self->write_fault_odds);

@@ -11,6 +11,7 @@ typedef struct {
     int read_fault_odds, write_fault_odds; // As for dice_one_in.
     bool has_faulted;                      // Since the last disk_remount.
     bool refuses_writes;
+    int64_t writes;
 } disk_t;
 
 void disk_init(disk_t *self, dice_t *dice);

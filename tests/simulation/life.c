@@ -80,7 +80,9 @@ static bool take_turn(life_t *self, size_t index, tocsin_error_t *err) {
     task_t *task = self->job.tasks[index];
     chain_t *chain = task_chain(task);
     self->job.is_rung[index] = false;
+    int64_t writes = self->world->disk.writes;
     bool is_busy = task_step(task, NULL);
+    self->world->tally->spills += self->world->disk.writes - writes;
     is_busy |= serve_command(self, index);
     if (chain_failure(chain)) {
         *err = *chain_failure(chain);

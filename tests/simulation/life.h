@@ -15,6 +15,7 @@ typedef enum {
 
 typedef struct {
     int64_t turns, epochs;
+    int64_t spills; // Writes by a task, ahead of their epoch.
     int64_t ends[LIFE_WENT_WRONG + 1];
 } tally_t;
 

@@ -79,6 +79,12 @@ static void put_duration(draft_t *self, const char *key, int odds, int longest) 
         buffer_printf(self->out, "%s = '%ds'\n", key, roll(self, 1, longest));
 }
 
+// Which key is evicted depends on the order of rows.
+static void put_max_keys(draft_t *self, const stream_t *input) {
+    if (!(input->quirks & RACES) && dice_one_in(self->dice, 8))
+        buffer_printf(self->out, "max_keys = %d\n", roll(self, 1, 10));
+}
+
 static const char *pick_aggregate(draft_t *self, bool is_in_order) {
     static const char *const any_order[] = {"count(*)",
                                             "sum(v)",
@@ -136,6 +142,7 @@ static void add_window(draft_t *self) {
     if (kind == 1)
         buffer_printf(self->out, ", '%d seconds'", roll(self, 1 + size / 4, size + 1));
     buffer_printf(self->out, ")%s '''\n%s", key ? ", 2" : "", updates ? "mode = 'update'\n" : "");
+    put_max_keys(self, input);
 }
 
 static void add_running(draft_t *self) {
@@ -155,6 +162,7 @@ static void add_running(draft_t *self) {
         put_duration(self, "ttl", 2, 15);
     }
     buffer_append_string(self->out, "mode = 'update'\n");
+    put_max_keys(self, input);
 }
 
 static void add_over(draft_t *self) {
@@ -173,6 +181,7 @@ static void add_over(draft_t *self) {
         buffer_printf(self->out, " RANGE INTERVAL %d SECONDS PRECEDING", roll(self, 1, 30));
     buffer_printf(self->out, ") AS v, s FROM n%d'\n", input->number);
     put_duration(self, "ttl", 3, 20);
+    put_max_keys(self, input);
     put_ordered(self, sorts);
 }
 
@@ -186,6 +195,7 @@ static void add_dedup(draft_t *self) {
     buffer_printf(self->out, "sql = 'SELECT * FROM n%d'\ndedup = [%s]\n", input->number,
                   DICE_PICK(self->dice, columns));
     put_duration(self, "dedup_within", roll(self, 1, 2), 15);
+    put_max_keys(self, input);
     put_ordered(self, sorts);
 }
 
@@ -251,6 +261,7 @@ static void add_alert(draft_t *self) {
     else
         put_conditions(self);
     put_duration(self, "expire", 2, 15);
+    put_max_keys(self, input);
     if (dice_one_in(self->dice, 8))
         buffer_printf(self->out, "max_firings = %d\nper = '10s'\n", roll(self, 1, 3));
 }

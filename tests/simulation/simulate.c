@@ -173,8 +173,8 @@ int main(int argc, char **argv) {
     advice[0] = '\0';
     const int64_t *ends = self.tally.ends;
     printf("%" PRId64 " runs, %d failed: %" PRId64 " crashes, %" PRId64 " disk faults, %" PRId64 " stops, %" PRId64
-           " epochs, %" PRId64 " turns, %" PRId64 " rows\n",
+           " epochs, %" PRId64 " spills, %" PRId64 " turns, %" PRId64 " rows\n",
            runs, failures, ends[LIFE_CRASHED], ends[LIFE_DISK_FAILED], ends[LIFE_STOPPED], self.tally.epochs,
-           self.tally.turns, self.rows);
+           self.tally.spills, self.tally.turns, self.rows);
     return failures ? 1 : 0;
 }

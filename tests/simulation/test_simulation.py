@@ -18,7 +18,7 @@ def test_faults_change_no_result():
     assert result.returncode == 0, result.stderr
     counts = {name: int(count) for count, name in re.findall(r"(\d+) ([a-z ]+)", result.stdout)}
     assert (counts.pop("runs"), counts.pop("failed")) == (RUNS, 0)
-    assert len(counts) >= 6 and min(counts.values()) > RUNS // 20, result.stdout
+    assert len(counts) >= 7 and min(counts.values()) > RUNS // 20, result.stdout
 
 
 def test_a_broken_alignment_is_caught_and_its_seed_repeats_the_failure():
