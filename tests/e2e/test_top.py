@@ -235,6 +235,22 @@ def test_it_follows_its_job_through_restarts_and_takes_no_namesake_for_it(start,
     view.quit()
 
 
+def test_a_reload_is_no_restart_and_its_tap_goes_on(tocsin, runtime, start, top):
+    job = start()
+    view = top("counter")
+    view.shows("busy")
+    view.press("Down", "Enter")
+    view.shows("─ tap totals ─")
+    tocsin.write("job.toml", COUNTER.replace("busy", "loaded"))
+    tocsin.run("reload", "counter", env=runtime)
+    view.shows("running .* reload 1", "loaded", without="restart|busy")
+    wait_until(lambda: job.send({"host": "a"}) or re.search(r'"host": ?"a"', view.screen()), view.screen)
+    tocsin.write("job.toml", "not TOML")
+    tocsin.run("reload", "counter", env=runtime, status=2)
+    view.shows("reload refused")
+    view.quit()
+
+
 def test_it_ends_with_its_terminal_even_if_it_is_not_sent_a_hangup(runtime, start):
     start()
     ours, theirs = pty.openpty()

@@ -44,6 +44,10 @@ static void draw_title(const scene_t *scene, pen_t pen) {
         pen_printf(&pen, TONE_PLAIN, "  %s", size_label(now->memory).text);
     if (scene->watch->restarts)
         pen_printf(&pen, TONE_WARNING, "  restart %" PRId64, scene->watch->restarts);
+    if (now->is_outdated)
+        pen_write(&pen, TONE_WARNING, "  reload refused");
+    else if (now->reloads)
+        pen_printf(&pen, TONE_PLAIN, "  reload %" PRId64, now->reloads);
 }
 
 // Names the node that is losing rows the fastest. NULL if none is losing any.

@@ -33,7 +33,8 @@ static void forget_readings(watch_t *self) {
 static void keep(watch_t *self, watch_reading_t reading) {
     const stats_t *previous = stats_are_of_one_run(reading.stats, self->now) ? self->now : NULL;
     if (!previous) {
-        self->restarts += self->now != NULL;
+        const stats_t *last = self->now;
+        self->restarts += last && !(last->pid == reading.stats->pid && last->reloads < reading.stats->reloads);
         forget_readings(self);
         self->trends = memory_zalloc(reading.stats->node_count + 1, sizeof(*self->trends));
     }
