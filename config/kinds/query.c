@@ -89,6 +89,7 @@ const relation_t *query_node_plan(node_t *node, query_keys_t *keys) {
         query->dedup_within = TIME_NEVER;
     }
     query->resolution = time_max(query->resolution, 0);
+    query->has_max_keys = keys->max_keys != OPTION_UNSET;
     query->is_batch = node->topology->hooks && node->topology->hooks->is_batch;
     return sql_plan_query(node->plan, node->name, query, &node->catalog, problems);
 }

@@ -95,6 +95,7 @@ static flow_t lower_group(planner_t *p, const logical_t *node, idset_t needed) {
         APPEND(p->c, layout, calls.items[i].id);
     }
     bool is_bounded = has_window ? node->window.follows_watermark : !node->keys.count && !any_grows;
+    is_bounded |= p->keys->has_max_keys && !has_window && !any_grows;
     group_spec_t spec = {
         .keys = flow_positions(p, input.layout, node->keys),
         .window = node->window,
@@ -116,7 +117,8 @@ static flow_t lower_group(planner_t *p, const logical_t *node, idset_t needed) {
 
 static flow_t lower_distinct(planner_t *p, const logical_t *node) {
     flow_t input = ordered_input(p, node, node->columns);
-    int64_t ttl = planner_ttl(p, node, false, "DISTINCT keeps every row", "use `dedup` with `dedup_within`");
+    int64_t ttl =
+        planner_ttl(p, node, p->keys->has_max_keys, "DISTINCT keeps every row", "use `dedup` with `dedup_within`");
     columns_t keys = flow_positions(p, input.layout, node->keys);
     return ordered_output(p, dedup_plan(p->plan, p->owner, input.node, keys, TIME_NEVER, ttl), input.layout,
                           node->offset);
@@ -136,7 +138,8 @@ static flow_t lower_over(planner_t *p, const logical_t *node, idset_t needed) {
     for (size_t i = 0; i < calls.count; i++) {
         placed[i] = place_call(p, calls.items[i], input.layout);
         bool expires = placed[i].frame.is_range && placed[i].frame.start != FRAME_UNBOUNDED;
-        is_bounded &= node->keys.count ? expires : placed[i].frame.start != FRAME_UNBOUNDED || !grows(&placed[i].call);
+        bool each_key_is_bounded = placed[i].frame.start != FRAME_UNBOUNDED || !grows(&placed[i].call);
+        is_bounded &= node->keys.count && !p->keys->has_max_keys ? expires : each_key_is_bounded;
         p->uses_resolution |= expires;
         APPEND(p->c, layout, calls.items[i].id);
     }

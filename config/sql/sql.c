@@ -35,7 +35,7 @@ static void plan_dedup(planner_t *p, const logical_t *root, flow_t *flow) {
         compiler_abandon(p->c);
     }
     columns_t columns = find_dedup_columns(p->c, flow->node->schema);
-    if (root->is_live && query->dedup_within == TIME_NEVER && query->ttl == TIME_NEVER)
+    if (root->is_live && query->dedup_within == TIME_NEVER && query->ttl == TIME_NEVER && !query->has_max_keys)
         problems_warning(problems, "dedup", PROBLEM_WHOLE,
                          "`dedup` keeps every value for ever, so its state has no bound; set `dedup_within` or `ttl`");
     p->uses_ttl = true;

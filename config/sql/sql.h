@@ -51,6 +51,7 @@ typedef struct {
     strings_t dedup;
     int64_t dedup_within; // Or TIME_NEVER.
     int64_t resolution;   // Or 0.
+    bool has_max_keys;
     // For `tocsin sql`, whose input ends: any aggregate, ORDER BY or LIMIT gives its final answer at the end.
     bool is_batch;
 } query_t;
