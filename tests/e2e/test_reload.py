@@ -50,7 +50,7 @@ def write_rules(tocsin, top, heard=None, sink=STDOUT, **limits):
 def start(tocsin, **options):
     """Returns once commands reach the job."""
     job = tocsin.start("run", "job.toml", **options)
-    job.wait_for(lambda: "job" in tocsin.run("ls", "--json").stdout)
+    job.wait_for(lambda: '"uptime"' in tocsin.run("ls", "--json").stdout)
     return job
 
 
