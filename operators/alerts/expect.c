@@ -99,6 +99,27 @@ void expect_reconcile(alert_t *self, int64_t since) {
     arena_free(&arena);
 }
 
+typedef struct {
+    alert_t *alert;
+    int64_t origin;
+} backdating_t;
+
+static void backdate(void *object, const void *entry) {
+    const backdating_t *backdating = object;
+    const life_t *life = &((const subject_t *)entry)->life;
+    if (!life->is_expected || life->newest != TIME_MIN || life->heard_at == TIME_NEVER ||
+        life->heard_at <= backdating->origin)
+        return;
+    subject_t *subject = state_change(backdating->alert->subjects, entry);
+    subject->life.heard_at = backdating->origin;
+    alert_apply(backdating->alert, subject, CHANGE_NONE, 0);
+}
+
+void expect_backdate(alert_t *self, int64_t origin) {
+    if (self->may_have_expected)
+        state_each(self->subjects, backdate, &(backdating_t){self, origin});
+}
+
 static void start_clock(void *object, const void *entry) {
     alert_t *self = object;
     if (!((const subject_t *)entry)->awaits_clock)

@@ -198,12 +198,24 @@ static void postpone(void *object, const void *entry) {
     alert_apply(delay->alert, subject, CHANGE_NONE, 0);
 }
 
+// Each source gives its origin before its first watermark. The earliest counts, whichever came first.
+static void take_origin(alert_t *self, int64_t origin) {
+    int64_t watermark = context_watermark(self->ctx);
+    if (self->origin == TIME_MIN) {
+        self->origin = origin;
+        expect_reconcile(self, time_max(origin, watermark));
+    }
+    if (watermark == TIME_MIN && !self->postponed) {
+        self->origin = time_min(self->origin, origin);
+        expect_backdate(self, origin);
+    }
+}
+
 static void on_notice(void *object, const notice_t *notice) {
     alert_t *self = object;
     alert_start(self);
-    if (notice->kind == NOTICE_ORIGIN && self->origin == TIME_MIN) {
-        self->origin = notice->time;
-        expect_reconcile(self, time_max(self->origin, context_watermark(self->ctx)));
+    if (notice->kind == NOTICE_ORIGIN) {
+        take_origin(self, notice->time);
     } else if (notice->kind == NOTICE_OUTAGE && notice->until > self->excused_until) {
         delay_t delay = {self, notice->until - time_max(notice->time, self->excused_until)};
         self->excused_until = notice->until;

@@ -101,7 +101,8 @@ static bool forget_deliveries(const char *folder, arena_t *arena, tocsin_error_t
         return tocsin_error_system(err, "cannot read %s", folder);
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(files));)
-        if (store_key_has_prefix(text_of(entry->d_name), SENT_PREFIX) && unlink(arena_printf(arena, "%s/%s", folder, entry->d_name)) != 0)
+        if (store_key_has_prefix(text_of(entry->d_name), SENT_PREFIX) &&
+            unlink(arena_printf(arena, "%s/%s", folder, entry->d_name)) != 0)
             ok = tocsin_error_system(err, "cannot remove %s/%s", folder, entry->d_name);
     closedir(files);
     return ok;

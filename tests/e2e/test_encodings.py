@@ -104,7 +104,7 @@ def test_a_followed_file_may_stop_in_the_middle_of_a_character_or_a_member(tocsi
     assert letters(tocsin) == []
 
 
-WHOLE = gzip.compress(lines(1, 2))
+WHOLE = gzip.compress(lines(1, 2), mtime=0)
 
 
 @pytest.mark.parametrize("data, follow, error", [
@@ -112,7 +112,7 @@ WHOLE = gzip.compress(lines(1, 2))
     (WHOLE[:-8] + b"\1" * 8, False, "damaged (incorrect data check)"),
     (WHOLE[:-8] + b"\1" * 8, True, "damaged (incorrect data check)"),
     (WHOLE + b"rubbish", False, "damaged (incorrect header check)"),
-])
+], ids=["cut", "checksum", "followed", "trailing"])
 def test_damage_is_one_dead_letter_and_other_files_are_still_read(tocsin, data, follow, error):
     tocsin.write("logs/a.gz", data)
     tocsin.write("logs/b", lines(3))

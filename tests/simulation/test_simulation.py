@@ -31,3 +31,9 @@ def test_a_broken_alignment_is_caught_and_its_seed_repeats_the_failure():
     assert again.stderr.splitlines()[0] == message
     assert again.stdout == run("simulate_misaligned", "--seed", seed).stdout
     assert run("simulate", "--seed", seed).returncode == 0
+
+
+def test_expected_keys_count_from_the_earliest_of_two_sources():
+    for seed in 49221, 86364:
+        result = run("simulate", "--seed", seed)
+        assert result.returncode == 0, result.stderr
