@@ -13,6 +13,7 @@ struct key_cap {
     state_t *ledger;
     state_table_t *uses;
     int64_t next_use;
+    bool is_out_of_date; // An edit has set `max_keys`, so the ledger may lack keys.
     log_limit_t limit;
 
     // The last key that the operator has dealt with. What became of it shows only afterwards.
@@ -87,8 +88,23 @@ void key_cap_settle(key_cap_t *self) {
     self->is_busy = false;
 }
 
+static void enter_stored(void *object, const void *entry) {
+    key_cap_t *self = object;
+    enter(self, state_key_of(self->context->keys, entry), entry, false);
+}
+
+// Not while it opens: a reload would hold all of these writes in memory, with every source stopped.
+static void enter_all(key_cap_t *self) {
+    key_cap_catch_up(self);
+    self->is_busy = true;
+    state_each_in_order(self->context->keys, enter_stored, self);
+    self->is_busy = self->is_out_of_date = false;
+}
+
 void key_cap_record(void *object, size_t port, const record_t *record) {
     key_cap_t *self = object;
+    if (self->is_out_of_date)
+        enter_all(self);
     self->is_in_record = self->is_first_of_record = true;
     self->context->node->op->record(self->context->instance, port, record);
     self->is_in_record = self->is_first_of_record = false;
@@ -111,16 +127,9 @@ void key_cap_destroy(key_cap_t **self_p) {
     *self_p = NULL;
 }
 
-static void enter_stored(void *object, const void *entry) {
-    key_cap_t *self = object;
-    enter(self, state_key_of(self->context->keys, entry), entry, false);
-}
-
 void key_cap_start(key_cap_t *self) {
     state_table_t *keys = self->context->keys;
     self->next_use = time_max(state_latest_restored(self->ledger), 0) + 1;
-    // An edit has just set `max_keys`.
-    if (state_count(self->uses) != state_count(keys) - state_restored_marks(keys, STATE_MARK_EXEMPT))
-        state_each_in_order(keys, enter_stored, self);
+    self->is_out_of_date = state_count(self->uses) != state_count(keys) - state_restored_marks(keys, STATE_MARK_EXEMPT);
     state_observe(keys, observe, self);
 }

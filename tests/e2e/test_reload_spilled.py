@@ -65,3 +65,16 @@ def test_a_shorter_absent_reaches_every_key(tocsin, head):
     fleet.pages(len(HOSTS))
     assert sorted(fleet.stop()) == each("+")
     assert {row["starts_at"] for row in fleet.job.rows} == {stamp(121)}
+
+
+@either_way
+def test_a_new_max_keys_counts_the_keys_that_are_held_and_spares_the_firing(tocsin, head):
+    fleet = Fleet(tocsin, HOT + 'for = "10s"\n', head)
+    fleet.feed((-20, "real", 95), (-10, "real", 95))
+    spill(fleet)
+    reload(fleet, ('for = "10s"', 'for = "10s"\nmax_keys = 50'))
+    assert fleet.pages(1) == ["+real"]
+    crash_if_checkpointed(fleet, head)
+    fleet.feed((2, "new", 95))
+    fleet.job.wait_for(lambda: (fleet.stats()["evicted"], fleet.stats()["state_keys"]) == (len(HOSTS) + 1 - 50, 51))
+    assert "firing since" in fleet.say("why", "hot", "real")
