@@ -28,6 +28,7 @@ typedef struct {
     uint64_t lost_until;             // If the broker refused `next`: the ticket of the survey that can say why.
     bool is_fetching;
     bool is_stepping;    // Over damage. What was fetched after that is not to be trusted.
+    int doubted_resets;  // Reports of an offset out of range that may be about one read from damage.
     bool is_answered;    // The broker has accepted its offset.
     bool is_gone;        // Its topic was deleted.
     unsigned generation; // Counts the times that it could not go on from `next`.

@@ -11,6 +11,7 @@
 #define RELEASE_2_2 0x02020000
 // Before that release the fetchers are prodded after each so many bytes, a fraction of what fills the queue.
 enum { PROD_BYTES = 12 << 20, BYTES_PER_MESSAGE = 600 };
+enum { MOST_DOUBTED_RESETS = 8 };
 
 bool subscription_open(subscription_t *self, const scout_orders_t *orders, tocsin_error_t *err) {
     self->orders = *orders;
@@ -198,6 +199,17 @@ static void step_over(subscription_t *self, fetched_t *fetched) {
     fetched->error = rd_kafka_message_errstr(event);
     stop(self, partition);
     partition->is_stepping = true;
+    partition->doubted_resets += partition->doubted_resets < MOST_DOUBTED_RESETS;
+}
+
+// A doubted report is put to the test by asking for the same offset again: one that is true comes back.
+static void take_reset(subscription_t *self, partition_t *partition) {
+    stop(self, partition);
+    int64_t ticket = scout_rush(self->scout);
+    if (partition->doubted_resets)
+        partition->doubted_resets--;
+    else
+        partition->lost_until = ticket;
 }
 
 static void take_event(subscription_t *self, partition_t *partition, const rd_kafka_message_t *event) {
@@ -206,8 +218,7 @@ static void take_event(subscription_t *self, partition_t *partition, const rd_ka
         partition->next = time_max(partition->next, event->offset);
         partition->is_answered = true;
     } else if (partition && event->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
-        stop(self, partition);
-        partition->lost_until = scout_rush(self->scout);
+        take_reset(self, partition);
     } else if (event->err) {
         kafka_client_log(&self->client, LOG_LEVEL_WARNING, "%s: %s", partition ? partition->label : "Kafka",
                          rd_kafka_message_errstr(event));
