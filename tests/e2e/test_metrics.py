@@ -298,7 +298,7 @@ def test_an_idle_job_sleeps_and_a_scrape_wakes_only_the_exporter(tocsin):
         action()
         after = wakes()
         return {name for name in ("metrics", "supervisor", "events/source", "stage-1", "control")
-                if before[name] is None or before[name] != after[name]}
+                if before.get(name) is None or before[name] != after.get(name)}
 
     def half_a_second():
         with pytest.raises(subprocess.TimeoutExpired):
