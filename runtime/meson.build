@@ -66,6 +66,7 @@ runtime_sources = files(
   'time/timestamp.c',
   'time/zone.c',
   'time/zone_rules.c',
+  'thread.c',
   'type.c',
   'unpack.c',
   'value.c',

@@ -1,6 +1,6 @@
 #include "runtime/state/sweeper.h"
 
-#include <signal.h>
+#include "runtime/thread.h"
 
 enum { FEWEST_DELETES = 50000, BYTES_PER_DELETE = 32 };
 // A stop waits for a sweep. A database larger than this is left to LevelDB, which keeps it in proportion as it is used.
@@ -32,11 +32,7 @@ void sweeper_note(sweeper_t *self, leveldb_t *database, size_t deletes) {
     self->database = database;
     self->deletes = 0;
     atomic_store(&self->is_busy, true);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    self->has_thread = pthread_create(&self->thread, NULL, sweep, self) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    self->has_thread = thread_start(&self->thread, sweep, self);
     if (!self->has_thread)
         atomic_store(&self->is_busy, false);
 }

@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 from typing import IO, Iterator
 
-TOCSIN = Path(os.environ.get("TOCSIN", Path(__file__).resolve().parents[2] / "build" / "tocsin"))
+from runs import TOCSIN, free_ports
+
 TOPOLOGY = """{checkpoint}
 sources.events = {{type = "tcp", listen = "{port}", schema = "k STRING, n INT"}}
 alerts.high = {{from = "totals", by = ["k"], when = "seen > {threshold}"}}
@@ -64,8 +65,7 @@ def connect(port: int, job: subprocess.Popen[bytes]) -> socket.socket:
 
 
 def measure(folder: Path, checkpoint: str, keys: int, rounds: int) -> Iterator[dict[str, object]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = int(free_ports(1)[0])
     numbers = {"threshold": 10**9, "floor": -10**6}
     env = {**os.environ, "TOCSIN_RUNTIME_DIR": str(folder / "run")}
     pauses: list[float] = []

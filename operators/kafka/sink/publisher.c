@@ -2,10 +2,10 @@
 
 #include "operators/kafka/sink/session.h"
 #include "runtime/memory.h"
+#include "runtime/thread.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -111,16 +111,6 @@ static void *run(void *state) {
     return NULL;
 }
 
-static bool start_thread(publisher_t *self) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int error = pthread_create(&self->thread, NULL, run, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
-    return !error;
-}
-
 static const char *const *copy_strings(arena_t *arena, const char *const *strings, size_t count) {
     const char **copies = ARENA_NEW(arena, const char *, count + 1);
     for (size_t i = 0; i < count; i++)
@@ -160,7 +150,7 @@ publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, ledg
     self->news_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->work_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (ledger_draw(&self->session.run, err) &&
-        ((self->news_event >= 0 && self->work_event >= 0 && start_thread(self)) ||
+        ((self->news_event >= 0 && self->work_event >= 0 && thread_start(&self->thread, run, self)) ||
          tocsin_error_system(err, "cannot start the thread that publishes")))
         return self;
     release(self);

@@ -1,10 +1,10 @@
 #include "operators/sources/journal/syncer.h"
 
 #include "runtime/memory.h"
+#include "runtime/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -80,16 +80,6 @@ static void *run(void *state) {
     return NULL;
 }
 
-static bool start_thread(syncer_t *self) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int error = pthread_create(&self->thread, NULL, run, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
-    return !error;
-}
-
 static void release(syncer_t *self) {
     for (size_t i = 0; i < self->added.count; i++)
         adopt(self, self->added.descriptors[i]);
@@ -109,7 +99,7 @@ syncer_t *syncer_new(int folder, tocsin_error_t *err) {
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (self->event >= 0 && start_thread(self))
+    if (self->event >= 0 && thread_start(&self->thread, run, self))
         return self;
     tocsin_error_system(err, "cannot start the thread that syncs the journal");
     release(self);
