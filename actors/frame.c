@@ -1,5 +1,7 @@
 #include "actors/frame.h"
 
+#include "runtime/bytes.h"
+
 // In place of the size of a text or a nested value.
 #define NULL_SIZE UINT32_MAX
 
@@ -35,7 +37,7 @@ static inline size_t text_bytes(value_t value) {
 static inline char *put_text(char *at, value_t value) {
     uint32_t size = value.null ? NULL_SIZE : value.size;
     at = put(at, &size, sizeof(size));
-    return value.null || size == 0 ? at : put(at, value.text, size);
+    return value.null ? at : bytes_copy(at, value_as_text(value));
 }
 
 static void put_value(buffer_t *frame, const type_t *type, value_t value) {

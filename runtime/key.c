@@ -1,5 +1,6 @@
 #include "runtime/key.h"
 
+#include "runtime/bytes.h"
 #include "runtime/pack.h"
 
 #include <math.h>
@@ -33,8 +34,7 @@ static inline void append_short_string(buffer_t *key, value_t value) {
     at[0] = (unsigned char)(value.size < FIXSTR_LIMIT ? FIXSTR | value.size : STR8);
     at[1] = (unsigned char)value.size;
     key->size += header + value.size;
-    if (value.size)
-        memcpy(at + header, value.text, value.size);
+    bytes_copy((char *)at + header, value_as_text(value));
 }
 
 static inline void append(buffer_t *key, const type_t *type, value_t value) {

@@ -5,6 +5,7 @@
 // Slots hold the hash: a probe or a split reads no entry but the one that it wants.
 #pragma once
 
+#include "runtime/bytes.h"
 #include "runtime/state/entry.h"
 
 #define XXH_INLINE_ALL
@@ -55,7 +56,7 @@ static inline size_t entry_index_place(const entry_index_t *self, uint64_t hash)
 static inline entry_t *entry_index_find(const entry_index_t *self, uint64_t hash, text_t key) {
     const entry_slot_t *slots = self->directory[entry_index_place(self, hash)]->slots;
     for (size_t at = hash % SEGMENT_SLOTS; slots[at].entry; at = (at + 1) % SEGMENT_SLOTS) {
-        if (slots[at].hash == hash && text_equal(entry_key(slots[at].entry), key))
+        if (slots[at].hash == hash && bytes_equal(entry_key(slots[at].entry), key))
             return slots[at].entry;
     }
     return NULL;

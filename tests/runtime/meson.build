@@ -5,6 +5,7 @@ suite_sources = files(
   'state/test_store.c',
   'state/test_stored.c',
   'test_arena.c',
+  'test_bytes.c',
   'test_chain.c',
   'test_crew.c',
   'test_key.c',
