@@ -1,7 +1,7 @@
 """The threshold rule "5 failed passwords from one address in a minute" over an sshd log, beside `sec`.
 
-sec's windows run on the wall clock, so it reads only the log's first minute, in less than a minute. There its alerts are
-the rule's. Tocsin reads on, and also resolves alerts and fires them again. Both write about one row for every 90 lines.
+sec's windows run on the wall clock, so it reads only the log's first minute, in less than a minute. There its alerts
+are the rule's. Tocsin reads on, and also resolves alerts and fires them again. Each writes a row for about 90 lines.
 """
 import collections
 import functools
