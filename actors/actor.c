@@ -21,10 +21,28 @@ sigset_t actor_block_signals(void) {
 
 int64_t actor_processor_time(const actor_t *self) {
     clockid_t clock = atomic_load(&self->processor_clock);
-    struct timespec used;
-    if (clock == 0 || clock_gettime(clock, &used) != 0)
-        return atomic_load(&self->final_processor_time);
-    return used.tv_sec * SECOND + used.tv_nsec / 1000;
+    for (;;) {
+        int64_t spun = atomic_load(&self->spun);
+        if (spun < 0)
+            return -spun - 1;
+        struct timespec used;
+        if (clock == 0 || clock_gettime(clock, &used) != 0)
+            return atomic_load(&self->final_processor_time);
+        if (atomic_load(&self->spun) == spun)
+            return used.tv_sec * SECOND + used.tv_nsec / 1000 - spun;
+    }
+}
+
+static int64_t time_worked(const actor_t *self) {
+    return clock_read(CLOCK_THREAD_CPUTIME_ID) - atomic_load(&self->spun);
+}
+
+bool actor_spin(actor_t *self, struct pollfd *watches, size_t count, int64_t duration) {
+    int64_t worked = time_worked(self);
+    atomic_store(&self->spun, -worked - 1);
+    bool has_news = bell_spin(&self->bell, watches, count, duration);
+    atomic_store(&self->spun, clock_read(CLOCK_THREAD_CPUTIME_ID) - worked);
+    return has_news;
 }
 
 bool actor_open(actor_t *self, const char *name, bell_t *parent, tocsin_error_t *err) {
@@ -60,7 +78,7 @@ static void live(zsock_t *pipe, void *argument) {
     zsock_signal(pipe, 0);
     self->run(self->owner);
     bell_mark_turn(&self->bell, false);
-    atomic_store(&self->final_processor_time, clock_read(CLOCK_THREAD_CPUTIME_ID));
+    atomic_store(&self->final_processor_time, time_worked(self));
     atomic_store(&self->processor_clock, 0);
     await_termination(socket);
 }

@@ -47,12 +47,14 @@ typedef struct {
     pthread_mutex_t life;
     _Atomic clockid_t processor_clock; // Its thread's, or 0 if that is not running.
     _Atomic int64_t final_processor_time;
+    // Processor time spent spinning. During a spin it is negative: minus the time spent otherwise, less one.
+    _Atomic int64_t spun;
 } actor_t;
 
 // Blocks, in this thread and those that it starts, every signal that is not a fault. Returns the mask to put back.
 sigset_t actor_block_signals(void);
 
-// From any thread. It costs the actor nothing, since the kernel keeps the count.
+// From any thread. It costs the actor nothing, since the kernel keeps the count. Spinning is left out.
 int64_t actor_processor_time(const actor_t *self);
 
 // The parent's side
@@ -69,6 +71,8 @@ void actor_close(actor_t *self);
 // The actor's side
 
 bool actor_next_command(actor_t *self, message_t *message);
+// As bell_spin.
+bool actor_spin(actor_t *self, struct pollfd *watches, size_t count, int64_t duration);
 // Sleeps until there is one.
 message_t actor_await_command(actor_t *self);
 void actor_report(actor_t *self, message_t message);

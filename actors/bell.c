@@ -3,10 +3,11 @@
 #include "runtime/time/clock.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { BELL_AWAKE, BELL_ASLEEP, BELL_RUNG };
+enum { BELL_AWAKE, BELL_SPINNING, BELL_ASLEEP, BELL_RUNG };
 
 bool bell_open(bell_t *self, tocsin_error_t *err) {
     self->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -31,13 +32,31 @@ void bell_mark_turn(bell_t *self, bool is_in_turn) {
 }
 
 bool bell_is_asleep(const bell_t *self) {
-    return atomic_load(&self->state) == BELL_ASLEEP;
+    int state = atomic_load(&self->state);
+    return state == BELL_ASLEEP || state == BELL_SPINNING;
 }
 
 int64_t bell_time_awake(const bell_t *self) {
     int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     int64_t woke_at = atomic_load(&self->woke_at);
     return woke_at ? time_max(now - woke_at, 0) : 0;
+}
+
+bool bell_spin(bell_t *self, struct pollfd *watches, size_t count, int64_t duration) {
+    bell_mark_turn(self, false);
+    atomic_compare_exchange_strong(&self->state, &(int){BELL_AWAKE}, BELL_SPINNING);
+    int64_t until = clock_read(CLOCK_MONOTONIC) + duration;
+    // The watches come first, so that their `revents` are fresh whichever has the news.
+    while ((count == 0 || poll(watches, count, 0) <= 0) && atomic_load(&self->state) != BELL_RUNG) {
+        if (clock_read(CLOCK_MONOTONIC) >= until &&
+            atomic_compare_exchange_strong(&self->state, &(int){BELL_SPINNING}, BELL_AWAKE))
+            return false;
+        // The thread that would bring the news may be waiting for this processor.
+        sched_yield();
+    }
+    bell_mark_turn(self, true);
+    atomic_exchange(&self->state, BELL_AWAKE);
+    return true;
 }
 
 bool bell_wait(bell_t *self, struct pollfd *watches, size_t count, int64_t timeout, tocsin_error_t *err) {

@@ -3,6 +3,7 @@
 #include "actors/describe.h"
 #include "actors/diagram.h"
 #include "actors/hands.h"
+#include "actors/pinning.h"
 #include "actors/routing.h"
 #include "actors/supervisor.h"
 #include "runtime/text/render.h"
@@ -46,7 +47,10 @@ static void text_actors(const layout_t *layout, buffer_t *line, buffer_t *out) {
     buffer_append_string(out, "\nActors\n");
     for (size_t i = 0; i < layout->task_count; i++) {
         const layout_task_t *task = &layout->tasks[i];
-        buffer_printf(line, "%s:", task->name);
+        buffer_append_string(line, task->name);
+        if (layout->plan->cpu_count)
+            buffer_printf(line, ", on CPU %d", pinning_cpu(layout->plan, i));
+        buffer_append_char(line, ':');
         for (size_t m = 0; m < task->member_count; m++)
             buffer_printf(line, "%s %s", m ? "," : "", task->members[m].node->name);
         put_line(out, "  ", line);
@@ -81,6 +85,8 @@ static void write_text(const layout_t *layout, buffer_t *out) {
     buffer_t line = {0};
     buffer_printf(&line, "%s: parallelism %zu, %s, ", plan->name, plan->parallelism,
                   plan->chain ? "chained" : "not chained");
+    if (plan->spin)
+        buffer_printf(&line, "spins for %s, ", duration_label(plan->spin).text);
     if (plan->checkpoint_dir)
         buffer_printf(&line, "checkpoints every %s in %s", duration_label(plan->checkpoint_interval).text,
                       plan->checkpoint_dir);
@@ -129,8 +135,10 @@ static void json_operator(const layout_t *layout, const plan_node_t *node, buffe
     buffer_append_string(out, "]}");
 }
 
-static void json_actor(const layout_task_t *task, const char *after, buffer_t *out) {
+static void json_actor(const layout_task_t *task, int cpu, const char *after, buffer_t *out) {
     json_string(out, "{\"name\":", task->name);
+    if (cpu != NOT_PINNED)
+        buffer_printf(out, ",\"cpu\":%d", cpu);
     buffer_append_string(out, ",\"operators\":[");
     for (size_t i = 0; i < task->member_count; i++)
         json_string(out, i ? "," : "", task->members[i].node->name);
@@ -151,19 +159,21 @@ static void write_json(const layout_t *layout, buffer_t *out) {
     const plan_t *plan = layout->plan;
     json_string(out, "{\"job\":", plan->name);
     json_string(out, ",\"checkpoint_dir\":", plan->checkpoint_dir);
+    if (plan->spin)
+        json_string(out, ",\"spin\":", duration_label(plan->spin).text);
     buffer_printf(out, ",\"parallelism\":%zu,\"chain\":%s,\"operators\":[", plan->parallelism,
                   plan->chain ? "true" : "false");
     for (size_t i = 0; i < plan->node_count; i++)
         json_operator(layout, plan->nodes[i], out);
     buffer_append_string(out, "],\"actors\":[");
     for (size_t i = 0; i < layout->task_count; i++)
-        json_actor(&layout->tasks[i], ",", out);
+        json_actor(&layout->tasks[i], pinning_cpu(plan, i), ",", out);
     for (size_t i = 0; i < hands_needed(plan); i++) {
         hand_name_t name = hands_name(i);
-        json_actor(&(layout_task_t){.name = name.text}, ",", out);
+        json_actor(&(layout_task_t){.name = name.text}, NOT_PINNED, ",", out);
     }
-    json_actor(&(layout_task_t){.name = SUPERVISOR_NAME}, ",", out);
-    json_actor(&(layout_task_t){.name = WRITER_NAME}, "],\"pipes\":[", out);
+    json_actor(&(layout_task_t){.name = SUPERVISOR_NAME}, NOT_PINNED, ",", out);
+    json_actor(&(layout_task_t){.name = WRITER_NAME}, NOT_PINNED, "],\"pipes\":[", out);
     for (size_t i = 0; i < layout->pipe_count; i++)
         json_pipe(layout, i, out);
     buffer_append_string(out, "]}\n");

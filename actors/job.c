@@ -2,6 +2,7 @@
 
 #include "actors/capacity.h"
 #include "actors/job_parts.h"
+#include "actors/pinning.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/state/store_draft.h"
@@ -42,8 +43,11 @@ static bool open_actors(job_t *self, tocsin_error_t *err) {
     bell_t *bell = &supervisor->actor.bell;
     bool ok = actor_open(&supervisor->actor, SUPERVISOR_NAME, NULL, err) &&
               actor_open(&supervisor->writer.actor, WRITER_NAME, bell, err);
-    for (size_t i = 0; ok && i < count; i++)
+    for (size_t i = 0; ok && i < count; i++) {
+        self->workers[i].spin = self->host.plan->spin;
+        self->workers[i].cpu = pinning_cpu(self->host.plan, i);
         ok = actor_open(&self->workers[i].actor, self->layout->tasks[i].name, bell, err);
+    }
     return ok;
 }
 
@@ -129,7 +133,7 @@ job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_erro
     self->pipes = ARENA_NEW(arena, job_pipe_t, self->layout->pipe_count);
     self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
     self->homes = ARENA_NEW(arena, const plan_t *, plan->node_count);
-    self->has_capacity = capacity_reserve(self->layout, err);
+    self->has_capacity = pinning_check(plan, err) && capacity_reserve(self->layout, err);
     if (!self->has_capacity || !open_actors(self, err) || !open_pipes(self, err) || !start_hands(self, err))
         job_destroy(&self);
     return self;

@@ -29,6 +29,7 @@ actors_sources = files(
   'metrics/exposition.c',
   'orders.c',
   'outboxes.c',
+  'pinning.c',
   'routing.c',
   'spread.c',
   'standstill.c',

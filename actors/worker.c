@@ -1,5 +1,7 @@
 #include "actors/worker.h"
 
+#include "actors/pinning.h"
+#include "runtime/log.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -90,6 +92,15 @@ static void stay_parked(loop_t *self) {
     }
 }
 
+static bool await_work(loop_t *self, bool is_busy, tocsin_error_t *err) {
+    actor_t *actor = &self->worker->actor;
+    int64_t wake_at = is_busy ? TIME_MIN : chain_next_wake(self->chain);
+    size_t count = chain_watches(self->chain, self->watches);
+    int64_t spin = self->worker->spin ? time_min(self->worker->spin, time_until(wake_at)) : 0;
+    return (spin > 0 && actor_spin(actor, self->watches, count, spin)) ||
+           bell_wait(&actor->bell, self->watches, count, time_until(wake_at), err);
+}
+
 // Until it is told to quit, or fails.
 static bool work(loop_t *self, tocsin_error_t *err) {
     for (const struct pollfd *ready = NULL;; ready = self->watches) {
@@ -111,9 +122,7 @@ static bool work(loop_t *self, tocsin_error_t *err) {
         if (self->must_quit)
             return true;
         report(self);
-        int64_t timeout = is_busy ? 0 : time_until(chain_next_wake(self->chain));
-        size_t count = chain_watches(self->chain, self->watches);
-        if (!bell_wait(&self->worker->actor.bell, self->watches, count, timeout, err))
+        if (!await_work(self, is_busy, err))
             return tocsin_error_wrap(err, "%s", self->worker->actor.name);
     }
 }
@@ -124,6 +133,8 @@ static void run(void *owner) {
     loop.watches = memory_zalloc(chain_watch_limit(loop.chain) + 1, sizeof(*loop.watches));
     bell_mark_turn(&worker->actor.bell, true);
     tocsin_error_t err;
+    if (worker->cpu != NOT_PINNED && !pinning_apply(worker->cpu, &err))
+        log_write(LOG_LEVEL_WARNING, NULL, "actor %s is not pinned: %s", worker->actor.name, err.message);
     if (!work(&loop, &err)) {
         if (loop.must_quit)
             worker->actor.failure = err;

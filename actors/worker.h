@@ -8,6 +8,8 @@
 typedef struct {
     actor_t actor;
     task_t *task; // The worker destroys it as it quits, unless it is parked.
+    int64_t spin;
+    int cpu; // Or NOT_PINNED.
     snapshot_t snapshot;
     // For the supervisor to look at when an epoch is slow.
     _Atomic uint64_t progress;

@@ -1,5 +1,6 @@
 #include "config/job_keys.h"
 
+#include "config/cpu_list.h"
 #include "operators/net/address.h"
 #include "runtime/text/utf8.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     int64_t parallelism;
     bool chain;
     int64_t drain_timeout;
+    int64_t spin;
+    const char *cpus;
 } job_keys_t;
 
 static const option_t job_options[] = {
@@ -38,6 +41,16 @@ static const option_t job_options[] = {
      .fallback = "10s",
      .max = "365d",
      .help = "How long a job that is ending waits for its sinks to deliver."},
+    {.name = "spin",
+     .type = OPTION_DURATION,
+     .offset = offsetof(job_keys_t, spin),
+     .fallback = "0s",
+     .max = "100ms",
+     .help = "How long an actor with no work keeps looking for more before it sleeps. It trades CPU for latency."},
+    {.name = "cpus",
+     .type = OPTION_STRING,
+     .offset = offsetof(job_keys_t, cpus),
+     .help = "CPUs such as \"2,4-7\". The actors that run operators are pinned to one each, in turn."},
     {0},
 };
 
@@ -208,4 +221,7 @@ void job_keys_read(topology_t *topology) {
     plan->parallelism = (size_t)keys.parallelism;
     plan->chain = keys.chain;
     plan->drain_timeout = keys.drain_timeout;
+    plan->spin = keys.spin;
+    if (keys.cpus)
+        cpu_list_read(plan, keys.cpus, &section.problems);
 }

@@ -1,5 +1,6 @@
 config_sources = files(
   'builtin.c',
+  'cpu_list.c',
   'document.c',
   'expand.c',
   'findings.c',

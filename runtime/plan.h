@@ -76,6 +76,9 @@ struct plan {
     int64_t checkpoint_keep, checkpoint_keep_every; // How many periodic savepoints, and how far apart.
     int64_t state_memory;                           // Not positive: the default.
     int64_t drain_timeout;                          // How long a job that is ending waits for its sinks.
+    int64_t spin;                                   // How long a task with no work looks for more before it sleeps.
+    const int *cpus;                                // Tasks are pinned to these in turn.
+    size_t cpu_count;
     plan_metrics_t metrics;
     const plan_executor_t *executor; // May be NULL.
 
