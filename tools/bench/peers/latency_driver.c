@@ -15,6 +15,9 @@
  * COMMAND, if given, is started once the ports are open and killed at the end; it should exec
  * the engine, whose start-up time, peak RSS and CPU use are then reported too.
  * Prints one JSON object. Exits 0 only if each expected result came back exactly once.
+ *
+ * With "-" for each of RATE, WARMUP_S and MEASURE_S, each line of standard input gives those three for one round, which
+ * prints one object. COMMAND is stopped between rounds, so engines can take turns and each is warmed up only once.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -26,13 +29,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SECOND INT64_C(1000000000)
-enum { CONNECT_LIMIT_S = 60, DRAIN_LIMIT_S = 10, MAX_EVENTS = 100000000 };
+enum { CONNECT_LIMIT_S = 60, DRAIN_LIMIT_S = 30, MAX_EVENTS = 100000000 };
 enum { EVERY = 10, MAX_LINE = 128, BATCH = 256, MAX_CONNS = 32, BUFFER = 1 << 16 };
 enum { EVENT_LISTENER, RESULT_LISTENER, EVENTS, FIRST_CONN, FDS = FIRST_CONN + MAX_CONNS };
 
@@ -44,6 +46,10 @@ static struct {
 static int64_t rate, start, total, first_measured;
 static int64_t *written_at, *answered_at; /* one slot per event with value > 0.9 */
 static int64_t received, duplicates, unexpected, first_result;
+static int used_fds = FIRST_CONN, events = -1;
+static pid_t engine;
+static clockid_t engine_clock = CLOCK_PROCESS_CPUTIME_ID;
+static int64_t launched;
 
 static void die(const char *what) {
     perror(what);
@@ -137,7 +143,7 @@ static void print_percentiles(const char *name, const int64_t *from, const int64
     static const struct {
         const char *name;
         int permille;
-    } ranks[] = {{"p50", 500}, {"p90", 900}, {"p99", 990}, {"p99.9", 999}, {"max", 1000}};
+    } ranks[] = {{"p50", 500}, {"p75", 750}, {"p90", 900}, {"p95", 950}, {"p99", 990}, {"p99.9", 999}, {"max", 1000}};
     int64_t n = 0, *v = malloc((total / EVERY + 1) * sizeof *v);
     if (!v)
         die("malloc");
@@ -146,54 +152,70 @@ static void print_percentiles(const char *name, const int64_t *from, const int64
             v[n++] = to[k] - (from ? from[k] : due(k * EVERY + EVERY - 1));
     qsort(v, n, sizeof *v, by_value);
     printf(",\"%s\":{", name);
-    for (int i = 0; n && i < 5; i++)
+    for (size_t i = 0; n && i < sizeof ranks / sizeof *ranks; i++)
         printf("%s\"%s\":%.1f", i ? "," : "", ranks[i].name,
                (double)v[(size_t)((n * ranks[i].permille + 999) / 1000 - 1)] / 1e3);
     putchar('}');
     free(v);
 }
 
-int main(int argc, char **argv) {
-    int64_t warmup = 0, measure = 0;
-    if (argc >= 6)
-        rate = atoi(argv[3]), warmup = atoi(argv[4]), measure = atoi(argv[5]);
+static double peak_rss_mib(void) {
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/status", engine);
+    FILE *status = fopen(line, "r");
+    double kib = 0;
+    while (status && fgets(line, sizeof line, status))
+        if (!strncmp(line, "VmHWM:", 6))
+            kib = strtod(line + 6, NULL);
+    if (status)
+        fclose(status);
+    return kib / 1024;
+}
+
+static void launch(char **command) {
+    launched = now();
+    if ((engine = fork()) < 0)
+        die("fork");
+    if (!engine) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        if (!freopen("/dev/null", "r", stdin))
+            die("/dev/null");
+        execvp(command[0], command);
+        die(command[0]);
+    }
+    clock_getcpuclockid(engine, &engine_clock);
+}
+
+static void usage(void) {
+    fputs("usage: latency_driver EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]\n", stderr);
+    exit(2);
+}
+
+static void prepare_round(int64_t new_rate, int64_t warmup, int64_t measure) {
+    rate = new_rate;
     total = rate * (warmup + measure);
     first_measured = rate * warmup;
-    if (rate < EVERY || warmup < 0 || measure < 1 || total > MAX_EVENTS) {
-        fputs("usage: latency_driver EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]\n", stderr);
-        return 2;
-    }
-    int64_t expected = total / EVERY - first_measured / EVERY;
+    if (rate < EVERY || warmup < 0 || measure < 1 || total > MAX_EVENTS)
+        usage();
+    free(written_at);
+    free(answered_at);
     written_at = calloc(total / EVERY + 1, sizeof *written_at);
     answered_at = calloc(total / EVERY + 1, sizeof *answered_at);
     if (!written_at || !answered_at)
         die("calloc");
-    for (int i = 0; i < FDS; i++)
-        fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
-    fds[EVENT_LISTENER].fd = listen_on(atoi(argv[1]));
-    fds[RESULT_LISTENER].fd = listen_on(atoi(argv[2]));
+    received = duplicates = unexpected = 0;
+    start = events < 0 ? 0 : now();
+}
 
-    int64_t launched = now();
-    clockid_t engine_clock = CLOCK_PROCESS_CPUTIME_ID;
-    pid_t engine = 0;
-    if (argc > 6) {
-        if ((engine = fork()) < 0)
-            die("fork");
-        if (!engine) {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            dup2(STDERR_FILENO, STDOUT_FILENO);
-            execvp(argv[6], argv + 6);
-            die(argv[6]);
-        }
-        clock_getcpuclockid(engine, &engine_clock);
-    }
-    prctl(PR_SET_TIMERSLACK, 1); /* after the fork: the engine keeps the default */
-
+/* Returns 0 if each expected result came back exactly once. */
+static int run_round(void) {
+    int64_t expected = total / EVERY - first_measured / EVERY;
     static char out[BATCH * MAX_LINE];
     size_t out_size = 0, out_done = 0;
-    int64_t formatted = 0, written = 0, deadline = launched + CONNECT_LIMIT_S * SECOND;
+    int64_t formatted = 0, written = 0,
+            deadline = start ? due(total) + DRAIN_LIMIT_S * SECOND : now() + CONNECT_LIMIT_S * SECOND;
     int64_t measure_began = 0, driver_cpu = 0, engine_cpu = 0;
-    int used_fds = FIRST_CONN, events = -1;
     for (int64_t t; (t = now()) < deadline && received < expected;) {
         if (start && !measure_began && t >= due(first_measured)) {
             measure_began = t;
@@ -247,11 +269,6 @@ int main(int argc, char **argv) {
     double span = now() - measure_began;
     driver_cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID) - driver_cpu;
     engine_cpu = read_clock(engine_clock) - engine_cpu;
-    struct rusage usage = {0};
-    if (engine) {
-        kill(engine, SIGKILL);
-        wait4(engine, NULL, 0, &usage);
-    }
 
     printf("{\"rate\":%" PRId64 ",\"expected\":%" PRId64 ",\"received\":%" PRId64 ",\"duplicates\":%" PRId64
            ",\"unexpected\":%" PRId64,
@@ -264,9 +281,47 @@ int main(int argc, char **argv) {
     if (engine && measure_began)
         printf(",\"engine_cores\":%.2f", engine_cpu / span);
     if (engine)
-        printf(",\"peak_rss_mib\":%.1f", usage.ru_maxrss / 1024.0);
+        printf(",\"peak_rss_mib\":%.1f", peak_rss_mib());
     if (engine && first_result)
         printf(",\"first_result_ms\":%.1f", (first_result - launched) / 1e6);
     puts("}");
     return received != expected || duplicates || unexpected;
+}
+
+static int run_rounds(void) {
+    int status = 0;
+    for (char line[128], *at; !status && (at = fgets(line, sizeof line, stdin));) {
+        int64_t numbers[3];
+        for (int i = 0; i < 3; i++)
+            numbers[i] = strtol(at, &at, 10);
+        if (engine)
+            kill(engine, SIGCONT);
+        prepare_round(numbers[0], numbers[1], numbers[2]);
+        status = run_round();
+        if (engine)
+            kill(engine, SIGSTOP);
+        fflush(stdout);
+    }
+    return status;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 6)
+        usage();
+    int has_rounds = !strcmp(argv[3], "-");
+    if (!has_rounds)
+        prepare_round(atoi(argv[3]), atoi(argv[4]), atoi(argv[5]));
+    for (int i = 0; i < FDS; i++)
+        fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+    fds[EVENT_LISTENER].fd = listen_on(atoi(argv[1]));
+    fds[RESULT_LISTENER].fd = listen_on(atoi(argv[2]));
+    if (argc > 6)
+        launch(argv + 6);
+    prctl(PR_SET_TIMERSLACK, 1); /* after the fork: the engine keeps the default */
+    int status = has_rounds ? run_rounds() : run_round();
+    if (engine) {
+        kill(engine, SIGKILL);
+        waitpid(engine, NULL, 0);
+    }
+    return status;
 }
