@@ -85,8 +85,8 @@ struct format {
     bool (*decoder_load)(void *decoder, text_t saved);
     // Optional: whether `has_independent_lines` holds for this input, judging by the rows decoded so far. It does not
     // for a JSON array, say, or for stamps that take their year from earlier ones. Ask after the first row. Once a
-    // record has made it false it stays so. While it holds, a row has no newline but its last byte, and teaches the
-    // decoder nothing.
+    // record has made it false it stays so for at least a MiB of input, and what was saved before is out of date. While
+    // it holds, a row has no newline but its last byte, and teaches the decoder nothing.
     bool (*lines_are_independent)(const void *decoder);
     // Optional: the schema of a sample that starts where the input does. It is padded, and may end mid-record.
     const schema_t *(*infer)(text_t sample, bool is_whole, const format_keys_t *keys, arena_t *arena,

@@ -74,15 +74,30 @@ decode_status_t input_open(bool *is_open_p, text_t input, bool at_end, decoding_
     return DECODE_ROW;
 }
 
+typedef uint64_t word_pair_t __attribute__((vector_size(16)));
+
+static inline word_pair_t join_32_bytes(const char *at) {
+    word_pair_t first, second;
+    memcpy(&first, at, sizeof first);
+    memcpy(&second, at + sizeof first, sizeof second);
+    return first | second;
+}
+
 bool input_is_ascii(text_t text) {
     uint64_t seen = 0;
     if (text.size < 8) {
         for (size_t i = 0; i < text.size; i++)
             seen |= (unsigned char)text.data[i];
-    } else {
+    } else if (text.size < 32) {
         seen = word_load(text.data + text.size - 8);
         for (size_t i = 0; i + 8 < text.size; i += 8)
             seen |= word_load(text.data + i);
+    } else {
+        const char *last = text.data + text.size - 32;
+        word_pair_t pair = join_32_bytes(last);
+        for (const char *at = text.data; at < last; at += 32)
+            pair |= join_32_bytes(at);
+        seen = pair[0] | pair[1];
     }
     return !(seen & WORD_OF(0x80));
 }

@@ -25,6 +25,7 @@ suite_sources = files(
   'formats/test_logfmt.c',
   'formats/test_msgpack.c',
   'formats/test_regex.c',
+  'formats/test_scanning.c',
   'formats/test_syslog.c',
   'formats/transcript.c',
   'groups/grouping.c',

@@ -63,13 +63,18 @@ def read_change(line: str) -> Change:
     return Change(alert["labels"]["ip"], alert["status"], time[11:19], alert["row"]["n"])
 
 
+def by_address(changes: list[Change]) -> list[Change]:
+    """Each address's changes stay in their order."""
+    return sorted(changes, key=lambda change: change.address)
+
+
 def tocsin_seconds(lines: int) -> float:
     log = log_of(lines)
     with tempfile.TemporaryDirectory(dir=HOME) as out:
         seconds = process_seconds(log, [TOCSIN, "run", HERE / "sshd.toml"],
                                   {"SSHD_LOG": str(log), "SSHD_OUT": out, "TZ": "UTC"})
         changes = list(map(read_change, Path(out, "alerts.jsonl").read_text().splitlines()))
-    if changes != expected_changes(lines):
+    if by_address(changes) != by_address(expected_changes(lines)):
         sys.exit(f"Tocsin's alerts for {lines} lines are not those expected")
     return seconds
 

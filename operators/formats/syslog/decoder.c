@@ -25,10 +25,8 @@ static const char *const facilities[] = {"kern",   "user",   "mail",   "daemon",
                                          "local2", "local3", "local4", "local5", "local6",   "local7"};
 static const char *const severities[] = {"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"};
 
-// A wanted column.
 typedef struct {
-    size_t index;
-    part_t part;
+    int index; // Or -1 if it is not wanted.
     bool is_text;
 } column_t;
 
@@ -39,8 +37,7 @@ typedef struct {
     bool is_skipping;    // Inside a record that is too large,
     size_t skipped_left; // of which this much is left if it has a length.
     bool ends_at_nul;    // Or else, whether NUL ends it.
-    size_t column_count;
-    column_t columns[];
+    column_t columns[PART_COUNT];
 } syslog_decoder_t;
 
 static bool check_column(const field_t *field, arena_t *arena, problems_t *problems) {
@@ -71,12 +68,14 @@ static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_
 
 static void *decoder_new(const reading_t *reading, const bool *wanted) {
     const schema_t *schema = reading->schema;
-    syslog_decoder_t *self = memory_zalloc(1, sizeof *self + schema->field_count * sizeof(column_t));
+    syslog_decoder_t *self = memory_zalloc(1, sizeof *self);
     self->parser.stamps.rules = reading->config;
+    for (size_t part = 0; part < PART_COUNT; part++)
+        self->columns[part].index = -1;
     for (size_t i = 0; i < schema->field_count; i++) {
         part_t part = (part_t)type_find_field(&all_parts, text_of(schema->fields[i].name));
         if (wanted[i])
-            self->columns[self->column_count++] = (column_t){i, part, schema->fields[i].type->kind == TYPE_STRING};
+            self->columns[part] = (column_t){(int)i, schema->fields[i].type->kind == TYPE_STRING};
     }
     return self;
 }
@@ -95,37 +94,40 @@ static value_t pid_value(text_t pid) {
     return number <= INT32_MAX ? value_integer(number) : VALUE_NULL;
 }
 
-static value_t priority_value(const column_t *column, int priority) {
+static value_t priority_value(const column_t *columns, part_t part, int priority) {
     if (priority < 0)
         return VALUE_NULL;
-    int code = column->part == FACILITY ? priority / 8 : priority % 8;
-    if (!column->is_text)
+    int code = part == FACILITY ? priority / 8 : priority % 8;
+    if (!columns[part].is_text)
         return value_integer(code);
-    return value_text(text_of(column->part == FACILITY ? facilities[code] : severities[code]));
+    return value_text(text_of(part == FACILITY ? facilities[code] : severities[code]));
 }
 
-static inline value_t column_value(const column_t *column, const syslog_line_t *line, bool is_ascii, arena_t *scratch) {
-    arena_t *text_scratch = is_ascii ? NULL : scratch;
-    switch (column->part) {
-    case TS:
-        return value_integer(line->time);
-    case HOST:
-        return text_value(line->host, text_scratch);
-    case APP:
-        return text_value(line->app, text_scratch);
-    case PID:
-        return column->is_text ? text_value(line->pid, text_scratch) : pid_value(line->pid);
-    case MESSAGE:
-        return text_value(line->message, text_scratch);
-    case REPEATS:
-        return value_integer(line->repeats);
-    case DATA:
-        return line->structured.data ? syslog_read_structured(line->structured, scratch) : VALUE_NULL;
-    case MSGID:
-        return text_value(line->msgid, text_scratch);
-    default:
-        return priority_value(column, line->priority);
-    }
+// Tests in a row cost far less than a loop that switches on each column's part.
+static inline void fill_row(const column_t *columns, const syslog_line_t *line, bool is_ascii, decoding_t *decoding) {
+    arena_t *scratch = is_ascii ? NULL : decoding->scratch;
+    value_t *row = decoding->row;
+    if (columns[TS].index >= 0)
+        row[columns[TS].index] = value_integer(line->time);
+    if (columns[HOST].index >= 0)
+        row[columns[HOST].index] = text_value(line->host, scratch);
+    if (columns[APP].index >= 0)
+        row[columns[APP].index] = text_value(line->app, scratch);
+    if (columns[PID].index >= 0)
+        row[columns[PID].index] = columns[PID].is_text ? text_value(line->pid, scratch) : pid_value(line->pid);
+    if (columns[FACILITY].index >= 0)
+        row[columns[FACILITY].index] = priority_value(columns, FACILITY, line->priority);
+    if (columns[SEVERITY].index >= 0)
+        row[columns[SEVERITY].index] = priority_value(columns, SEVERITY, line->priority);
+    if (columns[MESSAGE].index >= 0)
+        row[columns[MESSAGE].index] = text_value(line->message, scratch);
+    if (columns[REPEATS].index >= 0)
+        row[columns[REPEATS].index] = value_integer(line->repeats);
+    if (columns[DATA].index >= 0)
+        row[columns[DATA].index] =
+            line->structured.data ? syslog_read_structured(line->structured, decoding->scratch) : VALUE_NULL;
+    if (columns[MSGID].index >= 0)
+        row[columns[MSGID].index] = text_value(line->msgid, scratch);
 }
 
 static decode_status_t read_message(syslog_decoder_t *self, text_t record, decoding_t *decoding) {
@@ -136,14 +138,12 @@ static decode_status_t read_message(syslog_decoder_t *self, text_t record, decod
     const char *fault = syslog_parse(&self->parser, record, decoding->now, &line);
     if (fault)
         return decoding_fail(decoding, DECODE_BAD, "not syslog: %s", fault);
-    bool is_ascii = input_is_ascii(record);
-    for (const column_t *column = self->columns; column < self->columns + self->column_count; column++)
-        decoding->row[column->index] = column_value(column, &line, is_ascii, decoding->scratch);
+    fill_row(self->columns, &line, input_is_ascii(record), decoding);
     return DECODE_ROW;
 }
 
 // The size of a "LENGTH " before a priority, as RFC 6587 counts octets, or 0 if the input does not start with one.
-static size_t read_length(text_t input, size_t *length_p) {
+static inline size_t read_length(text_t input, size_t *length_p) {
     size_t digits = (size_t)(digits_end(input.data, input.data + input.size) - input.data);
     if (!digits || digits > 10 || input.size < digits + 2 || memcmp(input.data + digits, " <", 2) != 0)
         return 0;
@@ -230,7 +230,7 @@ static bool skip(void *decoder, text_t piece, size_t *taken_p) {
 
 static bool lines_are_independent(const void *decoder) {
     const syslog_decoder_t *self = decoder;
-    return !self->has_frames && !self->parser.stamps.has_previous;
+    return !self->has_frames && self->parser.unsettled_bytes <= 0;
 }
 
 static void decoder_save(const void *decoder, buffer_t *out) {
@@ -241,7 +241,7 @@ static void decoder_save(const void *decoder, buffer_t *out) {
 static bool decoder_load(void *decoder, text_t saved) {
     syslog_decoder_t *self = decoder;
     self->is_open = true;
-    self->parser.hour_text[0] = '\0';
+    self->parser.has_hour = false;
     return stamp_reader_load(&self->parser.stamps, &saved) && !saved.size;
 }
 

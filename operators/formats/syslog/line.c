@@ -3,9 +3,11 @@
 #include "operators/formats/convert.h"
 #include "operators/formats/input.h"
 #include "operators/formats/spelling.h"
-#include "operators/formats/words.h"
+#include "operators/formats/stops.h"
 
 enum { MAX_PRIORITY = 191, MAX_STAMP_WORDS = 7 };
+// Far more than is read between two askings of whether lines are independent, so that no change of hour is missed.
+enum { SETTLING_BYTES = 1 << 20 };
 
 typedef struct {
     const char *at, *end;
@@ -16,9 +18,10 @@ static text_t between(const char *start, const char *end) {
 }
 
 static bool accept(cursor_t *self, char byte) {
-    bool found = self->at < self->end && *self->at == byte;
-    self->at += found;
-    return found;
+    if (self->at >= self->end || *self->at != byte)
+        return false;
+    self->at++;
+    return true;
 }
 
 static void skip_spaces(cursor_t *self) {
@@ -28,15 +31,7 @@ static void skip_spaces(cursor_t *self) {
 
 // The first space or either of two other bytes, or the end.
 static inline const char *find_stop(cursor_t self, char one, char other) {
-    for (; self.at < self.end; self.at += 8) {
-        uint64_t word = word_load(self.at);
-        uint64_t marks = word_mark_equal(word, ' ') | word_mark_equal(word, one) | word_mark_equal(word, other);
-        if (marks) {
-            const char *stop = self.at + word_first_mark(marks);
-            return stop < self.end ? stop : self.end;
-        }
-    }
-    return self.end;
+    return stops_find(self.at, self.end, ' ', one, other);
 }
 
 static inline text_t read_word(cursor_t *self) {
@@ -55,15 +50,16 @@ static int read_number(cursor_t *self, int max_width) {
 }
 
 // "Mmm dd hh:mm:ss" in the hour of the last stamp.
-static bool read_known_hour(const syslog_parser_t *self, cursor_t *cursor, int64_t *time_p) {
-    const char *at = cursor->at;
-    if (cursor->end - at < 16 || !self->hour_text[0] || memcmp(at, self->hour_text, sizeof self->hour_text) != 0)
+static inline bool read_known_hour(const syslog_parser_t *self, cursor_t *cursor, int64_t *time_p) {
+    if (cursor->end - cursor->at < 16 || !self->has_hour || word_load(cursor->at) != word_load(self->hour_text))
         return false;
-    if (at[9] != ':' || at[12] != ':' || at[15] != ' ' || at[10] < '0' || at[10] > '5' || !scan_is_digit(at[11]) ||
-        at[13] < '0' || at[13] > '5' || !scan_is_digit(at[14]))
+    // Of "h:mm:ss ", this leaves the digits of the minute and the second, each of which has a limit.
+    uint64_t digits = word_load(cursor->at + 8) ^ word_load(self->hour_text + 8);
+    uint64_t limits = word_load("\0\0\5\11\0\5\11");
+    if ((digits | (digits + WORD_OF(0x7f) - limits)) & WORD_OF(0x80))
         return false;
-    int seconds = (at[10] - '0') * 600 + (at[11] - '0') * 60 + (at[13] - '0') * 10 + (at[14] - '0');
-    *time_p = self->hour_start + seconds * SECOND;
+    uint64_t pairs = digits * 10 + (digits >> 8);
+    *time_p = self->hour_start + (int64_t)((pairs >> 16 & 0xff) * 60 + (pairs >> 40 & 0xff)) * SECOND;
     cursor->at += 16;
     return true;
 }
@@ -72,9 +68,10 @@ static void remember_hour(syslog_parser_t *self, text_t stamp, const civil_t *ci
     const zone_t *zone = self->stamps.rules->zone;
     int64_t start = time - civil->minute * MINUTE - civil->second * SECOND;
     bool is_steady = zone_to_local(zone, start + 2 * HOUR) - zone_to_local(zone, start - 2 * HOUR) == 4 * HOUR;
-    self->hour_text[0] = '\0';
-    if (is_steady && stamp.size == strlen("Mmm dd hh:mm:ss") && stamp.data[9] == ':' && !civil->microsecond) {
-        memcpy(self->hour_text, stamp.data, sizeof self->hour_text);
+    self->has_hour =
+        is_steady && stamp.size == strlen("Mmm dd hh:mm:ss") && stamp.data[9] == ':' && !civil->microsecond;
+    if (self->has_hour) {
+        memcpy(mempcpy(self->hour_text, stamp.data, 9), ":00:00 ", 8);
         self->hour_start = start;
     }
 }
@@ -104,8 +101,7 @@ static bool read_patterned_stamp(syslog_parser_t *self, cursor_t *cursor, int64_
 
 // A stamp ends with the word that holds its time of day: "Mar  4 10:00:00", "Mar 4 2025 10:00:00.123:" or RFC 3339.
 static bool read_stamp(syslog_parser_t *self, cursor_t *cursor, int64_t now, int64_t *time_p) {
-    if (read_known_hour(self, cursor, time_p) ||
-        (self->stamps.rules->pattern && read_patterned_stamp(self, cursor, now, time_p)))
+    if (self->stamps.rules->pattern && read_patterned_stamp(self, cursor, now, time_p))
         return true;
     cursor_t rest = *cursor;
     text_t word = read_word(&rest);
@@ -306,33 +302,65 @@ static void skip_counter(cursor_t *cursor) {
         *cursor = rest;
 }
 
-const char *syslog_parse(syslog_parser_t *self, text_t text, int64_t now, syslog_line_t *line_p) {
+static void read_message(cursor_t cursor, syslog_line_t *line) {
+    line->message = text_trim(between(cursor.at, cursor.end));
+    unfold_repeats(line);
+}
+
+static const char *read_other(syslog_parser_t *self, cursor_t cursor, bool is_rfc5424, int64_t now,
+                              syslog_line_t *line) {
+    if (is_rfc5424) {
+        const char *fault = read_rfc5424(self, &cursor, now, line);
+        if (fault)
+            return fault;
+    } else if (read_stamp(self, &cursor, now, &line->time)) {
+        read_host_and_tag(&cursor, line);
+    } else if (line->priority >= 0 && !starts_like_stamp(cursor)) {
+        line->time = now;
+        skip_counter(&cursor);
+        read_tag(&cursor, line);
+    } else {
+        return "expected a valid stamp, such as 'Mar  4 10:00:00' or '2025-03-04T10:00:00Z'; for another kind, set "
+               "time_format";
+    }
+    read_message(cursor, line);
+    return NULL;
+}
+
+static bool is_in_known_hour(const syslog_parser_t *self, const stamp_reader_t *stamps) {
+    return self->has_hour && stamps->has_previous && stamps->previous >= self->hour_start &&
+           stamps->previous < self->hour_start + HOUR;
+}
+
+// Apart, so that the common line's cursor stays in registers.
+__attribute__((noinline)) static const char *read_and_learn(syslog_parser_t *self, cursor_t cursor, bool is_rfc5424,
+                                                            int64_t now, syslog_line_t *line) {
+    const stamp_reader_t before = self->stamps;
+    const char *fault = read_other(self, cursor, is_rfc5424, now, line);
+    bool has_moved = self->stamps.has_previous != before.has_previous || self->stamps.previous != before.previous;
+    if (has_moved && !(is_in_known_hour(self, &before) && is_in_known_hour(self, &self->stamps)))
+        self->unsettled_bytes = SETTLING_BYTES;
+    return fault;
+}
+
+__attribute__((flatten)) const char *syslog_parse(syslog_parser_t *self, text_t text, int64_t now,
+                                                  syslog_line_t *line_p) {
     cursor_t cursor = {text.data, text.data + text.size};
     line_p->host = line_p->app = line_p->pid = line_p->msgid = line_p->structured = (text_t){0};
     line_p->priority = -1;
     line_p->time = now;
     line_p->repeats = 1;
+    self->unsettled_bytes -= (int64_t)text.size;
     if (accept(&cursor, '<')) {
         line_p->priority = read_number(&cursor, 3);
         if (line_p->priority < 0 || line_p->priority > MAX_PRIORITY || !accept(&cursor, '>'))
             return "the priority is not a number from 0 to 191 between < and >";
     }
     skip_spaces(&cursor);
-    if (line_p->priority >= 0 && accept_text(&cursor, TEXT("1 "))) {
-        const char *fault = read_rfc5424(self, &cursor, now, line_p);
-        if (fault)
-            return fault;
-    } else if (read_stamp(self, &cursor, now, &line_p->time)) {
-        read_host_and_tag(&cursor, line_p);
-    } else if (line_p->priority >= 0 && !starts_like_stamp(cursor)) {
-        line_p->time = now;
-        skip_counter(&cursor);
-        read_tag(&cursor, line_p);
-    } else {
-        return "expected a valid stamp, such as 'Mar  4 10:00:00' or '2025-03-04T10:00:00Z'; for another kind, set "
-               "time_format";
-    }
-    line_p->message = text_trim(between(cursor.at, cursor.end));
-    unfold_repeats(line_p);
+    bool is_rfc5424 = line_p->priority >= 0 && accept_text(&cursor, TEXT("1 "));
+    if (is_rfc5424 || !read_known_hour(self, &cursor, &line_p->time))
+        return read_and_learn(self, cursor, is_rfc5424, now, line_p);
+    read_host_and_tag(&cursor, line_p);
+    read_message(cursor, line_p);
     return NULL;
 }

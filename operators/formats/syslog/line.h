@@ -6,9 +6,13 @@
 // Reads the messages of one input.
 typedef struct {
     stamp_reader_t stamps;
-    // The last "Mmm dd hh" and when it began, so that most stamps need no calendar.
-    char hour_text[9];
+    // The last stamp's hour, as "Mmm dd hh:00:00 ", and when it began, so that most stamps need no calendar.
+    bool has_hour;
+    char hour_text[17];
     int64_t hour_start;
+    // How much is still to be read before the input counts as staying in one hour. Its lines are then independent,
+    // until a stamp with no year leaves that hour.
+    int64_t unsettled_bytes;
 } syslog_parser_t;
 
 // A part that is absent has no `data`.

@@ -88,6 +88,39 @@ Test(format_syslog, the_machines_zone_applies_and_its_repeated_hour_runs_forward
           "*T00:59:00Z\"}\n*T01:00:00Z\"}\n*T01:50:00Z\"}\n");
 }
 
+Test(format_syslog, a_stamp_in_the_hour_of_the_last_reads_as_it_does_alone) {
+    setup_t setup = columns("ts TIMESTAMP, host STRING, message STRING");
+    const char *first = "Jun  1 10:00:00 h a: x\n";
+    size_t first_size = strlen(transcript_of(setup, text_of(first)));
+    for (size_t i = 0; i < 3000; i++) {
+        char *line = arena_printf(transcript_arena(), "Jun  1 10:%02zu:%02zu h a: x", transcript_random(62),
+                                  transcript_random(62));
+        if (i % 2)
+            line[7 + transcript_random(9)] = (char)(' ' + transcript_random(i % 3 ? 32 : 224));
+        const char *both = transcript_of(setup, text_of(arena_printf(transcript_arena(), "%s%s", first, line)));
+        cr_assert_str_eq(both + first_size, transcript_of(setup, text_of(line)), "%s", line);
+    }
+}
+
+static bool is_independent_after(setup_t setup, void *decoder, const char *stamp, size_t megabytes) {
+    for (size_t i = 0; i <= 16 * megabytes; i++) {
+        const char *line = arena_printf(transcript_arena(), "%s h a: %*s\n", stamp, 64 << 10, "x");
+        transcript_feed(setup, decoder, text_of(line), SIZE_MAX / 2);
+    }
+    return syslog_format.lines_are_independent(decoder);
+}
+
+Test(format_syslog, lines_with_no_year_are_independent_only_long_after_the_hour_changed) {
+    setup_t setup = columns("ts TIMESTAMP");
+    void *decoder = transcript_decoder(transcript_reading(setup));
+    cr_expect_not(is_independent_after(setup, decoder, "Mar  4 10:00:00", 0));
+    cr_expect(is_independent_after(setup, decoder, "Mar  4 10:00:01", 1));
+    cr_expect(is_independent_after(setup, decoder, "Mar 04 10:59:59", 0));
+    cr_expect_not(is_independent_after(setup, decoder, "Mar  4 11:00:00", 0));
+    cr_expect(is_independent_after(setup, decoder, "Mar  4 11:00:00", 1));
+    cr_expect_not(is_independent_after(setup, decoder, "Mar  4 10:59:59", 0));
+}
+
 Test(format_syslog, time_format_reads_other_stamps) {
     setup_t setup = columns("ts TIMESTAMP, host STRING");
     setup.keys.time_format = "dd/MM/yyyy HH:mm";

@@ -331,6 +331,25 @@ Test(decoding_ahead, reads_syslog_that_has_years, .fini = finish) {
     compare_runs((setup_t){.format = "syslog", .path = "a.log", .event_time = "ts"});
 }
 
+// The hour comes round again a year later, within one block. Wide lines make it long enough to settle.
+Test(decoding_ahead, reads_syslog_with_no_years_while_it_stays_in_one_hour, .fini = finish) {
+    static const char *const hours[] = {"Mar  1 10", "May  1 00", "Jul  1 00", "Sep  1 00",
+                                        "Nov  1 00", "Feb  1 00", "Mar  1 10"};
+    buffer_t out = {0};
+    uint64_t seed = 10;
+    for (size_t i = 0; i < COUNT_OF(hours); i++) {
+        size_t end = out.size + (i == 0 ? 3 * FILE_SIZE : i + 1 == COUNT_OF(hours) ? FILE_SIZE : 1);
+        while (out.size < end) {
+            unsigned second = draw(&seed, 3600), width = draw(&seed, 1000);
+            buffer_printf(&out, "%s:%02u:%02u web1 sshd[7]: %zu %*s\n", draw(&seed, 50) || i ? hours[i] : "Mar 01 10",
+                          second / 60, second % 60, out.size, (int)width, ".");
+        }
+    }
+    scratch_write("a.log", buffer_text(&out));
+    buffer_free(&out);
+    compare_runs((setup_t){.format = "syslog", .path = "a.log", .event_time = "ts"});
+}
+
 static void see_tapped(void *self, const record_t *record) {
     (void)self, (void)record;
     rig.tapped++;
