@@ -20,13 +20,23 @@ size_t held_rows_after(const held_rows_t *self, int64_t time) {
     return low;
 }
 
+static held_t *array_of(const held_rows_t *self) {
+    return self->capacity > 1 ? self->rows : NULL;
+}
+
 // Leaves as much room as there are rows, so the moves cost a constant for each row, and a burst's memory comes back.
 static void make_room(held_rows_t *self) {
     size_t count = self->end - self->begin;
-    if (count)
-        memmove(self->rows, self->rows + self->begin, count * sizeof *self->rows);
-    size_t capacity = count ? 2 * count : 1;
-    *self = (held_rows_t){memory_resize(self->rows, capacity, sizeof *self->rows), 0, count, capacity};
+    if (count == 0) {
+        free(array_of(self));
+        *self = (held_rows_t){.rows = &self->only, .capacity = 1};
+        return;
+    }
+    memmove(self->rows, self->rows + self->begin, count * sizeof *self->rows);
+    held_t *rows = memory_resize(array_of(self), 2 * count, sizeof *rows);
+    if (self->capacity == 1)
+        rows[0] = self->only;
+    *self = (held_rows_t){.rows = rows, .end = count, .capacity = 2 * count};
 }
 
 void held_rows_insert(held_rows_t *self, size_t index, held_t row) {
@@ -34,7 +44,8 @@ void held_rows_insert(held_rows_t *self, size_t index, held_t row) {
     if (self->end == self->capacity)
         make_room(self);
     held_t *place = self->rows + self->end++ - later;
-    memmove(place + 1, place, later * sizeof row);
+    if (later)
+        memmove(place + 1, place, later * sizeof row);
     *place = row;
 }
 
@@ -55,7 +66,7 @@ void held_rows_erase(held_rows_t *self, size_t index, size_t count) {
 size_t held_rows_weigh(const held_rows_t *self) {
     enum { SAMPLES = 16 };
     size_t stride = (self->end - self->begin) / SAMPLES + 1;
-    size_t bytes = memory_weight(self->rows);
+    size_t bytes = memory_weight(array_of(self));
     for (size_t i = self->begin; i < self->end; i += stride)
         bytes += stride * memory_weight(self->rows[i].values);
     return bytes;
@@ -64,5 +75,5 @@ size_t held_rows_weigh(const held_rows_t *self) {
 void held_rows_free(held_rows_t *self) {
     for (size_t i = self->begin; i < self->end; i++)
         free(self->rows[i].values);
-    free(self->rows);
+    free(array_of(self));
 }

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     held_t *rows; // From `begin` up to `end`.
     size_t begin, end, capacity;
+    held_t only; // Most keys never have two rows, and need no array. So this struct must not move.
 } held_rows_t;
 
 // Of rows in the order of time: the index of the first whose time is after that one, or `end`.

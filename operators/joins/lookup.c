@@ -16,12 +16,16 @@ typedef struct {
     int network;           // A right column.
 } lookup_config_t;
 
+// A key of one string or integer that cannot be NULL is its own bytes.
+typedef enum { KEY_PACKED, KEY_TEXT, KEY_INTEGER } key_form_t;
+
 typedef struct {
     const lookup_config_t *config;
     pairing_t pairing;
     reference_feed_t *feed;
     row_index_t index;
-    bool key_is_text; // One string, which is its own key.
+    key_form_t key_form;
+    int key_columns[2]; // Of each side, unless the key is packed.
     buffer_t key;
     uint8_t prefixes[ADDRESS_BITS + 1]; // The lengths that the table has, longest first.
     size_t prefix_count;
@@ -34,12 +38,26 @@ typedef struct {
 
 typedef enum { PROBE_NO_MATCH, PROBE_MATCHED, PROBE_FAILED } probe_t;
 
-static text_t key_of(lookup_t *self, size_t side, const value_t *row) {
-    columns_t keys = pairing_keys(&self->pairing, side);
-    if (self->key_is_text)
-        return value_as_text(row[keys.indexes[0]]);
-    key_of_row(&self->key, self->pairing.schemas[side], row, keys);
-    return buffer_text(&self->key);
+static key_form_t key_form_of(const join_spec_t *spec, const schema_t *left) {
+    if (spec->left_keys.count != 1 || (spec->null_safe && spec->null_safe[0]))
+        return KEY_PACKED;
+    const type_t *type = left->fields[spec->left_keys.indexes[0]].type;
+    return type_is_text(type) ? KEY_TEXT : type_is_integral(type) ? KEY_INTEGER : KEY_PACKED;
+}
+
+// False if the row can match no other.
+static inline bool key_of(lookup_t *self, size_t side, const value_t *row, text_t *key_p) {
+    if (self->key_form != KEY_PACKED) {
+        const value_t *value = &row[self->key_columns[side]];
+        *key_p = self->key_form == KEY_TEXT ? (text_t){value->text, value->size}
+                                            : (text_t){(const char *)&value->integer, sizeof value->integer};
+        return !value->null;
+    }
+    if (!pairing_can_match(&self->pairing, side, row))
+        return false;
+    key_of_row(&self->key, self->pairing.schemas[side], row, pairing_keys(&self->pairing, side));
+    *key_p = buffer_text(&self->key);
+    return true;
 }
 
 static text_t network_key(network_key_t *key, address_t address, int prefix) {
@@ -82,16 +100,18 @@ static void build_index(lookup_t *self) {
         index_networks(self, table);
         return;
     }
+    text_t key;
     for (size_t i = table.count; i-- > 0;)
-        if (pairing_can_match(&self->pairing, SIDE_RIGHT, table.rows[i]))
-            row_index_add(&self->index, key_of(self, SIDE_RIGHT, table.rows[i]), table.rows[i]);
+        if (key_of(self, SIDE_RIGHT, table.rows[i], &key))
+            row_index_add(&self->index, key, table.rows[i]);
 }
 
 static bool needs_one_match(const lookup_t *self) {
     return self->config->spec.kind == JOIN_SEMI || self->config->spec.kind == JOIN_ANTI;
 }
 
-static probe_t probe(lookup_t *self, const row_link_t *link, const record_t *record, probe_t so_far) {
+__attribute__((always_inline)) static inline probe_t probe(lookup_t *self, const row_link_t *link,
+                                                           const record_t *record, probe_t so_far) {
     pairing_t *pairing = &self->pairing;
     for (; link; link = link->next) {
         pairing_set(pairing, SIDE_RIGHT, link->row);
@@ -108,7 +128,7 @@ static probe_t probe(lookup_t *self, const row_link_t *link, const record_t *rec
     return so_far;
 }
 
-static probe_t probe_networks(lookup_t *self, const record_t *record) {
+__attribute__((noinline)) static probe_t probe_networks(lookup_t *self, const record_t *record) {
     eval_t *eval = &self->pairing.eval;
     eval_begin(eval, record->values, record->arrival);
     value_t text = expr_run(self->config->address, eval);
@@ -135,10 +155,11 @@ static void on_record(void *object, size_t port, const record_t *record) {
     pairing_t *pairing = &self->pairing;
     pairing_set(pairing, SIDE_LEFT, record->values);
     probe_t result = PROBE_NO_MATCH;
+    text_t key;
     if (self->config->address)
         result = probe_networks(self, record);
-    else if (pairing_can_match(pairing, SIDE_LEFT, record->values))
-        result = probe(self, row_index_find(&self->index, key_of(self, SIDE_LEFT, record->values)), record, result);
+    else if (key_of(self, SIDE_LEFT, record->values, &key))
+        result = probe(self, row_index_find(&self->index, key), record, result);
 
     join_kind_t kind = pairing->spec->kind;
     if ((result == PROBE_MATCHED && kind == JOIN_SEMI) || (result == PROBE_NO_MATCH && kind == JOIN_ANTI)) {
@@ -165,8 +186,11 @@ static void *open_lookup(const plan_node_t *node, context_t *ctx, tocsin_error_t
     lookup_t *self = memory_zalloc(1, sizeof *self);
     self->config = config;
     self->feed = feed;
-    self->key_is_text = spec->left_keys.count == 1 && type_is_text(left->fields[spec->left_keys.indexes[0]].type) &&
-                        !(spec->null_safe && spec->null_safe[0]);
+    self->key_form = key_form_of(spec, left);
+    if (self->key_form != KEY_PACKED) {
+        self->key_columns[SIDE_LEFT] = spec->left_keys.indexes[0];
+        self->key_columns[SIDE_RIGHT] = spec->right_keys.indexes[0];
+    }
     pairing_init(&self->pairing, spec, left, config->reference->result->schema, ctx);
     build_index(self);
     return self;

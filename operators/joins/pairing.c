@@ -8,6 +8,7 @@ void pairing_init(pairing_t *self, const join_spec_t *spec, const schema_t *left
                   context_t *ctx) {
     *self = (pairing_t){.spec = spec,
                         .schemas = {left, right},
+                        .widths = {left->field_count, right->field_count},
                         .ctx = ctx,
                         .row = memory_zalloc(left->field_count + right->field_count, sizeof(value_t))};
 }

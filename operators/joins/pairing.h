@@ -6,6 +6,7 @@
 typedef struct {
     const join_spec_t *spec;
     const schema_t *schemas[2]; // Left, right.
+    size_t widths[2];
     context_t *ctx;
     eval_t eval;
     value_t *row; // The left columns, then the right.
@@ -32,8 +33,8 @@ static inline bool pairing_can_match(const pairing_t *self, size_t side, const v
 
 // Sets one side's columns: to NULLs if `row` is NULL.
 static inline void pairing_set(pairing_t *self, size_t side, const value_t *row) {
-    value_t *columns = self->row + (side == SIDE_LEFT ? 0 : self->schemas[SIDE_LEFT]->field_count);
-    for (size_t i = 0, count = self->schemas[side]->field_count; i < count; i++)
+    value_t *columns = self->row + (side == SIDE_LEFT ? 0 : self->widths[SIDE_LEFT]);
+    for (size_t i = 0, count = self->widths[side]; i < count; i++)
         columns[i] = row ? row[i] : VALUE_NULL;
 }
 

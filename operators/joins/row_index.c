@@ -1,5 +1,7 @@
 #include "operators/joins/row_index.h"
 
+#include "runtime/bytes.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -31,7 +33,7 @@ void row_index_free(row_index_t *self) {
 static inline struct row_slot *slot_of(const row_index_t *self, text_t key, uint64_t hash) {
     for (size_t at = hash;; at++) {
         struct row_slot *slot = &self->slots[at & self->mask];
-        if (!slot->group || (slot->hash == hash && text_equal((text_t){slot->group->key, slot->group->size}, key)))
+        if (!slot->group || (slot->hash == hash && bytes_equal((text_t){slot->group->key, slot->group->size}, key)))
             return slot;
     }
 }

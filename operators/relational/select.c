@@ -9,6 +9,8 @@
 typedef struct {
     select_spec_t spec;
     const schema_t *input;
+    const int *copies; // The input column for each of its own, if it computes none. Else NULL.
+    size_t width;
     context_t *ctx;
     eval_t eval;
     value_t row[];
@@ -19,6 +21,11 @@ static void *open_select(const plan_node_t *node, context_t *ctx, tocsin_error_t
     select_t *self = memory_zalloc(1, sizeof *self + node->schema->field_count * sizeof(value_t));
     self->spec = *(const select_spec_t *)node->config;
     self->input = node->inputs[0].from->schema;
+    self->width = node->schema->field_count;
+    self->copies = node->copies;
+    for (size_t i = 0; i < self->width; i++)
+        if (node->copies[i] < 0)
+            self->copies = NULL;
     self->ctx = ctx;
     return self;
 }
@@ -29,19 +36,38 @@ static void close_select(void *object) {
     free(self);
 }
 
-static void on_record(void *object, size_t port, const record_t *record) {
-    (void)port;
-    select_t *self = object;
+static inline void emit_copies(select_t *self, const record_t *record) {
+    const value_t *values = record->values;
+    const int *copies = self->copies;
+    for (size_t i = 0, count = self->width; i < count; i++)
+        self->row[i] = values[copies[i]];
+    context_emit(self->ctx, &(record_t){self->row, record->time, record->arrival});
+}
+
+__attribute__((noinline)) static void evaluate(select_t *self, const record_t *record) {
     eval_t *eval = &self->eval;
     eval_begin(eval, record->values, record->arrival);
     bool is_kept = !self->spec.where || value_is_true(expr_run(self->spec.where, eval));
+    if (is_kept && self->copies && !eval->failed) {
+        emit_copies(self, record);
+        return;
+    }
     if (is_kept)
-        for (size_t i = 0, count = self->spec.schema->field_count; i < count && !eval->failed; i++)
+        for (size_t i = 0, count = self->width; i < count && !eval->failed; i++)
             self->row[i] = expr_run(self->spec.columns[i], eval);
     if (eval->failed)
         context_reject_row(self->ctx, REJECT_EVALUATE, eval->error, self->input, record->values);
     else if (is_kept)
         context_emit(self->ctx, &(record_t){self->row, record->time, record->arrival});
+}
+
+static void on_record(void *object, size_t port, const record_t *record) {
+    (void)port;
+    select_t *self = object;
+    if (self->copies && !self->spec.where)
+        emit_copies(self, record);
+    else
+        evaluate(self, record);
 }
 
 static const operator_t select_operator = {

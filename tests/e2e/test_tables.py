@@ -1,4 +1,4 @@
-"""Reference tables: lookups by network, and reloads."""
+"""Reference tables: lookups by key and by network, and reloads."""
 import ipaddress
 import random
 
@@ -33,6 +33,42 @@ def test_the_network_index_finds_every_network_that_holds_an_address(tocsin):
                 for rank in [i for i, net in enumerate(networks) if address in net] or [None]]
     assert sorted(((row["ip"], row["rank"]) for row in job.rows), key=str) == sorted(
         [*expected, ("nonsense", None)], key=str)
+
+
+KEYS = {
+    "STRING": ["", *("k" * size + end for size in (0, 2, 3, 7, 8, 15, 16, 35, 63, 64, 300) for end in "ab")],
+    "BIGINT": [0, 1, -1, 256, 1 << 32, -1 << 32, (1 << 63) - 1, -1 << 63],
+    "INT": [0, 1, -1, (1 << 31) - 1, -1 << 31],
+    "BOOLEAN": [False, True],
+    "DATE": ["1970-01-01", "1969-12-31", "2026-01-01"],
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_lone_key_finds_the_rows_that_it_does_as_one_of_two(tocsin, kind):
+    keys = [*KEYS[kind], None]
+    listed = [{"k": key, "one": 1, "rank": rank} for rank, key in enumerate([*keys[1:], *keys[1::2]])]
+    tocsin.write("listed.jsonl", listed)
+    tocsin.write("rows.jsonl", [{"k": key, "one": 1} for key in keys])
+    job = tocsin.run("run", tocsin.write("job.toml", f"""
+        [sources.rows]
+        type = "file"
+        path = "rows.jsonl"
+        schema = "one INT, k {kind}"
+        [tables.listed]
+        path = "listed.jsonl"
+        schema = "k {kind}, one INT, rank INT"
+        [queries.hits]
+        sql = '''SELECT 1 AS keys, k, rank FROM rows LEFT JOIN listed USING (k) UNION ALL
+                 SELECT 2, k, rank FROM rows LEFT JOIN listed USING (k, one)'''
+        [sinks.out]
+        type = "stdout"
+        from = "hits"
+    """))
+    expected = [(key, rank) for key in keys
+                for rank in [row["rank"] for row in listed if key is not None and row["k"] == key] or [None]]
+    for count in (1, 2):
+        assert [(row["k"], row["rank"]) for row in job.rows if row["keys"] == count] == expected
 
 
 def in_place(tocsin, text):
