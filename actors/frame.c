@@ -63,7 +63,7 @@ void frame_put_record(buffer_t *frame, size_t channel, const frame_shape_t *shap
     for (size_t i = 0; i < texts.count; i++)
         size += text_bytes(row[texts.columns[i]]);
 
-    uint32_t head = (uint32_t)(channel * FRAME_KINDS + FRAME_RECORD);
+    uint32_t head = (uint32_t)(channel << FRAME_KIND_BITS | FRAME_RECORD);
     char *at = put(buffer_reserve(frame, size), &head, sizeof(head));
     at = put(at, &record->time, sizeof(record->time));
     at = put(at, &record->arrival, sizeof(record->arrival));
@@ -126,4 +126,23 @@ record_t frame_take_record(const char **at_p, const frame_shape_t *shape, value_
         row[column] = take_value(at_p, shape->schema->fields[column].type, scratch);
     }
     return record;
+}
+
+void frame_put_summary(buffer_t *frame, size_t channel, const summary_t *summary) {
+    const int64_t numbers[] = {summary->rows, summary->arrival};
+    frame_put(frame, channel, FRAME_SUMMARY, numbers, sizeof(numbers));
+    value_t key = value_text(summary->key);
+    value_t body = value_text(summary->body);
+    size_t size = text_bytes(key) + text_bytes(body);
+    put_text(put_text(buffer_reserve(frame, size), key), body);
+    frame->size += size;
+}
+
+summary_t frame_take_summary(const char **at_p) {
+    summary_t summary;
+    frame_take(at_p, &summary.rows, sizeof(summary.rows));
+    frame_take(at_p, &summary.arrival, sizeof(summary.arrival));
+    summary.key = value_as_text(take_text(at_p));
+    summary.body = value_as_text(take_text(at_p));
+    return summary;
 }

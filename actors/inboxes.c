@@ -11,6 +11,7 @@ typedef struct {
     frame_shape_t shape;
     value_t *row; // Columns that are not sent stay NULL.
     merge_t merge;
+    const plan_node_t *absorber; // Of summaries.
 } inlet_t;
 
 // The receiving end of a channel.
@@ -47,6 +48,7 @@ static inlet_t *add_inlet(inboxes_t *self, const layout_t *layout, const route_t
     inlet_t *inlet = ARENA_NEW(&self->arena, inlet_t, 1);
     inlet->shape = frame_shape(&self->arena, route->schema, route->sent);
     inlet->merge = merge_make(&self->arena, lanes, receivers, route->target_count);
+    inlet->absorber = route->targets[0].node;
     inlet->row = ARENA_NEW(&self->arena, value_t, route->schema->field_count);
     for (size_t i = 0; i < route->schema->field_count; i++)
         inlet->row[i] = VALUE_NULL;
@@ -101,6 +103,10 @@ static inline void deliver(inboxes_t *self, inbox_t *inbox, frame_kind_t kind, f
         record_t record = frame_take_record(&inbox->at, &inlet->shape, inlet->row, &self->scratch);
         merge_record(&inlet->merge, &record);
         arena_reset(&self->scratch);
+        self->progress++;
+    } else if (kind == FRAME_SUMMARY) {
+        summary_t summary = frame_take_summary(&inbox->at);
+        context_absorb(chain_context(self->chain, inlet->absorber), &summary);
         self->progress++;
     } else if (kind == FRAME_WATERMARK) {
         int64_t watermark = 0;

@@ -35,6 +35,8 @@ typedef struct {
     // Its rows meet those of another route in a node that minds order, so its watermarks must keep their place among
     // that route's rows too.
     bool races;
+    int overtakes_by;                // As in plan_input_t, if every target has the same column. Else -1.
+    const struct combiner *combiner; // That of its only target, or NULL.
 } route_t;
 
 // One route's share of a pipe.

@@ -1,5 +1,6 @@
 #include "actors/outboxes.h"
 
+#include "actors/folding.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -32,7 +33,10 @@ struct outlet {
     frame_shape_t shape;
     spout_t **spouts; // By lane for ROUTE_HASH, else one.
     size_t spout_count;
-    int64_t watermark;
+    int64_t watermark; // That may be written: `latest`, unless rows from before that are still folded.
+    int64_t latest;
+    int overtakes_by;
+    folding_t folding;
     buffer_t *key;
 };
 
@@ -41,6 +45,8 @@ struct outboxes {
     chain_t *chain;
     outbox_t *items;
     size_t count;
+    outlet_t **folders; // The outlets whose route has a combiner.
+    size_t folder_count;
     buffer_t key;
     bool are_blocked;
 };
@@ -112,8 +118,15 @@ static inline void end_item(const spout_t *spout) {
     }
 }
 
+// The watermark then follows in the same frame.
+static inline bool may_overtake(const outlet_t *outlet, const value_t *row) {
+    int column = outlet->overtakes_by;
+    return column >= 0 && !row[column].null && row[column].integer >= outlet->watermark;
+}
+
 static inline void write_record(const outlet_t *outlet, spout_t *spout, const record_t *record) {
-    frame_put_record(begin_item(spout), spout->channel, &outlet->shape, record);
+    buffer_t *frame = may_overtake(outlet, record->values) ? &spout->outbox->frame : begin_item(spout);
+    frame_put_record(frame, spout->channel, &outlet->shape, record);
     end_item(spout);
 }
 
@@ -122,19 +135,50 @@ static void on_record(void *self, const record_t *record) {
     write_record(outlet, outlet->spouts[0], record);
 }
 
+static inline spout_t *spout_of_key(const outlet_t *outlet, text_t key) {
+    return outlet->spouts[key_group_lane(key_group(key), outlet->spout_count)];
+}
+
 static void on_keyed_record(void *self, const record_t *record) {
     const outlet_t *outlet = self;
     key_of_row(outlet->key, outlet->route->schema, record->values, outlet->route->keys);
-    size_t lane = key_group_lane(key_group(buffer_text(outlet->key)), outlet->spout_count);
-    write_record(outlet, outlet->spouts[lane], record);
+    write_record(outlet, spout_of_key(outlet, buffer_text(outlet->key)), record);
+}
+
+static void write_summary(void *self, const summary_t *summary) {
+    spout_t *spout = spout_of_key(self, summary->key);
+    frame_put_summary(begin_item(spout), spout->channel, summary);
+    end_item(spout);
+}
+
+static void unfold(outlet_t *outlet) {
+    if (outlet->folding.rows) {
+        folding_drain(&outlet->folding, write_summary, outlet);
+        outlet->watermark = outlet->latest;
+    }
+}
+
+static void on_foldable_record(void *self, const record_t *record) {
+    outlet_t *outlet = self;
+    if (folding_add(&outlet->folding, record, outlet->latest))
+        return;
+    unfold(outlet);
+    if (outlet->spout_count > 1)
+        on_keyed_record(outlet, record);
+    else
+        on_record(outlet, record);
 }
 
 static void on_watermark(void *self, int64_t watermark) {
-    ((outlet_t *)self)->watermark = watermark;
+    outlet_t *outlet = self;
+    outlet->latest = watermark;
+    if (!outlet->folding.rows)
+        outlet->watermark = watermark;
 }
 
 static void on_notice(void *self, const notice_t *notice) {
-    const outlet_t *outlet = self;
+    outlet_t *outlet = self;
+    unfold(outlet);
     for (size_t i = 0; i < outlet->spout_count; i++) {
         spout_t *spout = outlet->spouts[i];
         frame_put(begin_item(spout), spout->channel, FRAME_NOTICE, notice, sizeof(*notice));
@@ -166,9 +210,17 @@ static outlet_t *add_outlet(outboxes_t *self, const plan_t *plan, const route_t 
         .spouts = ARENA_NEW(&self->arena, spout_t *, count),
         .spout_count = count,
         .watermark = TIME_MIN,
+        .latest = TIME_MIN,
+        .overtakes_by = route->overtakes_by,
         .key = &self->key,
     };
     receiver_t receiver = {outlet, is_keyed ? on_keyed_record : on_record, NULL, on_notice};
+    if (route->combiner) {
+        outlet->folding = folding_make(route, context_host(chain_context(self->chain, route->from))->board);
+        receiver.record = on_foldable_record;
+        self->folders = arena_grow(&self->arena, self->folders, self->folder_count, sizeof(outlet));
+        self->folders[self->folder_count++] = outlet;
+    }
     if (is_time_wanted(plan, route))
         receiver.watermark = on_watermark;
     chain_outlet(self->chain, route->from, route->rejects, receiver);
@@ -208,13 +260,23 @@ void outboxes_destroy(outboxes_t **self_p) {
         buffer_free(&self->items[i].frame);
         buffer_free(&self->items[i].backlog);
     }
+    for (size_t i = 0; i < self->folder_count; i++)
+        folding_free(&self->folders[i]->folding);
     buffer_free(&self->key);
     arena_free(&self->arena);
     free(self);
     *self_p = NULL;
 }
 
+static void end_folding(outboxes_t *self) {
+    for (size_t i = 0; i < self->folder_count; i++) {
+        unfold(self->folders[i]);
+        folding_end_turn(&self->folders[i]->folding);
+    }
+}
+
 void outboxes_put_marker(outboxes_t *self, uint64_t epoch) {
+    end_folding(self);
     for (size_t i = 0; i < self->count; i++) {
         write_watermarks(&self->items[i], false);
         frame_put(&self->items[i].frame, 0, FRAME_MARKER, &epoch, sizeof(epoch));
@@ -227,6 +289,7 @@ static void flush_outbox(outbox_t *self) {
 }
 
 void outboxes_flush(outboxes_t *self) {
+    end_folding(self);
     // Rows go first: waking a lane only to tell it the time costs a system call.
     for (size_t i = 0; i < self->count; i++)
         if (self->items[i].frame.size)

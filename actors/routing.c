@@ -37,12 +37,25 @@ static route_t *find_or_add_route(layout_t *layout, const plan_node_t *node, siz
     return &layout->routes[layout->route_count++];
 }
 
+// How far the route's rows may leave their order, now that it has this target too. Under `max_keys`, each row and each
+// window that closes bears on which key is evicted.
+static void allow_shortcuts(route_t *route, const plan_node_t *node, const plan_input_t *input) {
+    bool is_strict = route->races || node->max_keys;
+    bool is_first = route->target_count == 1;
+    int column = input->overtakes_by && !is_strict ? *input->overtakes_by : -1;
+    route->overtakes_by = is_first || route->overtakes_by == column ? column : -1;
+    // Lanes that each hear one sender can be restored to another's watermark.
+    bool hears_all = route->kind == ROUTE_HASH || route->to.count == 1;
+    route->combiner = is_first && hears_all && !is_strict ? input->combiner : NULL;
+}
+
 static void add_target(layout_t *layout, const plan_node_t *node, size_t port) {
     const plan_input_t *input = &node->inputs[port];
     route_t *route = find_or_add_route(layout, node, port);
     route->targets = arena_grow(&layout->arena, route->targets, route->target_count, sizeof(*route->targets));
     route->targets[route->target_count++] = (route_target_t){node, port};
     route->races |= layout->spreads[node->index].leads_to_race;
+    allow_shortcuts(route, node, input);
     for (size_t i = 0; i < route->schema->field_count; i++)
         route->sent[i] |= input->reads ? input->reads[i] : !route->schema->fields[i].hidden;
     for (size_t i = 0; i < input->keys.count; i++)

@@ -150,6 +150,7 @@ operators_sources = files(
   'groups/grouper.c',
   'groups/output.c',
   'groups/panes.c',
+  'groups/partials.c',
   'groups/sessions.c',
   'groups/slices.c',
   'groups/window.c',

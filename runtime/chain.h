@@ -3,6 +3,7 @@
 // test runs a whole plan as one.
 #pragma once
 
+#include "runtime/combiner.h"
 #include "runtime/context.h"
 
 #include <poll.h>
@@ -26,6 +27,8 @@ void chain_destroy(chain_t **self_p);
 void chain_add(chain_t *self, const plan_node_t *node, lane_t lane);
 // Where to push what arrives from elsewhere for that input. Watermarks must not fall.
 receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port);
+// Pushes what the combiner of a node's only input has made.
+void context_absorb(context_t *self, const summary_t *summary);
 // Also sends the node's output to `receiver`: or its dead letters, and then of notices only the END.
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver);
 // Between turns, an outlet that takes no watermarks can be added, and removed by its `self`.

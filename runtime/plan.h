@@ -10,6 +10,9 @@ typedef struct {
     columns_t keys;    // Of a keyed node: rows that agree in these meet in one instance. None means one instance.
     const bool *reads; // Which of the input's columns are used. NULL means all that are not hidden.
     bool rejects;      // The edge carries `from`'s dead letters, not its rows.
+    // Optional: a TIMESTAMP column. A row that is not behind a watermark there may overtake it, with the same results.
+    const int *overtakes_by;
+    const struct combiner *combiner; // Optional: see combiner.h.
 } plan_input_t;
 
 struct plan_node {

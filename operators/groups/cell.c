@@ -1,5 +1,7 @@
 #include "operators/groups/cell.h"
 
+#include <assert.h>
+
 cell_layout_t cell_layout(const aggregate_call_t *calls, size_t count, arena_t *arena) {
     size_t *offsets = ARENA_NEW(arena, size_t, count);
     size_t size = sizeof(cell_t);
@@ -100,6 +102,29 @@ void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in) {
     unpacker_t recast = {buffer_text(&layout->editions->recast), in->failed};
     load_current(layout, self, &recast);
     in->failed |= recast.failed || recast.rest.size;
+}
+
+// Its own bytes, and then the stored form of each state that points elsewhere.
+void cell_send(const cell_layout_t *layout, const cell_t *self, buffer_t *out) {
+    buffer_append(out, self, layout->size);
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        if (aggregate->accumulator.release)
+            aggregate->accumulator.save(aggregate, state_of(layout, self, i), out);
+    }
+}
+
+void cell_receive(const cell_layout_t *layout, cell_t *self, text_t bytes) {
+    memcpy(self, bytes.data, layout->size);
+    unpacker_t in = {.rest = text_after(bytes, layout->size)};
+    for (size_t i = 0; i < layout->call_count; i++) {
+        const aggregate_t *aggregate = layout->calls[i].aggregate;
+        if (aggregate->accumulator.release) {
+            memset(state_of(layout, self, i), 0, aggregate->accumulator.size);
+            aggregate->accumulator.load(aggregate, state_of(layout, self, i), &in);
+        }
+    }
+    assert(!in.failed && !in.rest.size);
 }
 
 size_t cell_weigh(const cell_layout_t *layout, const cell_t *self) {

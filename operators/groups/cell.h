@@ -47,6 +47,9 @@ bool cell_has_large_part(const cell_layout_t *layout);
 const aggregate_call_t *cell_results(const cell_layout_t *layout, const cell_t *self, value_t *results, eval_t *eval);
 void cell_save(const cell_layout_t *layout, const cell_t *self, buffer_t *out);
 void cell_load(const cell_layout_t *layout, cell_t *self, unpacker_t *in);
+// For another thread of this process, which receives it into an empty cell.
+void cell_send(const cell_layout_t *layout, const cell_t *self, buffer_t *out);
+void cell_receive(const cell_layout_t *layout, cell_t *self, text_t bytes);
 // The bytes that it points to.
 size_t cell_weigh(const cell_layout_t *layout, const cell_t *self);
 bool cell_is_flat(const cell_layout_t *layout);

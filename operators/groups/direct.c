@@ -2,6 +2,7 @@
 // in has work to do anyway. A window's start follows the key, big-endian, so that keys sort by it.
 #include "operators/groups/grouper.h"
 
+#include <assert.h>
 #include <endian.h>
 
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -40,10 +41,14 @@ static inline void add_to_group(grouper_t *self, const record_t *record, size_t 
         grouper_changed(self, entry, cell, span, record);
 }
 
-static inline void add_to_window(grouper_t *self, const record_t *record, size_t key_size, span_t span) {
+static inline void encode_window(grouper_t *self, size_t key_size, span_t span) {
     uint64_t code = htobe64((uint64_t)span.start ^ SIGN_BIT);
     self->key.size = key_size;
     buffer_append(&self->key, &code, sizeof code);
+}
+
+static inline void add_to_window(grouper_t *self, const record_t *record, size_t key_size, span_t span) {
+    encode_window(self, key_size, span);
     add_to_group(self, record, key_size, span);
 }
 
@@ -82,6 +87,18 @@ static void add(grouper_t *self, const record_t *record, int64_t time) {
         grouper_reject_late(self, record, self->recent.end);
     else
         add_to_window(self, record, self->key.size, self->recent);
+}
+
+static void absorb(grouper_t *self, span_t span, cell_t *rows) {
+    assert(span.end > grouper_closed_until(self));
+    size_t key_size = self->key.size;
+    if (self->config.spec.window.kind != WINDOW_NONE)
+        encode_window(self, key_size, span);
+    bool is_new = false;
+    tally_t *entry = state_touch(self->entries, grouper_key(self, key_size), &is_new);
+    grouper_merge_latest(self, entry, cell_of(entry), rows);
+    if (is_new && self->config.closes)
+        state_schedule(self->entries, entry, span.end);
 }
 
 static void emit(grouper_t *self, tally_t *entry, int64_t since) {
@@ -144,6 +161,7 @@ const group_shape_t group_direct = {
     .entry_size = sizeof(tally_t),
     .state = {.save = save, .load = load, .release = release, .fire = fire, .weigh = weigh},
     .add = add,
+    .absorb = absorb,
     .emit = emit,
     .find_open = find_open,
     .expiry = expiry_of,

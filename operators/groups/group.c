@@ -1,5 +1,5 @@
 // Plans a GROUP BY: picks its shape, and describes the node.
-#include "operators/groups/grouper.h"
+#include "operators/groups/partials.h"
 
 #include "operators/aggregates/stored_call.h"
 #include "runtime/text/units.h"
@@ -150,6 +150,11 @@ plan_node_t *group_plan(plan_t *plan, const char *owner, const plan_node_t *inpu
     edge->reads = columns_read(config, plan->arena);
     if (spec->mode != OUTPUT_COMPLETE)
         edge->keys = config->spec.keys;
+    // Such a row is in no window that the watermark closes. It could still prolong a session.
+    if (config->closes && spec->mode == OUTPUT_APPEND && spec->window.kind == WINDOW_FIXED)
+        edge->overtakes_by = &config->spec.window.time;
+    if (partials_are_exact(config))
+        edge->combiner = &partials_combiner;
     node->traits |= (config->closes ? OPERATOR_FLUSHES : 0) | (minds_order(config) ? OPERATOR_MINDS_ORDER : 0);
     node->copies = columns_copied(&config->spec, plan->arena);
     node->bound = bound_of(config, plan->arena);

@@ -20,6 +20,8 @@ typedef struct {
     state_class_t state;
     // `time` is that of the window's column, if there is one.
     void (*add)(grouper_t *self, const record_t *record, int64_t time);
+    // In append mode: adds a cell of rows that are not late, of the key in `self->key`. It may renumber them.
+    void (*absorb)(grouper_t *self, span_t span, cell_t *rows);
     // Emits an entry's open groups whose sequence is above `since`, earliest first.
     void (*emit)(grouper_t *self, tally_t *entry, int64_t since);
     // Lends the entry's first open group that starts at or after `from`, and sets its span; or NULL. The caller then
@@ -91,6 +93,12 @@ static inline void grouper_due_by(grouper_t *self, void *entry, int64_t deadline
 static inline void grouper_keep_alive(const grouper_t *self, cell_t *cell) {
     if (self->config.spec.ttl != TIME_NEVER)
         cell->newest = time_max(cell->newest, context_watermark(self->ctx));
+}
+
+// Merges rows that are numbered from 1 into a cell of the entry, as its latest.
+static inline void grouper_merge_latest(const grouper_t *self, tally_t *entry, cell_t *cell, cell_t *rows) {
+    rows->sequence = entry->sequence += rows->sequence;
+    cell_merge(&self->config.layout, cell, rows, CELL_WHOLE);
 }
 
 void grouper_reject_late(grouper_t *self, const record_t *record, int64_t end);

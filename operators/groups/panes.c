@@ -14,6 +14,8 @@
 
 #include "runtime/memory.h"
 
+#include <assert.h>
+
 // The cell that follows it has the merge from the pivot on.
 typedef struct {
     slices_t panes;
@@ -26,10 +28,21 @@ static cell_t *tail_of(paned_t *entry) {
     return (cell_t *)(entry + 1);
 }
 
-static span_t pane_at(const window_spec_t *window, int64_t time) {
-    int64_t start = window_last_start(window, time);
-    int64_t cut = start + window->size % window->slide;
-    return time < cut ? (span_t){start, cut} : (span_t){cut, start + window->slide};
+// The entry of `self->key`, and its cell for that pane, which are about to change.
+static inline cell_t *touch_pane(grouper_t *self, span_t pane, slices_t **panes_p) {
+    const window_spec_t *window = &self->config.spec.window;
+    paned_t *entry = state_touch(self->entries, grouper_key(self, self->key.size), NULL);
+    slices_t *panes = *panes_p = &entry->panes;
+    size_t index = slices_after(panes, pane.start);
+    if (index == panes->count || panes->items[index].span.start > pane.start) {
+        slices_insert(panes, index, pane, &self->config.layout);
+        int64_t from = time_max(pane.start, grouper_closed_until(self));
+        if (self->config.closes)
+            grouper_due_by(self, entry, window_first_start(window, from) + window->size);
+    }
+    if (pane.start >= entry->cached.start && pane.start < entry->cached.end)
+        entry->is_cached = false;
+    return panes->items[index].cell;
 }
 
 static void add(grouper_t *self, const record_t *record, int64_t time) {
@@ -40,23 +53,22 @@ static void add(grouper_t *self, const record_t *record, int64_t time) {
         return;
     }
     if (time < self->recent.start || time >= self->recent.end)
-        self->recent = pane_at(window, time);
+        self->recent = window_pane_at(window, time);
     grouper_encode_key(self, record);
-    paned_t *entry = state_touch(self->entries, grouper_key(self, self->key.size), NULL);
-    slices_t *panes = &entry->panes;
-    size_t index = slices_after(panes, time);
-    if (index == panes->count || panes->items[index].span.start > time) {
-        slices_insert(panes, index, self->recent, &self->config.layout);
-        if (self->config.closes)
-            grouper_due_by(self, entry, window_first_start(window, time_max(time, closed_until)) + window->size);
-    }
-    cell_t *cell = panes->items[index].cell;
+    slices_t *panes = NULL;
+    cell_t *cell = touch_pane(self, self->recent, &panes);
     int64_t sequence = ++panes->tally.sequence;
     cell_add_ranked(&self->config.layout, cell, record, sequence, sequence);
-    if (time >= entry->cached.start && time < entry->cached.end)
-        entry->is_cached = false;
     if (self->config.spec.mode != OUTPUT_APPEND)
         grouper_changed(self, &panes->tally, cell, self->recent, record);
+}
+
+static void absorb(grouper_t *self, span_t pane, cell_t *rows) {
+    const window_spec_t *window = &self->config.spec.window;
+    assert(window_first_start(window, pane.start) + window->size > grouper_closed_until(self));
+    slices_t *panes = NULL;
+    cell_t *cell = touch_pane(self, pane, &panes);
+    grouper_merge_latest(self, &panes->tally, cell, rows);
 }
 
 static int64_t pivot_of(const window_spec_t *window, int64_t start) {
@@ -169,6 +181,7 @@ const group_shape_t group_panes = {
     .entry_size = sizeof(paned_t),
     .state = {.save = slices_save, .load = slices_load, .release = release, .fire = fire, .weigh = slices_weigh},
     .add = add,
+    .absorb = absorb,
     .emit = emit,
     .find_open = find_open,
 };

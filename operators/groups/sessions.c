@@ -1,6 +1,8 @@
 // An entry for each key, with its open sessions. A row's own span joins every session that it overlaps or touches.
 #include "operators/groups/slices.h"
 
+#include <assert.h>
+
 static int64_t deadline_of(const grouper_t *self, const slice_t *session) {
     return self->config.closes ? session->span.end : time_add(session->cell->newest, self->config.spec.ttl);
 }
@@ -34,6 +36,14 @@ static void add(grouper_t *self, const record_t *record, int64_t time) {
     grouper_due_by(self, sessions, deadline_of(self, session));
     if (self->config.spec.mode != OUTPUT_APPEND)
         grouper_changed(self, &sessions->tally, session->cell, session->span, record);
+}
+
+static void absorb(grouper_t *self, span_t span, cell_t *rows) {
+    assert(span.start > grouper_closed_until(self));
+    slices_t *sessions = state_touch(self->entries, grouper_key(self, self->key.size), NULL);
+    slice_t *session = join(sessions, span, &self->config.layout);
+    grouper_merge_latest(self, &sessions->tally, session->cell, rows);
+    grouper_due_by(self, sessions, deadline_of(self, session));
 }
 
 static void emit(grouper_t *self, tally_t *entry, int64_t since) {
@@ -88,6 +98,7 @@ const group_shape_t group_sessions = {
     .entry_size = sizeof(slices_t),
     .state = {.save = slices_save, .load = slices_load, .release = slices_release, .fire = fire, .weigh = slices_weigh},
     .add = add,
+    .absorb = absorb,
     .emit = emit,
     .find_open = find_open,
     .expiry = expiry_of,

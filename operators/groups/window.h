@@ -39,3 +39,10 @@ static inline int64_t window_last_start(const window_spec_t *window, int64_t tim
 static inline int64_t window_first_start(const window_spec_t *window, int64_t time) {
     return window_last_start(window, time - window->size) + window->slide;
 }
+
+// The stretch around that time in which no window starts or ends. Of tumbling windows, it is one.
+static inline span_t window_pane_at(const window_spec_t *window, int64_t time) {
+    int64_t start = window_last_start(window, time);
+    int64_t cut = start + window->size % window->slide;
+    return time < cut ? (span_t){start, cut} : (span_t){cut, start + window->slide};
+}

@@ -50,6 +50,16 @@ void context_emit(context_t *self, const record_t *record) {
             self->outlets.items[i].record(self->outlets.items[i].self, record);
 }
 
+// Its rows are ahead of the watermark, so no deadline comes due.
+void context_absorb(context_t *self, const summary_t *summary) {
+    if (self->ports[0].is_counted)
+        vitals_add(self->vitals, VITAL_IN, summary->rows);
+    self->last_arrival = summary->arrival;
+    self->node->inputs[0].combiner->absorb(self->instance, summary);
+    if (*self->is_unsettled)
+        context_settle_state(self);
+}
+
 void context_advance(context_t *self, int64_t watermark) {
     // TIME_NEVER means no deadline, so no watermark may reach it.
     watermark = time_min(watermark, TIME_NEVER - 1);

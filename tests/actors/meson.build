@@ -5,6 +5,7 @@ suite_sources = files(
   'rig.c',
   'stepper.c',
   'test_explain.c',
+  'test_folding.c',
   'test_frame.c',
   'test_holdups.c',
   'test_job.c',
