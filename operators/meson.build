@@ -118,6 +118,7 @@ operators_sources = files(
   'formats/input.c',
   'formats/json/decoder.c',
   'formats/json/frame.c',
+  'formats/json/index.c',
   'formats/json/infer.c',
   'formats/json/kernel_avx2.c',
   'formats/json/kernel_neon.c',

@@ -24,6 +24,10 @@ void *memory_zalloc(size_t count, size_t size) {
     return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
+void *memory_alloc_aligned(size_t alignment, size_t size) {
+    return checked(aligned_alloc(alignment, size ? size : alignment));
+}
+
 void *memory_resize(void *block, size_t count, size_t size) {
     return checked(reallocarray(block, count ? count : 1, size ? size : 1));
 }

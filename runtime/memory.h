@@ -7,6 +7,8 @@
 
 __attribute__((returns_nonnull, malloc)) void *memory_alloc(size_t size);
 __attribute__((returns_nonnull, malloc)) void *memory_zalloc(size_t count, size_t size);
+// `size` is a multiple of `alignment`.
+__attribute__((returns_nonnull, malloc)) void *memory_alloc_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *memory_strdup(const char *string);
 // What a block from malloc takes, or 0 for NULL.

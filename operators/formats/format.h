@@ -55,6 +55,20 @@ typedef struct {
     char error[256];
 } decoding_t;
 
+enum { LINE_BATCH_SIZE = 32 };
+
+// Lines that are decoded together.
+typedef struct {
+    text_t input; // It starts where a line does, and is under 4 GiB.
+    size_t limit; // No line that starts this far into the input is taken.
+    size_t width; // From one line's row to the next's.
+
+    // Set by `take_lines`.
+    size_t count;
+    uint32_t ends[LINE_BATCH_SIZE]; // How far into the input each line ends, after its newline.
+    uint32_t rows;                  // A bit for each line that is exactly one good row.
+} line_batch_t;
+
 struct format {
     const char *name;
     const char *help;
@@ -75,6 +89,9 @@ struct format {
     // Finds the first record of a stream of bytes and decodes it, in one pass where it can. With `at_end` nothing
     // follows `input`, so a last record needs no terminator. `input` is not empty.
     decode_status_t (*take)(void *decoder, text_t input, bool at_end, decoding_t *decoding);
+    // Optional, and quicker than `take` while lines are independent: decodes whole lines, each into its own row from
+    // `decoding->row` on. It explains no fault.
+    void (*take_lines)(void *decoder, line_batch_t *lines, decoding_t *decoding);
     // Decodes a record that came whole, as a datagram or a message does.
     decode_status_t (*decode)(void *decoder, text_t record, decoding_t *decoding);
     // Passes over a record that is too large to hold. It is given the record from its first byte, piece by piece

@@ -55,17 +55,17 @@ static inline int64_t digits_to_number(const char *at, size_t count) {
 
 // The size of the UTF-8 character of two bytes or more at `text`, or 0 if there is none. Four bytes are readable.
 static inline size_t character_size(const char *text) {
+    // By the first byte, since a branch on it cannot be predicted: the size, and the range of the second.
+    static const struct {
+        unsigned char size, lowest, span;
+    } forms[256] = {[0xc2 ... 0xdf] = {2, 0x80, 64}, [0xe0] = {3, 0xa0, 32},          [0xe1 ... 0xec] = {3, 0x80, 64},
+                    [0xed] = {3, 0x80, 32},          [0xee ... 0xef] = {3, 0x80, 64}, [0xf0] = {4, 0x90, 48},
+                    [0xf1 ... 0xf3] = {4, 0x80, 64}, [0xf4] = {4, 0x80, 16}};
     const unsigned char *at = (const unsigned char *)text;
-    if (at[0] < 0xc2 || (at[1] & 0xc0) != 0x80)
-        return 0;
-    if (at[0] < 0xe0)
-        return 2;
-    unsigned lead = (unsigned)at[0] << 8 | at[1];
-    if ((at[2] & 0xc0) != 0x80)
-        return 0;
-    if (at[0] < 0xf0)
-        return lead >= 0xe0a0 && (lead < 0xeda0 || lead >= 0xee00) ? 3 : 0;
-    return (at[3] & 0xc0) == 0x80 && lead >= 0xf090 && lead < 0xf490 ? 4 : 0;
+    size_t size = forms[at[0]].size;
+    bool is_valid = ((unsigned char)(at[1] - forms[at[0]].lowest) < forms[at[0]].span) &
+                    ((size < 3) | ((at[2] & 0xc0) == 0x80)) & ((size < 4) | ((at[3] & 0xc0) == 0x80));
+    return is_valid ? size : 0;
 }
 
 // Writes UTF-8, and returns its end.

@@ -202,13 +202,13 @@ static void require_same(trial_t *trial, manner_t manner, text_t input, const ch
                    schema_describe(trial->arena, trial->reading->schema), expected, manner.name, actual);
 }
 
-static const char *leave_to_scanner(json_splitter_t *splitter, const char *at, const char *end) {
-    (void)splitter, (void)at, (void)end;
+static const char *leave_to_scanner(json_splitter_t *splitter, const char *at, const char *end, json_t *slots) {
+    (void)splitter, (void)at, (void)end, (void)slots;
     return NULL;
 }
 
 static void compare_kernels(trial_t *trial, text_t input, const char *expected) {
-    static const json_kernel_t none = {"with the scanner alone", leave_to_scanner, leave_to_scanner};
+    static const json_kernel_t none = {.name = "with the scanner alone", .split = leave_to_scanner};
     require_same(trial, (manner_t){.name = none.name, .kernel = &none}, input, expected);
     // The first is the default, which gave `expected`.
     for (const json_kernel_t *const *kernel = json_kernels() + 1; *kernel; kernel++)
@@ -228,6 +228,46 @@ static void decode_as_message(trial_t *trial, text_t input) {
     free(copy);
     buffer_free(&out);
     arena_free(&scratch);
+    format->decoder_destroy(decoder);
+}
+
+// A line that a batch takes for a row is that row alone too. The first lines, which are all unlike, change its method.
+static void decode_in_batches(trial_t *trial, text_t input) {
+    const format_t *format = trial->reading->format;
+    buffer_t lines = {0}, together = {0}, alone = {0};
+    for (size_t i = dice_roll(&trial->dice, 2) * (LINE_BATCH_SIZE + 1); i; i--)
+        buffer_printf(&lines, "{\"key%zu\":%*d}\n", i, 50, 0);
+    buffer_append_text(&lines, input);
+    void *batcher = open_decoder(trial, NULL), *decoder = open_decoder(trial, NULL);
+    arena_t scratch = {0};
+    char *copy = padded_copy(buffer_text(&lines), &trial->dice);
+    line_batch_t batch = {.input = {copy, lines.size}, .width = trial->reading->schema->field_count};
+    decoding_t one = begin_decoding(trial, &scratch), all = one;
+    static const char first[FORMAT_PADDING + 4] = "{ }\n";
+    format->take(batcher, (text_t){first, 4}, false, &one);
+    one = begin_decoding(trial, &scratch);
+    all.row = ARENA_NEW(trial->arena, value_t, LINE_BATCH_SIZE * batch.width);
+    for (size_t i = 0; i < LINE_BATCH_SIZE * batch.width; i++)
+        all.row[i] = UNTOUCHED;
+    while ((batch.limit = batch.input.size) && (format->take_lines(batcher, &batch, &all), batch.count)) {
+        for (size_t i = 0, start = 0; i < batch.count; start = batch.ends[i++]) {
+            if (!(batch.rows >> i & 1))
+                continue;
+            write_row(trial, all.row + i * batch.width, &together);
+            if (format->decode(decoder, (text_t){batch.input.data + start, batch.ends[i] - start}, &one) == DECODE_ROW)
+                write_row(trial, one.row, &alone);
+        }
+        batch.input = text_after(batch.input, batch.ends[batch.count - 1]);
+    }
+    TARGET_REQUIRE(!format->lines_are_independent(batcher) || text_equal(buffer_text(&together), buffer_text(&alone)),
+                   "a batch gives\n%.*sbut its lines\n%.*s", TEXT_ARGS(buffer_text(&together)),
+                   TEXT_ARGS(buffer_text(&alone)));
+    free(copy);
+    buffer_free(&lines);
+    buffer_free(&together);
+    buffer_free(&alone);
+    arena_free(&scratch);
+    format->decoder_destroy(batcher);
     format->decoder_destroy(decoder);
 }
 
@@ -256,5 +296,7 @@ void fuzz_format(const format_t *format, text_t input, arena_t *arena) {
     if (format == format_find("json"))
         compare_kernels(&trial, input, expected);
     decode_as_message(&trial, input);
+    if (format->take_lines)
+        decode_in_batches(&trial, input);
     skip_first_record(&trial, input);
 }

@@ -24,6 +24,8 @@ typedef struct {
     json_framer_t framer;
     converter_t converter;
     json_splitter_t splitter;
+    json_t *slots;      // All are absent between records.
+    json_t *line_slots; // For a batch of lines, once there has been one.
 } json_decoder_t;
 
 static bool prepare(reading_t *reading, const format_keys_t *keys, const schema_t *declared, arena_t *arena,
@@ -52,6 +54,7 @@ void *json_decoder_new(const reading_t *reading, const bool *wanted, const json_
             self->columns[self->column_count++] = (column_t){(uint32_t)i, kind, usual_kind(kind, reading->config)};
     }
     json_splitter_init(&self->splitter, kernel, schema, wanted);
+    self->slots = memory_zalloc(self->splitter.slot_count, sizeof *self->slots);
     return self;
 }
 
@@ -64,46 +67,52 @@ static void decoder_destroy(void *decoder) {
     if (!self)
         return;
     json_splitter_free(&self->splitter);
+    free(self->slots);
+    free(self->line_slots);
     free(self->columns);
     free(self);
 }
 
-static inline bool convert_usual(const json_decoder_t *self, const column_t *column, const json_t *slot,
-                                 value_t *value_p) {
-    if (slot->kind != column->usual)
-        return false;
-    if (slot->kind == JSON_STRING) {
+__attribute__((always_inline)) static inline bool convert_usual(const json_decoder_t *self, column_t column,
+                                                                const json_t *slot, value_t *value_p) {
+    if (slot->kind != column.usual) {
+        *value_p = VALUE_NULL;
+        return slot[0].kind == JSON_ABSENT && slot[1].kind == JSON_ABSENT;
+    }
+    if (column.usual == JSON_STRING) {
         *value_p = (value_t){.text = slot->data, .size = slot->size};
         return true;
     }
-    if (slot->kind != JSON_INTEGER || slot->size > 16 || slot->data[0] == '-')
+    if (column.usual != JSON_INTEGER || slot->size > 16 || slot->data[0] == '-')
         return false;
     int64_t number = digits_to_number(slot->data, slot->size);
-    bool fits = column->kind == TYPE_TIMESTAMP ? stamp_from_epoch(self->converter.stamps.rules, number, &number)
-                                               : column->kind == TYPE_BIGINT || number <= INT32_MAX;
+    bool fits = column.kind == TYPE_TIMESTAMP ? stamp_from_epoch(self->converter.stamps.rules, number, &number)
+                                              : column.kind == TYPE_BIGINT || number <= INT32_MAX;
     *value_p = value_integer(number);
     return fits;
 }
 
 __attribute__((noinline)) static bool convert_unusual(json_decoder_t *self, const column_t *column, const json_t *slots,
-                                                      decoding_t *decoding) {
+                                                      value_t *value_p, decoding_t *decoding) {
     const field_t *field = &self->splitter.schema->fields[column->index];
     self->converter.scratch = decoding->scratch;
     self->converter.now = decoding->now;
-    if (convert_json(&self->converter, field->type, slots[slots[0].kind == JSON_ABSENT], &decoding->row[column->index]))
+    if (convert_json(&self->converter, field->type, slots[slots[0].kind == JSON_ABSENT], value_p))
         return true;
     convert_explain(&self->converter, field->name, decoding);
-    json_splitter_clear(&self->splitter);
     return false;
 }
 
 // Converts what the splitter found, and leaves its slots absent.
 __attribute__((always_inline)) static inline decode_status_t fill_row(json_decoder_t *self, decoding_t *decoding) {
-    json_t *slots = self->splitter.slots + 1;
+    json_t *slots = self->slots + 1;
     value_t *row = decoding->row;
     for (const column_t *column = self->columns, *end = column + self->column_count; column < end; column++) {
-        if (!convert_usual(self, column, slots, &row[column->index]) && !convert_unusual(self, column, slots, decoding))
+        value_t *value_p = &row[column->index];
+        if (!convert_usual(self, *column, slots, value_p) && !convert_unusual(self, column, slots, value_p, decoding)) {
+            json_splitter_clear(&self->splitter, self->slots);
             return DECODE_BAD;
+        }
         slots[0].kind = slots[1].kind = JSON_ABSENT;
         slots += 2;
     }
@@ -111,7 +120,7 @@ __attribute__((always_inline)) static inline decode_status_t fill_row(json_decod
 }
 
 static decode_status_t read_valid(json_decoder_t *self, text_t object, decoding_t *decoding) {
-    json_split_valid(&self->splitter, (json_t){object.data, (uint32_t)object.size, JSON_OBJECT});
+    json_split_valid(&self->splitter, (json_t){object.data, (uint32_t)object.size, JSON_OBJECT}, self->slots);
     return fill_row(self, decoding);
 }
 
@@ -154,13 +163,46 @@ __attribute__((noinline)) static decode_status_t take_framed(json_decoder_t *sel
 
 static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t *decoding) {
     json_decoder_t *self = decoder;
-    const char *after = input.data[0] == '{' ? json_split(&self->splitter, input.data, input.data + input.size) : NULL;
+    const char *after = self->splitter.kernel->split(&self->splitter, input.data, input.data + input.size, self->slots);
     if (!after)
         return take_framed(self, input, at_end, decoding);
     self->is_open = true;
     json_frame_note_line(&self->framer);
     take_object(input, after, decoding);
     return fill_row(self, decoding);
+}
+
+// Returns the lines whose value does not convert.
+__attribute__((always_inline)) static inline uint32_t fill_column(json_decoder_t *self, const column_t *column,
+                                                                  column_t known, const line_batch_t *lines,
+                                                                  decoding_t *decoding) {
+    const size_t slot_count = self->splitter.slot_count, width = lines->width, count = lines->count;
+    const json_t *slots = self->line_slots + 1 + 2 * (column - self->columns);
+    value_t *value_p = decoding->row + column->index;
+    uint32_t failures = 0;
+    for (size_t i = 0; i < count; i++, slots += slot_count, value_p += width)
+        if (!convert_usual(self, known, slots, value_p) && !convert_unusual(self, column, slots, value_p, decoding))
+            failures |= UINT32_C(1) << i;
+    return failures;
+}
+
+// A column at a time, so that each loop is for one type.
+static void take_lines(void *decoder, line_batch_t *lines, decoding_t *decoding) {
+    json_decoder_t *self = decoder;
+    size_t slots_size = LINE_BATCH_SIZE * self->splitter.slot_count * sizeof *self->line_slots;
+    if (!self->line_slots)
+        self->line_slots = memory_alloc(slots_size);
+    memset(self->line_slots, 0, slots_size);
+    self->splitter.kernel->split_lines(&self->splitter, lines, self->line_slots);
+    for (const column_t *column = self->columns, *end = column + self->column_count; column < end; column++) {
+        if (column->usual == JSON_STRING)
+            lines->rows &= ~fill_column(self, column, (column_t){.usual = JSON_STRING}, lines, decoding);
+        else if (column->kind == TYPE_BIGINT)
+            lines->rows &=
+                ~fill_column(self, column, (column_t){.kind = TYPE_BIGINT, .usual = JSON_INTEGER}, lines, decoding);
+        else
+            lines->rows &= ~fill_column(self, column, *column, lines, decoding);
+    }
 }
 
 static decode_status_t decode(void *decoder, text_t record, decoding_t *decoding) {
@@ -174,9 +216,9 @@ static decode_status_t decode(void *decoder, text_t record, decoding_t *decoding
         return refusal ? decoding_fail(decoding, DECODE_BAD, "%s", refusal)
                        : explain(decoding, "expected an object", 0);
     }
-    if (json_split(&self->splitter, text.data, scanner.end) == scanner.end)
+    if (self->splitter.kernel->split(&self->splitter, text.data, scanner.end, self->slots) == scanner.end)
         return fill_row(self, decoding);
-    json_splitter_clear(&self->splitter);
+    json_splitter_clear(&self->splitter, self->slots);
     json_t object;
     const char *after = json_scan(&scanner, text.data, 0, &object);
     if (after == scanner.end)
@@ -231,6 +273,7 @@ const format_t json_format = {
     .decoder_new = decoder_new,
     .decoder_destroy = decoder_destroy,
     .take = take,
+    .take_lines = take_lines,
     .decode = decode,
     .skip = skip,
     .decoder_save = decoder_save,

@@ -3,7 +3,6 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#define KERNEL_LANES 32
 #define KERNEL_TARGET __attribute__((target("avx2,bmi,bmi2")))
 
 KERNEL_TARGET static inline __m256i load(const char *at) {
@@ -32,6 +31,10 @@ KERNEL_TARGET static inline uint64_t mark_specials(const char *at) {
     return mark_half(at) | (uint64_t)mark_half(at + 32) << 32;
 }
 
+KERNEL_TARGET static inline uint64_t mark_high(const char *at) {
+    return (uint32_t)_mm256_movemask_epi8(load(at)) | (uint64_t)_mm256_movemask_epi8(load(at + 32)) << 32;
+}
+
 KERNEL_TARGET static inline uint32_t mark_non_digits(const char *at) {
     __m256i shifted = _mm256_add_epi8(load(at), constant(DIGIT_SHIFT));
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(shifted, constant(DIGIT_LIMIT)));
@@ -41,7 +44,26 @@ KERNEL_TARGET static inline uint32_t mark_differences(const char *left, const ch
     return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(left), load(right)));
 }
 
+KERNEL_TARGET static inline uint64_t mark_backslashes(const char *at) {
+    __m256i backslash = constant(BACKSLASH);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at), backslash)) |
+           (uint64_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at + 32), backslash)) << 32;
+}
+
+KERNEL_TARGET static inline __m256i misfits_in_half(const char *at, const json_step_t *step, size_t half) {
+    __m256i bytes = load(at + half), flipped = _mm256_xor_si256(bytes, load((const char *)step->flip + half));
+    return _mm256_or_si256(_mm256_cmpgt_epi8(load((const char *)step->floor + half), flipped),
+                           _mm256_cmpeq_epi8(bytes, load((const char *)step->barred + half)));
+}
+
+KERNEL_TARGET static inline bool fits_mould(const char *at, const json_step_t *step) {
+    __m256i misfits = misfits_in_half(at, step, 0);
+    if (step->size > 32)
+        misfits = _mm256_or_si256(misfits, misfits_in_half(at, step, 32));
+    return !_mm256_movemask_epi8(misfits);
+}
+
 #include "operators/formats/json/kernel.h"
 
-const json_kernel_t json_avx2_kernel = {"AVX2", follow_layout, read_members};
+const json_kernel_t json_avx2_kernel = {"AVX2", split, split_lines};
 #endif

@@ -35,6 +35,14 @@ static inline uint64_t mark_specials(const char *at) {
     return gather(fold(specials(at), specials(at + 16)), fold(specials(at + 32), specials(at + 48)));
 }
 
+static inline uint8x16_t high(const char *at) {
+    return vcgtq_u8(load(at), vdupq_n_u8(0x7f));
+}
+
+static inline uint64_t mark_high(const char *at) {
+    return gather(fold(high(at), high(at + 16)), fold(high(at + 32), high(at + 48)));
+}
+
 static inline uint32_t mark_non_digits(const char *at) {
     uint8x16_t folded = fold(non_digits(at), non_digits(at + 16));
     return (uint32_t)gather(folded, folded);
@@ -45,7 +53,17 @@ static inline uint32_t mark_differences(const char *left, const char *right) {
     return ~(uint32_t)gather(folded, folded);
 }
 
+static inline uint8x16_t backslashes(const char *at) {
+    return vceqq_u8(load(at), vdupq_n_u8('\\'));
+}
+
+static inline uint64_t mark_backslashes(const char *at) {
+    return gather(fold(backslashes(at), backslashes(at + 16)), fold(backslashes(at + 32), backslashes(at + 48)));
+}
+
+#include "operators/formats/json/kernel_moulds.h"
+
 #include "operators/formats/json/kernel.h"
 
-const json_kernel_t json_neon_kernel = {"NEON", follow_layout, read_members};
+const json_kernel_t json_neon_kernel = {"NEON", split, split_lines};
 #endif

@@ -11,6 +11,13 @@ static uint64_t mark_specials(const char *at) {
     return marks;
 }
 
+static uint64_t mark_high(const char *at) {
+    uint64_t marks = 0;
+    for (int i = 0; i < 64; i++)
+        marks |= (uint64_t)((unsigned char)at[i] >> 7) << i;
+    return marks;
+}
+
 static uint32_t mark_non_digits(const char *at) {
     uint32_t marks = 0;
     for (int i = 0; i < 32; i++)
@@ -25,6 +32,15 @@ static uint32_t mark_differences(const char *left, const char *right) {
     return marks;
 }
 
+static uint64_t mark_backslashes(const char *at) {
+    uint64_t marks = 0;
+    for (int i = 0; i < 64; i++)
+        marks |= (uint64_t)(at[i] == '\\') << i;
+    return marks;
+}
+
+#include "operators/formats/json/kernel_moulds.h"
+
 #include "operators/formats/json/kernel.h"
 
-const json_kernel_t json_scalar_kernel = {"scalar", follow_layout, read_members};
+const json_kernel_t json_scalar_kernel = {"scalar", split, split_lines};

@@ -28,6 +28,10 @@ static inline uint64_t mark_specials(const char *at) {
     return gather(specials(at), specials(at + 16)) | (uint64_t)gather(specials(at + 32), specials(at + 48)) << 32;
 }
 
+static inline uint64_t mark_high(const char *at) {
+    return gather(load(at), load(at + 16)) | (uint64_t)gather(load(at + 32), load(at + 48)) << 32;
+}
+
 static inline uint32_t mark_non_digits(const char *at) {
     return gather(non_digits(at), non_digits(at + 16));
 }
@@ -36,7 +40,18 @@ static inline uint32_t mark_differences(const char *left, const char *right) {
     return ~gather(_mm_cmpeq_epi8(load(left), load(right)), _mm_cmpeq_epi8(load(left + 16), load(right + 16)));
 }
 
+static inline __m128i backslashes(const char *at) {
+    return _mm_cmpeq_epi8(load(at), _mm_set1_epi8('\\'));
+}
+
+static inline uint64_t mark_backslashes(const char *at) {
+    return gather(backslashes(at), backslashes(at + 16)) | (uint64_t)gather(backslashes(at + 32), backslashes(at + 48))
+                                                               << 32;
+}
+
+#include "operators/formats/json/kernel_moulds.h"
+
 #include "operators/formats/json/kernel.h"
 
-const json_kernel_t json_sse2_kernel = {"SSE2", follow_layout, read_members};
+const json_kernel_t json_sse2_kernel = {"SSE2", split, split_lines};
 #endif

@@ -1,5 +1,8 @@
 #include "operators/formats/json/layout.h"
 
+#include "runtime/memory.h"
+
+#include <stdlib.h>
 #include <xxhash.h>
 
 enum { LONGEST_STEADY_STRING = 256, LONGEST_STEADY_INTEGER = 20 };
@@ -7,7 +10,7 @@ enum { LONGEST_STEADY_STRING = 256, LONGEST_STEADY_INTEGER = 20 };
 enum { LONGEST_SHORT_STRING = 20 };
 #define UNSTEADY UINT32_MAX
 
-static uint64_t outline_of(json_t object) {
+uint64_t json_outline(json_t object) {
     uint64_t hash = 0;
     const char *literal = object.data;
     json_t key, value;
@@ -16,10 +19,6 @@ static uint64_t outline_of(json_t object) {
         literal = value.data + value.size;
     }
     return XXH3_64bits_withSeed(literal, (size_t)(object.data + object.size - literal), hash);
-}
-
-bool json_layout_has_outline(const json_layout_t *self, json_t object) {
-    return self->steps.size && outline_of(object) == self->outline;
 }
 
 static bool can_be_moulded(json_t value) {
@@ -41,7 +40,7 @@ static bool is_still_steady(json_layout_t *self, size_t member, json_t value) {
 }
 
 static bool is_too_large(const json_layout_t *self) {
-    return self->moulds.size > JSON_MAX_MOULDS * sizeof(json_mould_t);
+    return self->step_count > JSON_MAX_STEPS;
 }
 
 typedef struct {
@@ -58,82 +57,90 @@ static byte_rule_t one_of(char first, int count, char barred) {
     return (byte_rule_t){(int8_t)(first ^ INT8_MAX), (int8_t)(INT8_MAX - count + 1), (int8_t)barred};
 }
 
-static void add_byte(json_layout_t *self, json_step_t *step, byte_rule_t rule) {
-    size_t place = step->size++ % JSON_MOULD_SIZE;
-    if (!place) {
-        json_mould_t loose = {0};
-        memset(loose.floor, INT8_MIN, sizeof loose.floor);
-        memset(loose.barred, NEVER_IN_JSON, sizeof loose.barred);
-        buffer_append(&self->moulds, &loose, sizeof loose);
+static json_step_t *add_step(json_layout_t *self) {
+    if (self->step_count == self->step_capacity) {
+        self->step_capacity = self->step_capacity ? 2 * self->step_capacity : 8;
+        json_step_t *steps = memory_alloc_aligned(JSON_MOULD_SIZE, self->step_capacity * sizeof *steps);
+        if (self->step_count)
+            memcpy(steps, self->steps, self->step_count * sizeof *steps);
+        free(self->steps);
+        self->steps = steps;
     }
-    json_mould_t *mould = (json_mould_t *)(self->moulds.data + self->moulds.size) - 1;
-    mould->flip[place] = rule.flip;
-    mould->floor[place] = rule.floor;
-    mould->barred[place] = rule.barred;
+    json_step_t *step = &self->steps[self->step_count++];
+    *step = (json_step_t){.kind = JSON_STEP_MORE};
+    memset(step->floor, INT8_MIN, sizeof step->floor);
+    memset(step->barred, NEVER_IN_JSON, sizeof step->barred);
+    return step;
 }
 
-static void add_literal(json_layout_t *self, json_step_t *step, const char *at, const char *end) {
+static json_step_t *last_step(json_layout_t *self) {
+    return &self->steps[self->step_count - 1];
+}
+
+// The step that takes the next byte.
+static json_step_t *open_step(json_layout_t *self) {
+    json_step_t *step = last_step(self);
+    return step->kind == JSON_STEP_MORE && step->size < JSON_MOULD_SIZE ? step : add_step(self);
+}
+
+static void add_byte(json_layout_t *self, byte_rule_t rule) {
+    json_step_t *step = open_step(self);
+    size_t place = step->size++;
+    step->flip[place] = rule.flip;
+    step->floor[place] = rule.floor;
+    step->barred[place] = rule.barred;
+}
+
+static void add_literal(json_layout_t *self, const char *at, const char *end) {
     for (; at < end && !is_too_large(self); at++)
-        add_byte(self, step, one_of(*at, 1, NEVER_IN_JSON));
+        add_byte(self, one_of(*at, 1, NEVER_IN_JSON));
 }
 
-static void add_steady(json_layout_t *self, json_step_t *step, json_t value) {
+static void add_steady(json_layout_t *self, json_t value, uint32_t slot) {
+    if (slot != JSON_UNWANTED) {
+        json_step_t *step = open_step(self);
+        if (step->steady_slot != JSON_UNWANTED)
+            step = add_step(self);
+        step->steady_slot = slot;
+        step->steady_offset = step->size;
+        step->steady = (json_t){.size = value.size, .kind = value.kind};
+    }
     for (size_t i = 0; i < value.size; i++) {
         bool is_leading = i == 0 && value.size > 1;
-        add_byte(self, step,
-                 value.kind == JSON_STRING ? plain_character : one_of('0', 10, is_leading ? '0' : NEVER_IN_JSON));
+        add_byte(self, value.kind == JSON_STRING ? plain_character : one_of('0', 10, is_leading ? '0' : NEVER_IN_JSON));
     }
 }
 
-static json_step_kind_t step_kind(json_t value) {
-    if (!json_is_string(value))
-        return JSON_STEP_VALUE;
-    return value.size <= LONGEST_SHORT_STRING ? JSON_STEP_SHORT_STRING : JSON_STEP_STRING;
-}
-
-static void end_step(json_layout_t *self, json_step_t *step, json_step_kind_t kind, json_t *slot) {
-    step->kind = kind;
+static void add_unsteady(json_layout_t *self, json_t value, uint32_t slot) {
+    json_step_t *step = last_step(self);
     step->slot = slot;
-    buffer_append(&self->steps, step, sizeof *step);
-    *step = (json_step_t){0};
+    if (json_is_string(value))
+        step->kind = value.size <= LONGEST_SHORT_STRING ? JSON_STEP_SHORT_STRING : JSON_STEP_STRING;
+    else
+        step->kind = JSON_STEP_VALUE;
 }
 
-static void add_member(json_layout_t *self, json_step_t *step, json_t value, json_t *slot, bool is_wanted) {
-    if (is_wanted) {
-        json_capture_t capture = {slot, value.size, value.kind, step->size};
-        buffer_append(&self->captures, &capture, sizeof capture);
-        step->capture_count++;
-    }
-    add_steady(self, step, value);
-}
-
-void json_layout_learn(json_layout_t *self, json_t object, json_placer_t place, void *owner) {
-    if (!json_layout_has_outline(self, object))
+void json_layout_learn(json_layout_t *self, json_t object, uint64_t outline, json_placer_t place, void *owner) {
+    if (outline != self->outline)
         self->steady_sizes.size = 0;
-    self->outline = outline_of(object);
-    self->steps.size = self->moulds.size = self->captures.size = 0;
-    json_step_t step = {0};
+    self->outline = outline;
+    self->step_count = 0;
+    add_step(self);
     const char *literal = object.data;
-    json_t key, value, *slot = NULL;
+    json_t key, value;
     json_cursor_t cursor = json_enter(object);
     for (size_t member = 0; !is_too_large(self) && json_next_member(&cursor, &key, &value); member++) {
-        add_literal(self, &step, literal, value.data);
-        bool is_wanted = place(owner, key, &slot);
-        if (is_still_steady(self, member, value))
-            add_member(self, &step, value, slot, is_wanted);
-        else
-            end_step(self, &step, step_kind(value), slot);
+        add_literal(self, literal, value.data);
+        (is_still_steady(self, member, value) ? add_steady : add_unsteady)(self, value, place(owner, key));
         literal = value.data + value.size;
     }
-    add_literal(self, &step, literal, object.data + object.size);
-    end_step(self, &step, JSON_STEP_LAST, NULL);
+    add_literal(self, literal, object.data + object.size);
+    last_step(self)->kind = JSON_STEP_LAST;
     if (is_too_large(self))
-        self->steps.size = 0;
+        self->step_count = 0;
 }
 
 void json_layout_free(json_layout_t *self) {
-    buffer_free(&self->steps);
-    buffer_free(&self->moulds);
-    buffer_free(&self->captures);
+    free(self->steps);
     buffer_free(&self->steady_sizes);
 }

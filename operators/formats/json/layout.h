@@ -6,47 +6,49 @@
 
 #include "operators/formats/json/scan.h"
 
-enum { JSON_MOULD_SIZE = 32, JSON_MAX_MOULDS = 512 };
+enum { JSON_MOULD_SIZE = 64, JSON_MAX_STEPS = 512 };
 
-// A byte fits if it is not `barred`, and is at least `floor` once the bits of `flip` are flipped.
+// What follows a step's bytes.
+typedef enum {
+    JSON_STEP_MORE, // The next step's.
+    JSON_STEP_SHORT_STRING,
+    JSON_STEP_STRING,
+    JSON_STEP_VALUE,
+    JSON_STEP_LAST
+} json_step_kind_t;
+
+// Up to a mould's worth of a stretch, never empty, and the value after it.
 typedef struct {
-    int8_t flip[JSON_MOULD_SIZE];
+    // A byte fits if it is not `barred`, and is at least `floor` once the bits of `flip` are flipped.
+    _Alignas(JSON_MOULD_SIZE) int8_t flip[JSON_MOULD_SIZE];
     int8_t floor[JSON_MOULD_SIZE];
     int8_t barred[JSON_MOULD_SIZE];
-} json_mould_t;
-
-// A wanted value within a stretch.
-typedef struct {
-    json_t *slot;
-    uint32_t size;
-    json_kind_t kind;
-    size_t offset;
-} json_capture_t;
-
-typedef enum { JSON_STEP_SHORT_STRING, JSON_STEP_STRING, JSON_STEP_VALUE, JSON_STEP_LAST } json_step_kind_t;
-
-// A stretch, which is never empty, and the value that follows it.
-typedef struct {
     size_t size;
-    uint32_t capture_count;
     json_step_kind_t kind;
-    json_t *slot;
+    uint32_t slot;
+    // A wanted value that starts within these bytes, unless its slot is JSON_UNWANTED.
+    size_t steady_slot;
+    size_t steady_offset;
+    json_t steady;
 } json_step_t;
+
+// The slot that takes what no column wants, which spares a branch.
+enum { JSON_UNWANTED = 0 };
 
 // A zeroed one has learnt nothing.
 typedef struct {
-    buffer_t steps;        // json_step_t
-    buffer_t moulds;       // json_mould_t, for each stretch in turn.
-    buffer_t captures;     // json_capture_t, likewise.
+    json_step_t *steps;
+    size_t step_count, step_capacity;
     buffer_t steady_sizes; // uint32_t, by member.
-    uint64_t outline;      // A hash of all but the values.
+    uint64_t outline;
+    uint64_t hits; // For its owner to count.
 } json_layout_t;
 
-// Gives the slot for a key's value, and says whether that is wanted.
-typedef bool (*json_placer_t)(void *owner, json_t key, json_t **slot_p);
+// Gives the slot for a key's value.
+typedef uint32_t (*json_placer_t)(void *owner, json_t key);
 
-// The objects are valid. A layout that would be too large is left with no steps.
-void json_layout_learn(json_layout_t *self, json_t object, json_placer_t place, void *owner);
-// Whether only values set the object apart from the one that was learnt.
-bool json_layout_has_outline(const json_layout_t *self, json_t object);
+// A hash of all of a valid object but its values.
+uint64_t json_outline(json_t object);
+// A layout that would be too large is left with no steps.
+void json_layout_learn(json_layout_t *self, json_t object, uint64_t outline, json_placer_t place, void *owner);
 void json_layout_free(json_layout_t *self);

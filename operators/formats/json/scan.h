@@ -33,14 +33,10 @@ static inline int json_hex_digit(char byte) {
 static inline size_t json_escape_size(const char *at) {
     static const bool is_short[256] = {['"'] = true, ['\\'] = true, ['/'] = true, ['b'] = true,
                                        ['f'] = true, ['n'] = true,  ['r'] = true, ['t'] = true};
-    if (is_short[(unsigned char)at[1]])
-        return 2;
-    // A bit for each hexadecimal digit from '0' on, since branches on random digits are mispredicted.
-    const uint64_t digits = 0x007e0000007e03ff;
-    uint64_t valid = at[1] == 'u';
-    for (int i = 2; i < 6; i++) {
-        unsigned index = (unsigned char)at[i] - (unsigned)'0';
-        valid &= (digits >> (index & 63)) & (index < 64);
-    }
-    return valid ? 6 : 0;
+    static const bool is_hex[256] = {['0' ... '9'] = true, ['A' ... 'F'] = true, ['a' ... 'f'] = true};
+    // With no branch, since which it is cannot be predicted.
+    const unsigned char *bytes = (const unsigned char *)at;
+    size_t is_long =
+        (unsigned)(bytes[1] == 'u') & is_hex[bytes[2]] & is_hex[bytes[3]] & is_hex[bytes[4]] & is_hex[bytes[5]];
+    return 2 * (size_t)is_short[bytes[1]] + 6 * is_long;
 }

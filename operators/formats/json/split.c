@@ -29,18 +29,14 @@ void json_splitter_init(json_splitter_t *self, const json_kernel_t *kernel, cons
             self->slot_count += 2;
         }
     }
-    self->slots = memory_zalloc(self->slot_count, sizeof *self->slots);
 }
 
 void json_splitter_free(json_splitter_t *self) {
-    json_layout_free(&self->layout);
+    for (size_t i = 0; i < self->layout_count; i++)
+        json_layout_free(&self->layouts[i]);
     free(self->first_slots);
-    free(self->slots);
+    free(self->index);
     arena_free(&self->scratch);
-}
-
-void json_splitter_clear(json_splitter_t *self) {
-    memset(self->slots, 0, self->slot_count * sizeof *self->slots);
 }
 
 static uint32_t find_slot(json_splitter_t *self, json_t key) {
@@ -53,64 +49,76 @@ static uint32_t find_slot(json_splitter_t *self, json_t key) {
 }
 
 uint32_t json_splitter_admit(json_splitter_t *self, json_t key) {
-    uint32_t slot = find_slot(self, key);
-    if (key.size == 0 || key.size > JSON_LITERAL_SIZE)
-        return slot;
+    if (key.size == 0 || key.size > JSON_LONGEST_KEY)
+        return find_slot(self, key);
+    json_key_t entry = {.mask = UINT32_MAX >> (JSON_LONGEST_KEY - key.size)};
+    memcpy(entry.name, key.data, key.size);
+    memcpy(entry.name + key.size, "\":", 2);
+    uint32_t first = json_key_hash(key.data, key.size), place = first;
+    for (; self->key_index[place]; place = json_key_next_place(place))
+        if (memcmp(self->keys[self->key_index[place]].name, entry.name, sizeof entry.name) == 0)
+            return self->keys[self->key_index[place]].slot;
     if (self->key_count == JSON_MAX_KEYS) {
         self->key_count = 0;
         memset(self->key_index, 0, sizeof self->key_index);
+        place = first;
     }
-    uint32_t place = json_key_hash(key.data, key.size);
-    while (self->key_index[place])
-        place = json_key_next_place(place);
+    entry.slot = find_slot(self, key);
     self->key_index[place] = (uint8_t)++self->key_count;
-    json_key_t *entry = &self->keys[self->key_count];
-    *entry = (json_key_t){.size = key.size, .slot = slot};
-    memcpy(entry->name, key.data, key.size);
-    return slot;
+    self->keys[self->key_count] = entry;
+    return entry.slot;
 }
 
-static bool place_value(void *owner, json_t key, json_t **slot_p) {
-    json_splitter_t *self = owner;
-    uint32_t slot = find_slot(self, key);
-    *slot_p = &self->slots[slot];
-    return slot != JSON_UNWANTED;
+static uint32_t place_value(void *owner, json_t key) {
+    return find_slot(owner, key);
 }
 
-// Whether the layout was tried, and missed only because of a value that it took to be steady.
-static bool is_stray(json_splitter_t *self, json_t object) {
-    if (self->misses % JSON_RETRY_PERIOD > JSON_MISSES_BEFORE_LEARNING)
-        return false;
-    self->studies++;
-    return (self->studies <= JSON_FREE_STUDIES || self->studies % JSON_RETRY_PERIOD == 0) &&
-           json_layout_has_outline(&self->layout, object);
-}
-
-static bool should_learn(json_splitter_t *self, json_t object) {
-    if (is_stray(self, object)) {
-        self->misses = 0;
-        return true;
+void json_splitter_promote(json_splitter_t *self, size_t layout) {
+    json_layout_t *fitted = &self->layouts[layout], *before = fitted - 1;
+    // Old hits fade, so that the order follows a change in the input.
+    before->hits -= before->hits / 1024;
+    if (++fitted->hits > before->hits) {
+        json_layout_t swapped = *before;
+        *before = *fitted;
+        *fitted = swapped;
     }
-    if (++self->misses % JSON_RETRY_PERIOD != JSON_MISSES_BEFORE_LEARNING)
-        return false;
-    self->studies = 0;
-    return true;
 }
 
-const char *json_split_unexpected(json_splitter_t *self, const char *at, const char *end) {
-    const char *after = self->kernel->read_members(self, at, end);
-    if (!after) {
-        json_splitter_clear(self);
-        return NULL;
+// Where to learn an outline, or NULL until it has been seen twice. It displaces the layout that fits least often.
+static json_layout_t *layout_for(json_splitter_t *self, uint64_t outline) {
+    for (size_t i = 0; i < self->layout_count; i++)
+        if (self->layouts[i].outline == outline)
+            return &self->layouts[i];
+    for (size_t i = 0; i < JSON_MAX_STRANGERS; i++) {
+        if (self->strangers[i] == outline) {
+            self->layout_count += self->layout_count < JSON_MAX_LAYOUTS;
+            self->layouts[self->layout_count - 1].hits = 0;
+            return &self->layouts[self->layout_count - 1];
+        }
     }
-    json_t object = {at, (uint32_t)(after - at), JSON_OBJECT};
-    if (should_learn(self, object))
-        json_layout_learn(&self->layout, object, place_value, self);
-    return after;
+    self->strangers[self->stranger_count++ % JSON_MAX_STRANGERS] = outline;
+    return NULL;
 }
 
-void json_split_valid(json_splitter_t *self, json_t object) {
+void json_splitter_study(json_splitter_t *self, json_t object) {
+    self->study_debt += JSON_STUDY_PERIOD;
+    uint64_t outline = json_outline(object);
+    json_layout_t *layout = layout_for(self, outline);
+    if (layout)
+        json_layout_learn(layout, object, outline, place_value, self);
+}
+
+size_t json_splitter_prepare_index(json_splitter_t *self, text_t input) {
+    if (!self->index)
+        self->index = memory_alloc(sizeof *self->index);
+    size_t size =
+        self->line_size < JSON_INDEX_SIZE / LINE_BATCH_SIZE ? self->line_size * LINE_BATCH_SIZE : JSON_INDEX_SIZE;
+    const char *newline = memrchr(input.data, '\n', size < input.size ? size : input.size);
+    return newline ? (size_t)(newline - input.data) + 1 : 0;
+}
+
+void json_split_valid(json_splitter_t *self, json_t object, json_t *slots) {
     json_t key, value;
     for (json_cursor_t cursor = json_enter(object); json_next_member(&cursor, &key, &value);)
-        self->slots[find_slot(self, key)] = value;
+        slots[find_slot(self, key)] = value;
 }

@@ -11,7 +11,7 @@ enum {
     OUTPUT_LIMIT = 8 * BLOCK_SIZE, // Short lines of a wide schema take far more room decoded.
     // Lines are decoded, sifted and copied this many at a time. Whether a row is kept cannot be predicted, and each
     // wrong guess would otherwise discard the work that the processor had begun on the next line.
-    BATCH_SIZE = 32,
+    BATCH_SIZE = LINE_BATCH_SIZE,
 };
 
 // A block while it is being filled.
@@ -52,28 +52,46 @@ static bool make_ready(block_decoder_t *self, const block_rules_t *rules) {
     return self->decoder;
 }
 
-static inline value_t copy_value(filling_t *self, const type_t *type, value_t value) {
-    if (value.null)
-        return value;
-    if (type_is_text(type)) {
-        self->output_size += value.size;
-        value.text = memcpy(arena_alloc(&self->block->borrowed, value.size), value.text, value.size);
-    } else if (type_is_nested(type)) {
-        self->output_size += value_borrowed_size(type, value);
-        value = value_copy(type, value, &self->block->borrowed);
+static void copy_texts(filling_t *self, value_t *values, size_t count, size_t step) {
+    const value_t *end = values + count * step;
+    size_t size = 0;
+    for (const value_t *value = values; value < end; value += step)
+        size += value->null ? 0 : value->size;
+    self->output_size += size;
+    char *space = arena_alloc(&self->block->borrowed, size);
+    for (value_t *value = values; value < end; value += step) {
+        if (value->null)
+            continue;
+        value->text = memcpy(space, value->text, value->size);
+        space += value->size;
     }
-    return value;
 }
 
-static inline void keep_row(filling_t *self, const value_t *row) {
-    columns_t columns = self->rules->columns;
-    const field_t *fields = self->rules->spec->schema->fields;
-    size_t size = columns.count * sizeof(value_t);
+static void copy_nested(filling_t *self, const type_t *type, value_t *values, size_t count, size_t step) {
+    for (value_t *value = values; value < values + count * step; value += step) {
+        self->output_size += value_borrowed_size(type, *value);
+        *value = value_copy(type, *value, &self->block->borrowed);
+    }
+}
+
+// A column at a time, so that each loop is for one type.
+static void keep_rows(filling_t *self, const value_t *const *rows, size_t count) {
+    const columns_t columns = self->rules->columns;
+    size_t size = count * columns.count * sizeof(value_t);
     value_t *values = (value_t *)buffer_reserve(&self->block->values, size);
     self->block->values.size += size;
     self->output_size += size;
-    for (size_t i = 0; i < columns.count; i++)
-        values[i] = copy_value(self, fields[columns.indexes[i]].type, row[columns.indexes[i]]);
+    for (size_t i = 0; i < columns.count; i++) {
+        const size_t column = (size_t)columns.indexes[i];
+        const type_t *type = self->rules->spec->schema->fields[column].type;
+        value_t *to = values + i;
+        for (size_t row = 0; row < count; row++, to += columns.count)
+            *to = rows[row][column];
+        if (type_is_text(type))
+            copy_texts(self, values + i, count, columns.count);
+        else if (type_is_nested(type))
+            copy_nested(self, type, values + i, count, columns.count);
+    }
 }
 
 // With no branch, since the verdict cannot be predicted.
@@ -112,15 +130,43 @@ static const char *line_from(const char *at, const char *end) {
     return newline ? newline + 1 : end;
 }
 
-// Decodes plain lines into the rows, and returns how many. It moves `at` to the limit if no more can be decoded.
-static size_t decode_batch(filling_t *self, block_line_t *lines) {
+// Each of the next two decodes plain lines into the rows, and returns how many. It moves `at` to the limit if no more
+// can be decoded.
+
+static size_t decode_together(filling_t *self, block_line_t *lines) {
+    line_batch_t batch;
+    batch.input = (text_t){self->at, (size_t)(self->end - self->at)};
+    batch.limit = (size_t)(self->limit - self->at);
+    batch.width = self->width;
+    format_of(self->rules)->take_lines(self->decoder->decoder, &batch, &self->decoder->decoding);
+    const size_t max_record = (size_t)self->rules->spec->config->keys.max_record, width = self->width;
+    const int time_column = self->rules->spec->event_time;
+    const uint32_t offset = (uint32_t)(self->at - self->start);
+    value_t *const rows = self->decoder->rows, *row = rows;
+    size_t count = 0, passed_bytes = 0;
+    uint32_t start = 0;
+    for (size_t i = 0; i < batch.count; start = batch.ends[i++], row += width) {
+        uint32_t size = batch.ends[i] - start;
+        value_t time = time_column < 0 ? value_integer(0) : row[time_column];
+        if (!(batch.rows >> i & 1) || size > max_record || time.null) {
+            passed_bytes += size;
+            continue;
+        }
+        if (count != i)
+            memcpy(rows + count * width, row, width * sizeof *row);
+        lines[count++] = (block_line_t){.time = time.integer, .start = offset + start, .size = size};
+    }
+    self->block->plain_bytes += start - passed_bytes;
+    self->at = batch.count ? self->at + start : self->limit;
+    return count;
+}
+
+static size_t decode_in_turn(filling_t *self, block_line_t *lines) {
     const format_t *format = format_of(self->rules);
     void *decoder = self->decoder->decoder;
     const size_t max_record = (size_t)self->rules->spec->config->keys.max_record;
     const int time_column = self->rules->spec->event_time;
     decoding_t *decoding = &self->decoder->decoding;
-    decoding->row = self->decoder->rows;
-    arena_reset(decoding->scratch);
     const char *at = self->at, *const end = self->end;
     size_t count = 0;
     while (at < self->limit && count < BATCH_SIZE) {
@@ -152,13 +198,14 @@ static bool fill(filling_t *self) {
     buffer_t *all_lines = &self->block->lines;
     while (self->at < self->limit && self->output_size < OUTPUT_LIMIT) {
         block_line_t *lines = (block_line_t *)buffer_reserve(all_lines, BATCH_SIZE * sizeof *lines);
-        size_t count = decode_batch(self, lines);
+        self->decoder->decoding.row = self->decoder->rows;
+        arena_reset(&self->decoder->scratch);
+        size_t count = (format->take_lines ? decode_together : decode_in_turn)(self, lines);
         if (format->lines_are_independent && !format->lines_are_independent(self->decoder->decoder))
             return false;
         all_lines->size += count * sizeof *lines;
         const value_t *kept[BATCH_SIZE];
-        for (size_t i = 0, kept_count = sift(self, lines, count, kept); i < kept_count; i++)
-            keep_row(self, kept[i]);
+        keep_rows(self, kept, sift(self, lines, count, kept));
     }
     return true;
 }
