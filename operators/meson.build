@@ -68,6 +68,7 @@ operators_sources = files(
   'expr/eval.c',
   'expr/expr.c',
   'expr/function.c',
+  'expr/guards.c',
   'expr/items.c',
   'expr/lambdas.c',
   'expr/literals.c',

@@ -25,7 +25,8 @@ void chain_destroy(chain_t **self_p);
 // Nodes are added in the plan's order, each at most once. An input whose node is in the chain is joined directly,
 // unless chain_inlet claims it.
 void chain_add(chain_t *self, const plan_node_t *node, lane_t lane);
-// Where to push what arrives from elsewhere for that input. Watermarks must not fall.
+// Where to push what arrives from elsewhere for that input. Watermarks must not fall. Inputs that take the same rows in
+// the same lane, and are named one after another, may share one: the first gets it, and the others an empty one.
 receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port);
 // Pushes what the combiner of a node's only input has made.
 void context_absorb(context_t *self, const summary_t *summary);

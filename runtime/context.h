@@ -84,6 +84,11 @@ void context_set_draining(context_t *self, bool draining);
 
 // Only in `open`. `owner` is given to the class's functions.
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner);
+// In `record`, of an operator that has guards: the row's key is now at rest, so that rows of it which fail the guards
+// may be summed up in a later `catch_up`. Until then it gets them all.
+void context_set_at_rest(context_t *self);
+// Ends that, and calls `catch_up` at once. Call it before a key's deadline is acted on, or its entry is shown.
+void context_rouse(context_t *self, text_t key);
 // Only in `open`: what `snapshot` last wrote. Empty on a first run.
 text_t context_restored(const context_t *self);
 // In `snapshot`: the descriptor is synced, off this thread, before the epoch commits. It may be closed meanwhile.

@@ -37,6 +37,14 @@ typedef enum {
     OPERATOR_USES_CREW = 1 << 16,
 } operator_trait_t;
 
+// What came for a key at rest, and was kept from an operator by its guards. It may have been told some of it before.
+typedef struct {
+    text_t key;
+    int64_t newest;       // Of all the key's rows.
+    const record_t *last; // NULL if a later row is about to come.
+    bool is_final;        // It will not be told this again.
+} missed_t;
+
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.
 typedef struct {
     const char *name;
@@ -49,6 +57,9 @@ typedef struct {
     void (*close)(void *self);
 
     void (*record)(void *self, size_t port, const record_t *record);
+    // Required of a keyed operator that has guards: see context_set_at_rest. It emits nothing, and moves no deadline
+    // to an earlier time.
+    void (*catch_up)(void *self, const missed_t *missed);
     // Sees ORIGIN, OUTAGE and TABLE notices, before they are passed on.
     void (*notice)(void *self, const notice_t *notice);
     // The output watermark that goes with this input watermark: behind every row that may still be emitted. It is

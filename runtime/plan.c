@@ -92,6 +92,18 @@ static void connect_dead_letters(plan_t *self) {
     free(is_late);
 }
 
+static void trace_time(plan_t *self) {
+    for (size_t i = self->node_count; i-- > 0;) {
+        plan_node_t *node = self->nodes[i];
+        node->leads_to_time = node->traits & OPERATOR_KEYED || node->op->hold;
+        for (size_t c = 0; c < node->consumer_count; c++) {
+            node->leads_to_time |= node->consumers[c]->leads_to_time;
+            node->leads_to_meeting |= node->consumers[c]->leads_to_meeting;
+        }
+        node->leads_to_meeting |= node->leads_to_time && node->input_count > 1;
+    }
+}
+
 void plan_finish(plan_t *self) {
     if (self->dead_letters)
         connect_dead_letters(self);
@@ -105,6 +117,7 @@ void plan_finish(plan_t *self) {
             from->consumers[from->consumer_count++] = node;
         }
     }
+    trace_time(self);
 }
 
 bool plan_column_is_read(const plan_node_t *node, size_t column) {

@@ -1,6 +1,7 @@
 // A plan is a graph of operator specs. Once finished it is immutable, and threads share it.
 #pragma once
 
+#include "runtime/guard.h"
 #include "runtime/key.h"
 #include "runtime/operator.h"
 #include "runtime/option.h"
@@ -13,6 +14,9 @@ typedef struct {
     // Optional: a TIMESTAMP column. A row that is not behind a watermark there may overtake it, with the same results.
     const int *overtakes_by;
     const struct combiner *combiner; // Optional: see combiner.h.
+    // Optional, of a node's only input: rows that fail one need not be passed to it.
+    guards_t guards;
+    columns_t resting_keys; // Of a keyed node that has guards: the keys that may be at rest.
 } plan_input_t;
 
 struct plan_node {
@@ -27,6 +31,8 @@ struct plan_node {
     size_t input_count;
     const plan_node_t **consumers; // In the finished plan: the nodes that read its rows, once for each edge.
     size_t consumer_count;
+    // Likewise. It or a node downstream acts on watermarks; and such a node has its time from several inputs.
+    bool leads_to_time, leads_to_meeting;
 
     const schema_t *schema; // Of its output. NULL for a sink.
     // Optional. For each output column, the column of the first input that it copies unchanged, or -1. It lets a
@@ -113,6 +119,11 @@ static inline const schema_t *plan_input_schema(const plan_input_t *input) {
 // Whether it has a watermark of its own. The other nodes are passed over as a watermark travels.
 static inline bool plan_node_keeps_time(const plan_node_t *node) {
     return node->traits & (OPERATOR_KEYED | OPERATOR_OWN_TIME) || node->op->hold || node->input_count != 1;
+}
+
+static inline bool plan_columns_equal(columns_t left, columns_t right) {
+    return left.count == right.count &&
+           (!left.count || memcmp(left.indexes, right.indexes, left.count * sizeof *left.indexes) == 0);
 }
 
 // Whether any consumer uses that column of the node's output.

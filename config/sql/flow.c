@@ -2,6 +2,7 @@
 // is used more than once: then a select of its own computes it first, after the conditions that do not need it.
 #include "config/sql/planner.h"
 
+#include "operators/expr/guards.h"
 #include "operators/relational/select.h"
 
 // An expression is not written into another once it is this deep, so that chains of aliases stay shallow.
@@ -127,7 +128,9 @@ static void add_select(planner_t *p, flow_t *flow, const stage_t *stage, ids_t c
     for (size_t i = 0; i < columns.count; i++)
         values[i] = stage->located[columns.items[i]];
     select_spec_t spec = {conjuncts_filter(p->c, stage->where), values, flow_schema(p, columns, names)};
-    flow->node = flow->own = flow_of(p, select_plan(p->plan, p->owner, flow->node, &spec), columns, 0).own;
+    plan_node_t *select = select_plan(p->plan, p->owner, flow->node, &spec);
+    select->inputs->guards = expr_guards(p->plan->arena, spec.where);
+    flow->node = flow->own = flow_of(p, select, columns, 0).own;
     flow->layout = columns;
 }
 

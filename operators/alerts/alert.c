@@ -1,6 +1,7 @@
 // An alert's node in the plan.
 #include "operators/alerts/instance.h"
 
+#include "operators/expr/guards.h"
 #include "runtime/text/units.h"
 
 static const schema_t *alert_schema(arena_t *arena, const type_t *row) {
@@ -78,6 +79,8 @@ plan_node_t *alert_plan(plan_t *plan, const char *name, const plan_node_t *input
     // A cap counts the firings of all keys, so they must meet in one instance.
     edge->keys = spec->max_firings ? (columns_t){0} : spec->by;
     edge->reads = columns_read(arena, spec, input->schema);
+    edge->guards = expr_guards(arena, spec->when);
+    edge->resting_keys = spec->by;
     node->signature = arena_printf(arena, "%s by (%s)", spec->when ? "when" : "absent",
                                    columns_describe(arena, input->schema, spec->by));
     node->detail = write_detail(arena, spec);

@@ -15,7 +15,9 @@ static bool show(const exhibit_t *exhibit, void *instance, const void *entry, sh
         [PHASE_QUIET] = "quiet", [PHASE_PENDING] = "pending", [PHASE_FIRING] = "firing"};
     const alert_t *self = instance;
     const subject_t *subject = entry;
-    value_t *rest = showing_put_key(showing, exhibit, self->spec->by.count, state_key_of(self->subjects, entry).bytes);
+    text_t key = state_key_of(self->subjects, entry).bytes;
+    context_rouse(self->ctx, key);
+    value_t *rest = showing_put_key(showing, exhibit, self->spec->by.count, key);
     rest[COLUMN_PHASE] = value_text(text_of(phases[subject->life.phase]));
     rest[COLUMN_SINCE] = exhibit_time(phase_start(&subject->life));
     rest[COLUMN_DEADLINE] =

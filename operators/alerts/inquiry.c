@@ -112,6 +112,9 @@ bool alert_examine(alert_t *self, text_t key, arena_t *arena, dossier_t *dossier
     lane_t lane = context_lane(self->ctx);
     if (key_group_lane(key_group(key), lane.count) != lane.index)
         return false;
+    // The one row that is asked about is always worth keeping.
+    self->witness.credit++;
+    context_rouse(self->ctx, key);
     *dossier = (dossier_t){.life = life_new(),
                            .deadline = TIME_NEVER,
                            .watermark = alert_present(self),

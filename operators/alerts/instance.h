@@ -190,7 +190,8 @@ void storm_disband(alert_t *self);
 
 state_table_t *sightings_table(alert_t *self);
 void sightings_resume(alert_t *self);
-void sightings_note(alert_t *self, text_t key, int64_t time);
+// False if there is no room for the key.
+bool sightings_note(alert_t *self, text_t key, int64_t time);
 // Its time, or TIME_MIN.
 int64_t sightings_read(alert_t *self, text_t key);
 // The same, and forgets the key.

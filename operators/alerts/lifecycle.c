@@ -85,6 +85,7 @@ static void on_deadline(void *owner, void *entry, int64_t deadline) {
     alert_t *self = owner;
     subject_t *subject = entry;
     alert_start(self);
+    context_rouse(self->ctx, state_key_of(self->subjects, subject).bytes);
     if (life_is_muted(&subject->life))
         silences_review(self, subject);
     if (subject->awaits_clock)
@@ -124,8 +125,8 @@ static subject_t *subject_of(alert_t *self, const record_t *record, bool may_cre
     state_key_t key = state_key(buffer_text(&self->key));
     if (!may_create) {
         const subject_t *known = state_find(self->subjects, key);
-        if (!known && keeps_sightings(self))
-            sightings_note(self, key.bytes, record->time);
+        if (!known && (!keeps_sightings(self) || sightings_note(self, key.bytes, record->time)))
+            context_set_at_rest(self->ctx);
         return known ? state_change(self->subjects, known) : NULL;
     }
     bool is_new = false;
@@ -165,6 +166,8 @@ static void judge(alert_t *self, subject_t *subject, const record_t *record, tru
         transition_kind_t kind = before == PHASE_QUIET ? TRANSITION_PENDING : TRANSITION_CANCELLED;
         witness_transition(self, subject, (transition_t){kind, record->time, record->arrival});
     }
+    if (life->phase == PHASE_QUIET)
+        context_set_at_rest(self->ctx);
     alert_apply(self, subject, change, record->arrival);
 }
 
@@ -178,12 +181,35 @@ static void on_record(void *object, size_t port, const record_t *record) {
     // Most rows are healthy and belong to no key that is kept.
     bool is_of_none = when != TRUTH_TRUE && spec->is_in_order && state_count(self->subjects) == 0;
     subject_t *subject = is_of_none ? NULL : subject_of(self, record, when == TRUTH_TRUE);
+    if (is_of_none)
+        context_set_at_rest(self->ctx);
     if (subject) {
         judge(self, subject, record, when);
     } else if (witness_has_time(&self->witness, record->arrival)) {
         key_of_row(&self->key, self->input, record->values, spec->by);
         witness_keep_row(self, buffer_text(&self->key), record->values, record->time);
     }
+}
+
+// A key is at rest while it is quiet: a row of which `when` is not TRUE then only moves its time on.
+static void catch_up(void *object, const missed_t *missed) {
+    alert_t *self = object;
+    const record_t *last = missed->last;
+    const subject_t *known = state_find(self->subjects, state_key(missed->key));
+    bool is_kept = false;
+    if (known) {
+        subject_t *subject = state_change(self->subjects, known);
+        life_judge(&subject->life, &self->spec->timing, missed->newest, TRUTH_FALSE, TRUTH_UNKNOWN);
+        is_kept = last && last->time == subject->life.newest;
+        subject->has_later_row = !is_kept;
+        if (is_kept)
+            subject_keep_row(self, subject, last->values);
+        alert_apply(self, subject, CHANGE_NONE, 0);
+    } else if (keeps_sightings(self)) {
+        sightings_note(self, missed->key, missed->newest);
+    }
+    if (last && missed->is_final && !is_kept && witness_has_time(&self->witness, last->arrival))
+        witness_keep_row(self, missed->key, last->values, last->time);
 }
 
 typedef struct {
@@ -342,6 +368,7 @@ const operator_t alert_operator = {.name = "alert",
                                    .open = open_alert,
                                    .close = close_alert,
                                    .record = on_record,
+                                   .catch_up = catch_up,
                                    .notice = on_notice,
                                    .end = on_end,
                                    .poll = on_poll,

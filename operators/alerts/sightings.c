@@ -13,20 +13,21 @@ static uint32_t *count_of(alert_t *self, text_t key) {
     return &self->sighting_counts[key_group(key)];
 }
 
-void sightings_note(alert_t *self, text_t key, int64_t time) {
+bool sightings_note(alert_t *self, text_t key, int64_t time) {
     const sighting_t *known = state_find(self->sightings, state_key(key));
     if (known) {
         if (time > known->newest)
             ((sighting_t *)state_change(self->sightings, known))->newest = time;
-        return;
+        return true;
     }
     uint32_t *count = count_of(self, key);
     if (*count >= MAX_IN_GROUP)
-        return;
+        return false;
     ++*count;
     sighting_t *sighting = state_touch(self->sightings, state_key(key), NULL);
     sighting->newest = time;
     state_schedule(self->sightings, sighting, time_add(time, LIFE_REMEMBERED));
+    return true;
 }
 
 static void forget(alert_t *self, const sighting_t *sighting) {
@@ -56,8 +57,9 @@ void sightings_resume(alert_t *self) {
 // A row does not move the deadline, which is looked at again only when it comes.
 static void review(void *owner, void *entry, int64_t deadline) {
     alert_t *self = owner;
-    int64_t until = time_add(((sighting_t *)entry)->newest, LIFE_REMEMBERED);
     alert_start(self);
+    context_rouse(self->ctx, state_key_of(self->sightings, entry).bytes);
+    int64_t until = time_add(((sighting_t *)entry)->newest, LIFE_REMEMBERED);
     if (until > deadline)
         state_schedule(self->sightings, entry, until);
     else

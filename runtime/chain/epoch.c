@@ -1,5 +1,5 @@
 // A chain's part in a checkpoint, and what it reads back from one.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/fan.h"
 
 #include "runtime/memory.h"
 #include "runtime/state/stored.h"
@@ -118,6 +118,10 @@ bool context_expects_marker(const context_t *self) {
 }
 
 void chain_begin_snapshot(chain_t *self) {
+    for (size_t i = 0; i < self->fan_count; i++) {
+        fan_level(self->fans[i]);
+        fan_catch_up(self->fans[i], CATCH_UP_ALL);
+    }
     self->expects_marker = false;
     self->is_snapshotting = true;
     batch_absorb(&self->snapshot.batch, &self->delivered_bequests);

@@ -1,5 +1,7 @@
 // How records, watermarks and notices pass from one operator to the next.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/fan.h"
+
+enum { MANY_INPUTS = 8 };
 
 static void forward_watermark(context_t *self) {
     const operator_t *op = self->node->op;
@@ -40,11 +42,18 @@ static inline void deliver(const port_t *port, const record_t *record) {
         move_to(self, self->watermark);
 }
 
+void port_deliver(const port_t *self, const record_t *record) {
+    deliver(self, record);
+}
+
 void context_emit(context_t *self, const record_t *record) {
     vitals_add(self->vitals, VITAL_OUT, 1);
     self->last_arrival = record->arrival;
-    for (size_t i = 0; i < self->target_count; i++)
-        deliver(self->targets[i], record);
+    if (self->fan)
+        fan_record(self->fan, record);
+    else
+        for (size_t i = 0; i < self->target_count; i++)
+            deliver(self->targets[i], record);
     for (size_t i = 0; i < self->outlets.count; i++)
         if (self->outlets.items[i].record)
             self->outlets.items[i].record(self->outlets.items[i].self, record);
@@ -83,10 +92,12 @@ static int64_t combine_inputs(context_t *self) {
         const port_t *port = &self->ports[i];
         if (port->has_ended)
             continue;
-        if (!port->is_idle)
-            slowest = time_min(slowest, port->watermark);
-        else if (port->watermark >= self->watermark && port->watermark != TIME_MIN)
+        if (!port->is_idle && port->watermark <= slowest) {
+            slowest = port->watermark;
+            self->laggard = i;
+        } else if (port->is_idle && port->watermark >= self->watermark && port->watermark != TIME_MIN) {
             slowest_idle = time_min(slowest_idle, port->watermark);
+        }
     }
     self->inputs_are_idle = slowest == TIME_NEVER;
     if (!self->inputs_are_idle)
@@ -94,7 +105,8 @@ static int64_t combine_inputs(context_t *self) {
     return slowest_idle == TIME_NEVER ? self->watermark : slowest_idle;
 }
 
-static void settle(context_t *self) {
+void context_combine(context_t *self) {
+    self->owes_combining = false;
     int64_t watermark = combine_inputs(self);
     if (plan_node_keeps_time(self->node))
         move_to(self, watermark);
@@ -107,7 +119,16 @@ static void settle(context_t *self) {
     }
 }
 
+// Where many rules meet on their way to a sink, the time is only shown, and once a turn is enough.
+static void settle(context_t *self) {
+    if (self->node->input_count >= MANY_INPUTS && !self->node->leads_to_time)
+        self->owes_combining = true;
+    else
+        context_combine(self);
+}
+
 void context_finish(context_t *self) {
+    self->owes_combining = false;
     if (!context_is(self, OPERATOR_OWN_TIME)) {
         self->last_time = self->newest_ended_time;
         move_to(self, time_min(self->last_time, TIME_NEVER - 1));
@@ -124,17 +145,19 @@ static void end_input(port_t *port, int64_t last_time) {
     context_t *self = port->context;
     port->has_ended = true;
     self->newest_ended_time = time_max(self->newest_ended_time, last_time);
-    for (size_t i = 0; i < self->node->input_count; i++)
-        if (!self->ports[i].has_ended) {
-            if (!context_is(self, OPERATOR_OWN_TIME))
-                settle(self);
-            return;
-        }
-    context_finish(self);
+    if (++self->ended_inputs == self->node->input_count)
+        context_finish(self);
+    else if (!context_is(self, OPERATOR_OWN_TIME))
+        settle(self);
 }
 
 static void on_record(void *port, const record_t *record) {
     deliver(port, record);
+}
+
+static bool is_held_back(const context_t *self) {
+    const port_t *laggard = &self->ports[self->laggard];
+    return !laggard->is_idle && !laggard->has_ended && laggard->watermark <= self->watermark;
 }
 
 static void on_watermark(void *object, int64_t watermark) {
@@ -143,6 +166,8 @@ static void on_watermark(void *object, int64_t watermark) {
     port->watermark = watermark;
     if (self->node->input_count == 1 && !port->is_idle)
         move_to(self, watermark);
+    else if (self->node->input_count >= MANY_INPUTS && is_held_back(self))
+        return;
     else if (!port->has_ended)
         settle(self);
 }
@@ -174,6 +199,10 @@ static void on_notice(void *object, const notice_t *notice) {
     }
 }
 
+void port_notify(port_t *self, const notice_t *notice) {
+    on_notice(self, notice);
+}
+
 receiver_t port_receiver(port_t *self) {
     receiver_t receiver = {.self = self, .record = on_record, .watermark = on_watermark, .notice = on_notice};
     if (context_is(self->context, OPERATOR_OWN_TIME))
@@ -195,8 +224,11 @@ void context_notify(context_t *self, const notice_t *notice) {
     self->has_ended = notice->kind == NOTICE_END;
     if (notice->kind == NOTICE_IDLE || notice->kind == NOTICE_ACTIVE)
         self->says_idle = notice->kind == NOTICE_IDLE;
-    for (size_t i = 0; i < self->target_count; i++)
-        on_notice(self->targets[i], notice);
+    if (self->fan)
+        fan_notice(self->fan, notice);
+    else
+        for (size_t i = 0; i < self->target_count; i++)
+            on_notice(self->targets[i], notice);
     tell(self->outlets, notice);
     if (self->has_ended)
         tell(self->reject_receivers, notice);

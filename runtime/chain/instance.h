@@ -5,6 +5,9 @@
 #include "runtime/chain/key_cap.h"
 #include "runtime/log.h"
 
+typedef struct fan fan_t;
+typedef struct standby standby_t;
+
 typedef struct {
     context_t *context;
     size_t index;
@@ -13,6 +16,8 @@ typedef struct {
     bool is_inlet;
     bool is_idle;
     bool has_ended;
+    standby_t *standby; // Or NULL.
+    size_t seat;        // In that.
 } port_t;
 
 typedef struct {
@@ -35,6 +40,7 @@ struct context {
     int64_t last_arrival; // Of the last row in or out since latency was sampled, or 0.
     port_t **targets;     // Fused consumers of its rows.
     size_t target_count;
+    fan_t *fan; // What serves them, if they are many. Or NULL.
     receivers_t outlets;
     receivers_t timekeepers; // The nearest consumers that need its watermark.
 
@@ -48,7 +54,10 @@ struct context {
 
     int64_t last_time; // TIME_NEVER until every input has ended; then the newest event time.
     int64_t newest_ended_time;
+    size_t ended_inputs;
+    size_t laggard; // The last of the inputs that were slowest when they were combined.
     bool inputs_are_idle, is_idle, has_ended;
+    bool owes_combining;
 
     struct pollfd watch;
     size_t watch_slot; // Its place in the last chain_watches, or SIZE_MAX.
@@ -85,6 +94,9 @@ struct chain {
     size_t poller_count;
     state_t **states;
     size_t state_count;
+    fan_t **fans; // Upstream first, and so those of inlets before the others.
+    size_t fan_count, inlet_fan_count;
+    const context_t *last_in_fan; // If the last inlet joined one.
 
     unsigned brakes;
     size_t congested_count;
@@ -105,6 +117,10 @@ static inline bool context_is(const context_t *self, unsigned traits) {
 void chain_deliver_bequests(chain_t *self, int64_t now);
 // An input as a receiver.
 receiver_t port_receiver(port_t *self);
+void port_deliver(const port_t *self, const record_t *record);
+void port_notify(port_t *self, const notice_t *notice);
+// Works out its watermark, and whether it is idle, from its inputs'.
+void context_combine(context_t *self);
 // Every input has ended: fires what is due, ends the operator and says so downstream.
 void context_finish(context_t *self);
 // Between its callbacks, when `is_unsettled` is set: brings its state within bounds.

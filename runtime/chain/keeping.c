@@ -1,5 +1,5 @@
 // An operator instance's keyed state, from its opening to its close.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/fan.h"
 
 #include "runtime/memory.h"
 #include "runtime/state/transfer.h"
@@ -11,6 +11,7 @@ static void fail_and_fall_silent(void *object, const tocsin_error_t *failure) {
     context_t *self = object;
     context_fail_with(self, failure);
     self->target_count = self->outlets.count = self->timekeepers.count = self->reject_receivers.count = 0;
+    self->fan = NULL;
 }
 
 static void list_state(chain_t *chain, state_t *state) {
@@ -85,6 +86,8 @@ void context_close_state(context_t *self) {
 }
 
 bool chain_tend(chain_t *self) {
+    for (size_t i = 0; i < self->fan_count; i++)
+        fan_catch_up(self->fans[i], CATCH_UP_SLICE);
     bool has_more = false;
     for (size_t i = 0; i < self->state_count && !has_more; i++)
         has_more = state_tend(self->states[i]);

@@ -60,6 +60,8 @@ static void take_wiring(context_t *self, const context_t *vacancy) {
         self->ports[i].context = self;
     self->targets = vacancy->targets;
     self->target_count = vacancy->target_count;
+    self->fan = vacancy->fan;
+    self->ended_inputs = self->laggard = 0;
     self->outlets = vacancy->outlets;
     self->outlet_changes++;
     self->timekeepers = vacancy->timekeepers;

@@ -2,7 +2,7 @@
 //
 // Time has no tick. Each keyed instance publishes its earliest deadline, and a source whose watermark follows the
 // wall clock sleeps until the earliest of those downstream. An instance whose deadline moves earlier nudges it.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/fan.h"
 
 // A deadline that a source has passed is being held back on the way, by an operator or by another input, for a time
 // that the source cannot know. It then advances in steps that grow with the wait.
@@ -158,6 +158,8 @@ int64_t chain_next_wake(chain_t *self) {
 void chain_dispatch(chain_t *self, const struct pollfd *watches) {
     if (self->poller_count == 0)
         return;
+    for (size_t i = 0; i < self->fan_count; i++)
+        fan_level(self->fans[i]);
     int64_t now = context_now(self->pollers[0]);
     if (self->bequests.size)
         chain_deliver_bequests(self, now);
@@ -186,11 +188,23 @@ static void publish_holds(const context_t *self) {
     atomic_store_explicit(&self->vitals->holds, holds, memory_order_relaxed);
 }
 
+static void flush_fan(const chain_t *self, fan_t *fan) {
+    fan_level(fan);
+    if (self->brakes & CHAIN_FROZEN)
+        fan_catch_up(fan, CATCH_UP_FOR_GOOD);
+}
+
 void chain_flush(chain_t *self) {
+    for (size_t i = 0; i < self->inlet_fan_count; i++)
+        flush_fan(self, self->fans[i]);
     for (size_t i = 0; i < self->context_count; i++) {
         context_t *context = self->contexts[i];
+        if (context->owes_combining)
+            context_combine(context);
         if (context->node->op->flush)
             context->node->op->flush(context->instance);
+        if (context->fan)
+            flush_fan(self, context->fan);
         if (context->node->input_count == 0 && !context_is(context, OPERATOR_SOURCE) && !context->has_ended)
             context_finish(context);
         bool sets_time = context_is(context, OPERATOR_SOURCE | OPERATOR_OWN_TIME);

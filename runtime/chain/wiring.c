@@ -1,5 +1,5 @@
 // Building a chain, and taking it down.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/fan.h"
 
 #include "runtime/chain/succession.h"
 #include "runtime/memory.h"
@@ -86,10 +86,42 @@ static void add_receiver(chain_t *self, receivers_t *list, receiver_t receiver) 
     list->items[list->count++] = receiver;
 }
 
+static void list_fan(chain_t *self, fan_t *fan) {
+    self->fans = arena_grow(&self->arena, self->fans, self->fan_count, sizeof fan);
+    self->fans[self->fan_count++] = fan;
+}
+
+static bool take_same_rows(const context_t *left, const context_t *right) {
+    if (left->node->input_count != 1 || right->node->input_count != 1 || left->lane.count != right->lane.count)
+        return false;
+    const plan_input_t *one = left->node->inputs, *other = right->node->inputs;
+    return one->from == other->from && !one->rejects && !other->rejects &&
+           (left->lane.count == 1 || plan_columns_equal(one->keys, other->keys));
+}
+
+static bool has_guarded_peers(const chain_t *self, const context_t *context) {
+    const plan_node_t *from = context->node->inputs->from;
+    size_t count = 0;
+    for (size_t i = 0; i < from->consumer_count && count < FAN_LEAST_GUARDED; i++) {
+        const context_t *peer = fan_can_guard(from->consumers[i]) ? self->by_node[from->consumers[i]->index] : NULL;
+        count += peer && take_same_rows(context, peer);
+    }
+    return count == FAN_LEAST_GUARDED;
+}
+
 receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port) {
-    port_t *inlet = &self->by_node[node->index]->ports[port];
+    const context_t *context = self->by_node[node->index];
+    port_t *inlet = &context->ports[port];
     inlet->is_inlet = true;
-    return port_receiver(inlet);
+    bool joins = self->last_in_fan && take_same_rows(self->last_in_fan, context);
+    self->last_in_fan = joins || (fan_can_guard(node) && has_guarded_peers(self, context)) ? context : NULL;
+    if (!self->last_in_fan)
+        return port_receiver(inlet);
+    if (!joins)
+        list_fan(self, fan_new(&self->arena));
+    fan_t *fan = self->fans[self->fan_count - 1];
+    fan_add(fan, inlet);
+    return joins ? (receiver_t){0} : fan_receiver(fan);
 }
 
 void chain_outlet(chain_t *self, const plan_node_t *node, bool rejects, receiver_t receiver) {
@@ -131,9 +163,24 @@ static void join_inputs(chain_t *self, context_t *context) {
     }
 }
 
+static fan_t *make_fan(chain_t *self, const context_t *context) {
+    size_t guarded = 0;
+    for (size_t i = 0; i < context->target_count; i++)
+        guarded += fan_can_guard(context->targets[i]->context->node);
+    if (guarded < FAN_LEAST_GUARDED)
+        return NULL;
+    fan_t *fan = fan_new(&self->arena);
+    for (size_t i = 0; i < context->target_count; i++)
+        fan_add(fan, context->targets[i]);
+    fan_finish(fan);
+    return fan;
+}
+
 // Its consumers' own lists are complete by now.
 static void list_timekeepers(chain_t *self, context_t *context) {
-    for (size_t i = 0; i < context->target_count; i++) {
+    if (context->fan)
+        add_receiver(self, &context->timekeepers, fan_receiver(context->fan));
+    for (size_t i = 0; !context->fan && i < context->target_count; i++) {
         const context_t *target = context->targets[i]->context;
         if (plan_node_keeps_time(target->node))
             add_receiver(self, &context->timekeepers, port_receiver(context->targets[i]));
@@ -192,10 +239,17 @@ void chain_wire(chain_t *self) {
     for (size_t i = 0; i < self->context_count; i++)
         join_inputs(self, self->contexts[i]);
     for (size_t i = self->context_count; i-- > 0;) {
+        self->contexts[i]->fan = make_fan(self, self->contexts[i]);
         list_timekeepers(self, self->contexts[i]);
         if (self->contexts[i]->node->op->poll)
             self->pollers[self->poller_count++] = self->contexts[i];
     }
+    self->inlet_fan_count = self->fan_count;
+    for (size_t i = 0; i < self->inlet_fan_count; i++)
+        fan_finish(self->fans[i]);
+    for (size_t i = 0; i < self->context_count; i++)
+        if (self->contexts[i]->fan)
+            list_fan(self, self->contexts[i]->fan);
     link_clocks(self);
 }
 

@@ -6,6 +6,7 @@ suite_sources = files(
   'sql/test_planner.c',
   'sql/test_syntax.c',
   'test_document.c',
+  'test_indexed.c',
   'test_overlap.c',
   'test_section.c',
   'test_topology.c',

@@ -1,0 +1,112 @@
+"""Many rules on one source, which share an index. `(test) = true` means the same, but cannot be indexed."""
+import json
+import os
+import random
+
+import pytest
+
+from on_call import CHECKPOINT, Fleet, stamp
+
+SOURCE = """
+[sources.events]
+type = "file"
+path = "in.jsonl"
+schema = "ts TIMESTAMP, host STRING, kind STRING, code INT"
+event_time = "ts"
+watermark = "10s"
+[sinks.rejects]
+type = "file"
+path = "{out}-rejects.jsonl"
+from = "_dead_letters"
+[sinks.out]
+type = "file"
+path = "{out}.jsonl"
+from = {names}
+"""
+
+
+def random_rule(chance):
+    kind, code = f"'k{chance.randrange(12)}'", chance.randrange(12)
+    condition = chance.choice([f"kind = {kind}", f"code = {code}", f"code IN ({code}, 3)", f"code > {code}",
+                               f"host <> 'h1' AND kind = {kind}", f"kind = {kind} AND 9 / (code - {code}) > 0"])
+    form = chance.choice(['from = "events"\nwhen = "{}"', 'sql = "SELECT * FROM events WHERE {}"'])
+    keys = [chance.choice(["", 'by = ["host"]', 'by = ["host"]', 'by = ["code", "host"]']),
+            chance.choice(["", 'for = "5s"', 'cooldown = "1m"', 'expire = "20s"', 'clear_for = "4s"'])]
+    return form, condition, "\n".join(keys)
+
+
+def by_key(rows):
+    """Only the rows of one key have a set order."""
+    return sorted(rows, key=lambda row: (row["alert"], json.dumps(row["labels"])))
+
+
+@pytest.mark.parametrize("parallelism", [1, 3])
+def test_indexed_rules_give_what_plain_ones_do(tocsin, parallelism):
+    chance = random.Random(parallelism)
+    rules = [random_rule(chance) for _ in range(80)]
+    tocsin.write("in.jsonl", [{"ts": stamp(at - chance.choice([0, 0, 3, 8])), "host": f"h{chance.randrange(6)}",
+                               "kind": chance.choice([None, "other", *(f"k{i}" for i in range(12))]),
+                               "code": chance.choice([None, *range(30)])} for at in range(1500)])
+    seen = {}
+    for out, spelling in ("indexed", "{}"), ("plain", "({}) = true"):
+        job = f"parallelism = {parallelism}" + SOURCE.format(out=out, names=[f"r{i}" for i in range(len(rules))])
+        for i, (form, condition, keys) in enumerate(rules):
+            spelt = " AND ".join(map(spelling.format, condition.split(" AND ")))
+            job += f"[alerts.r{i}]\n{form.format(spelt)}\n{keys}\n"
+        tocsin.run("run", tocsin.write("job.toml", job))
+        rejects = sorted((row["node"], row["error"], row["raw"]) for row in tocsin.read_rows(f"{out}-rejects.jsonl"))
+        seen[out] = by_key(tocsin.read_rows(f"{out}.jsonl")), rejects
+    assert len(seen["plain"][0]) > 1000 and seen["plain"][1]
+    assert seen["indexed"] == seen["plain"]
+
+
+def host_rules(count):
+    """Each host has a `when` rule and a query of its own."""
+    return "".join(f'[alerts.a{i}]\nfrom = "m"\nby = ["port"]\nwhen = "host = \'h{i}\'"\n'
+                   f'[queries.q{i}]\nsql = "SELECT cpu FROM m WHERE host = \'h{i}\'"\n' for i in range(count))
+
+
+def start_fleet(tocsin, count, head=""):
+    return Fleet(tocsin, host_rules(count), head, '[sinks.out]\ntype = "stdout"\nfrom = ["a0", "a1"]\n')
+
+
+def pages(fleet, count):
+    return [(row["alert"], row["ends_at"] or row["starts_at"]) for row in fleet.job.wait_for_rows(count)]
+
+
+def test_commands_show_the_rows_that_a_rule_was_spared(tocsin):
+    fleet = start_fleet(tocsin, 6)
+    fleet.feed((0, "h0", 1), *((at, "other", at) for at in range(1, 100)), alert="a0")
+    fleet.job.wait_for(lambda: [fleet.stats(node)["in"] for node in ("a5", "q0", "q5")] == [100] * 3)
+    assert [fleet.stats(node)["out"] for node in ("a0", "a5", "q0", "q5")] == [2, 0, 1, 0]
+    for alert in "a0", "a5":
+        seen = fleet.ask("why", alert, "22")
+        assert (seen["reason"], seen["row"]["cpu"], seen["watermark"]) == (
+            "`when` was false on its last row", 99, stamp(99))
+
+
+@pytest.mark.parametrize("change", ["reload", "restart"])
+def test_a_spared_row_still_makes_an_older_one_too_old_to_resolve(tocsin, change):
+    fleet = start_fleet(tocsin, 6, CHECKPOINT)
+    fleet.feed(*((at, "other", at) for at in range(100)), alert="a0")
+    if change == "reload":
+        job = tocsin.folder / "fleet.toml"
+        job.write_text(job.read_text().replace(host_rules(6), host_rules(8)))
+        fleet.say("reload")
+        assert fleet.ask("why", "a5", "22")["row"]["cpu"] == 99
+    else:
+        fleet.job.stop()
+        fleet.start()
+    fleet.send((50, "h1", 0), (98, "other", 0), (99, "other", 0))
+    assert pages(fleet, 2) == [("a1", stamp(50)), ("a1", stamp(99))]
+
+
+def test_threads_do_not_grow_with_rules(tocsin):
+    counts = []
+    for rules in 2, 250:
+        fleet = start_fleet(tocsin, rules, "parallelism = 2")
+        fleet.send((0, "h1", 0))
+        assert pages(fleet, 1) == [("a1", stamp(0))]
+        counts.append(len(os.listdir(f"/proc/{fleet.job.process.pid}/task")))
+        fleet.job.stop()
+    assert counts[1] <= counts[0]
