@@ -5,11 +5,13 @@
 cell_layout_t cell_layout(const aggregate_call_t *calls, size_t count, arena_t *arena) {
     size_t *offsets = ARENA_NEW(arena, size_t, count);
     size_t size = sizeof(cell_t);
+    bool is_flat = true;
     for (size_t i = 0; i < count; i++) {
+        is_flat &= !calls[i].aggregate->accumulator.release;
         offsets[i] = size;
         size += calls[i].aggregate->accumulator.size;
     }
-    return (cell_layout_t){calls, count, offsets, size, NULL};
+    return (cell_layout_t){calls, count, offsets, size, is_flat, NULL};
 }
 
 static void *state_of(const cell_layout_t *layout, const cell_t *self, size_t call) {
@@ -134,15 +136,8 @@ size_t cell_weigh(const cell_layout_t *layout, const cell_t *self) {
     return bytes;
 }
 
-bool cell_is_flat(const cell_layout_t *layout) {
-    for (size_t i = 0; i < layout->call_count; i++)
-        if (layout->calls[i].aggregate->accumulator.weigh)
-            return false;
-    return true;
-}
-
 void cell_clear(const cell_layout_t *layout, cell_t *self) {
-    for (size_t i = 0; i < layout->call_count; i++)
+    for (size_t i = 0; !layout->is_flat && i < layout->call_count; i++)
         accumulator_clear(layout->calls[i].aggregate, state_of(layout, self, i));
-    *self = (cell_t){0};
+    memset(self, 0, layout->size);
 }

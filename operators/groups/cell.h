@@ -17,6 +17,7 @@ typedef struct {
     size_t call_count;
     const size_t *offsets;
     size_t size;          // Of a cell with its states.
+    bool is_flat;         // No state points to memory of its own.
     editions_t *editions; // Of one instance, to save and load.
 } cell_layout_t;
 
@@ -52,6 +53,5 @@ void cell_send(const cell_layout_t *layout, const cell_t *self, buffer_t *out);
 void cell_receive(const cell_layout_t *layout, cell_t *self, text_t bytes);
 // The bytes that it points to.
 size_t cell_weigh(const cell_layout_t *layout, const cell_t *self);
-bool cell_is_flat(const cell_layout_t *layout);
 // Frees what it points to, and zeroes it.
 void cell_clear(const cell_layout_t *layout, cell_t *self);

@@ -43,6 +43,10 @@ static const group_config_t *configure(arena_t *arena, const schema_t *input, co
     config->closes = is_windowed && spec->window.follows_watermark && spec->mode != OUTPUT_COMPLETE;
     config->is_eager = spec->mode == OUTPUT_UPDATE && spec->trigger == 0;
     config->is_global = !is_windowed && spec->keys.count == 0;
+    for (size_t i = 0; i < spec->call_count; i++) {
+        const accumulator_t *accumulator = aggregate_accumulator(spec->calls[i].aggregate);
+        config->rounds |= accumulator->minds_order && !accumulator->add_ranked;
+    }
     if (config->closes) // To forget an open window would lose its rows.
         spec->ttl = TIME_NEVER;
     config->shape = choose_shape(config);

@@ -15,7 +15,7 @@ static state_table_t *open_entries(grouper_t *self) {
     state_class_t kind = config->shape->state;
     kind.spills = true;
     kind.evict = grouper_evict;
-    if (config->shape == &group_direct && cell_is_flat(&config->layout))
+    if (config->shape == &group_direct && config->layout.is_flat)
         kind.weigh = NULL;
     return context_table(self->ctx, &kind, config->shape->entry_size + config->layout.size, self);
 }
@@ -35,6 +35,7 @@ static void *open_grouper(const plan_node_t *node, context_t *ctx, tocsin_error_
     }
     grouper_t *self = memory_alloc(sizeof *self);
     *self = (grouper_t){.config = *config, .ctx = ctx, .oldest_change = oldest_change, .table_time = table_time};
+    self->closed_by = TIME_NEVER;
     self->editions = editions;
     self->config.layout.editions = &self->editions;
     self->entries = open_entries(self);

@@ -42,6 +42,7 @@ typedef struct {
     int64_t reach;
     bool closes;    // The watermark closes windows, and rows can be late.
     bool is_eager;  // Update mode with no trigger.
+    bool rounds;    // An aggregate's result depends on the order in which cells are merged.
     bool is_global; // One group, which exists with no rows.
 } group_config_t;
 
@@ -52,9 +53,10 @@ struct grouper {
     state_table_t *entries;
     state_table_t *changed; // In update mode, the keys of the entries that wait for the trigger.
     buffer_t key;
-    span_t recent;  // The last tumbling window or pane that a row fell in, which saves a division.
-    span_t closing; // From one window's end to the next, around the watermark.
-    cell_t *merged; // Scratch.
+    span_t recent;                // The last tumbling window or pane that a row fell in, which saves a division.
+    span_t closing;               // From one window's end to the next, around the watermark.
+    int64_t closed_by, closed_at; // The last watermark that closed a window, and the wall clock then.
+    cell_t *merged;               // Scratch.
     eval_t eval;
     value_t *row;
 

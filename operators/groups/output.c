@@ -49,8 +49,19 @@ static void emit_row(grouper_t *self, text_t key, const cell_t *cell, span_t spa
     }
 }
 
+// The windows that one watermark closes share a reading of the clock.
+static int64_t arrival_of_row(grouper_t *self) {
+    if (!self->config.closes || self->config.spec.mode != OUTPUT_APPEND)
+        return context_now(self->ctx);
+    if (self->closed_by != context_watermark(self->ctx)) {
+        self->closed_by = context_watermark(self->ctx);
+        self->closed_at = context_now(self->ctx);
+    }
+    return self->closed_at;
+}
+
 void grouper_emit(grouper_t *self, const tally_t *entry, const cell_t *cell, span_t span) {
-    emit_row(self, state_key_of(self->entries, entry).bytes, cell, span, context_now(self->ctx));
+    emit_row(self, state_key_of(self->entries, entry).bytes, cell, span, arrival_of_row(self));
 }
 
 void grouper_arm_trigger(grouper_t *self) {

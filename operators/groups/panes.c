@@ -16,6 +16,9 @@
 
 #include <assert.h>
 
+// A window of no more costs less to merge whole than its caches would to keep.
+enum { FEW_PANES = 5 };
+
 // The cell that follows it has the merge from the pivot on.
 typedef struct {
     slices_t panes;
@@ -102,20 +105,29 @@ static void cache_window(grouper_t *self, paned_t *entry, span_t span) {
     entry->cached = (span_t){time_min(entry->cached.start, span.start), span.end};
 }
 
+static void merge_panes(grouper_t *self, const slices_t *panes, size_t first, span_t span, cell_part_t part) {
+    for (size_t i = first; i < panes->count && panes->items[i].span.start < span.end; i++)
+        cell_merge(&self->config.layout, self->merged, panes->items[i].cell, part);
+}
+
 // Into `self->merged`. False, with that half done, if the window has no change above `since`.
 static bool merge_window(grouper_t *self, paned_t *entry, span_t span, int64_t since) {
     const cell_layout_t *layout = &self->config.layout;
     const slices_t *panes = &entry->panes;
-    cache_window(self, entry, span);
     size_t first = slices_after(panes, span.start);
+    bool is_short = first + FEW_PANES >= panes->count || panes->items[first + FEW_PANES].span.start >= span.end;
+    if (is_short && !self->config.rounds && since <= 0) {
+        merge_panes(self, panes, first, span, CELL_WHOLE);
+        return self->merged->sequence > since;
+    }
+    cache_window(self, entry, span);
     if (first < panes->count && panes->items[first].span.start < entry->pivot)
         cell_merge(layout, self->merged, panes->items[first].cache, CELL_SMALL);
     cell_merge(layout, self->merged, tail_of(entry), CELL_SMALL);
     if (self->merged->sequence <= since)
         return false;
     if (cell_has_large_part(layout))
-        for (size_t i = first; i < panes->count && panes->items[i].span.start < span.end; i++)
-            cell_merge(layout, self->merged, panes->items[i].cell, CELL_LARGE);
+        merge_panes(self, panes, first, span, CELL_LARGE);
     return true;
 }
 

@@ -50,9 +50,8 @@ static bool merges_exactly(const group_config_t *config, const aggregate_t *aggr
     const accumulator_t *accumulator = aggregate_accumulator(aggregate);
     if (!accumulator->is_small)
         return false;
-    // Rows keep their order within one cell. Without ranks, order shows in rounding, which a merge changes.
-    if (accumulator->minds_order)
-        return accumulator->add_ranked && config->shape == &group_direct;
+    if (accumulator->minds_order) // Rows keep their order only within one cell.
+        return config->shape == &group_direct;
     // Of 0.0 and -0.0, min and max keep the first, and that depends on when sessions join.
     return config->shape != &group_sessions ||
            (aggregate->type->kind != TYPE_DOUBLE && !type_is_nested(aggregate->type));
@@ -61,7 +60,7 @@ static bool merges_exactly(const group_config_t *config, const aggregate_t *aggr
 bool partials_are_exact(const group_config_t *config) {
     const group_spec_t *spec = &config->spec;
     bool has_gaps = spec->window.kind == WINDOW_FIXED && spec->window.slide > spec->window.size;
-    if (spec->mode != OUTPUT_APPEND || spec->ttl != TIME_NEVER || spec->call_count == 0 || has_gaps)
+    if (spec->mode != OUTPUT_APPEND || spec->ttl != TIME_NEVER || spec->call_count == 0 || has_gaps || config->rounds)
         return false;
     for (size_t i = 0; i < spec->call_count; i++)
         if (!merges_exactly(config, spec->calls[i].aggregate))

@@ -31,7 +31,7 @@ slice_t *slices_insert(slices_t *self, size_t index, span_t span, const cell_lay
 }
 
 static void free_cell(const cell_layout_t *layout, cell_t *cell) {
-    if (cell)
+    if (cell && !layout->is_flat)
         cell_clear(layout, cell);
     free(cell);
 }
@@ -71,14 +71,17 @@ void slices_load(void *grouper, void *entry, unpacker_t *in) {
     }
 }
 
+// Asking malloc would touch each block.
+enum { BLOCK_OVERHEAD = 16 };
+
 static size_t weigh_cell(const cell_layout_t *layout, const cell_t *cell) {
-    return cell ? memory_weight(cell) + cell_weigh(layout, cell) : 0;
+    return cell ? BLOCK_OVERHEAD + layout->size + (layout->is_flat ? 0 : cell_weigh(layout, cell)) : 0;
 }
 
 size_t slices_weigh(void *grouper, const void *entry) {
     const slices_t *self = entry;
     const cell_layout_t *layout = &((const grouper_t *)grouper)->config.layout;
-    size_t bytes = memory_weight(self->items);
+    size_t bytes = self->capacity ? BLOCK_OVERHEAD + self->capacity * sizeof *self->items : 0;
     for (size_t i = 0; i < self->count; i++)
         bytes += weigh_cell(layout, self->items[i].cell) + weigh_cell(layout, self->items[i].cache);
     return bytes;

@@ -129,14 +129,14 @@ bool loading_promote(state_t *self) {
     deadline_heap_t *heap = &self->deadlines;
     int64_t due = heap->earliest;
     while (heap->elsewhere <= due && heap->elsewhere != TIME_NEVER &&
-           !(heap->count && precedes_the_cold(self, heap->items[0].entry))) {
+           !(heap->next && precedes_the_cold(self, heap->next->entry))) {
         reading_t reading = {self, DEADLINES_PER_READ, self->bytes + evicting_step(self), false};
         state_scan(self, address_of_kind(self, STORED_DEADLINE), buffer_text(&self->cold_from), read_deadline,
                    &reading);
         if (!reading.has_stopped && self->cold_deadlines)
             state_fail_damaged(self);
     }
-    return heap->count && heap->items[0].time <= due;
+    return heap->next && heap->next->time <= due;
 }
 
 // Starting

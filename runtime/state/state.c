@@ -165,8 +165,12 @@ state_key_t state_key_of(const state_table_t *table, const void *entry) {
 }
 
 void state_schedule(state_table_t *table, void *entry, int64_t deadline) {
-    will_change(table->state, entry_of_body(entry));
-    deadline_heap_set(&table->state->deadlines, entry_of_body(entry), deadline);
+    state_t *self = table->state;
+    will_change(self, entry_of_body(entry));
+    if (entry_of_body(entry) == self->firing)
+        deadline_heap_renew(&self->deadlines, self->firing, deadline);
+    else
+        deadline_heap_set(&self->deadlines, entry_of_body(entry), deadline);
 }
 
 int64_t state_deadline_of(const state_table_t *table, const void *entry) {
@@ -304,7 +308,7 @@ const int64_t *state_next_deadline(const state_t *self) {
 void state_fire_next(state_t *self) {
     if (self->deadlines.elsewhere == self->deadlines.earliest && !loading_promote(self))
         return;
-    deadline_t due = self->deadlines.items[0];
+    deadline_t due = *self->deadlines.next;
     state_table_t *table = self->tables[due.entry->table];
     state_schedule(table, state_change(table, entry_body(due.entry)), TIME_NEVER);
     self->firing = due.entry;

@@ -1,4 +1,5 @@
 suite_sources = files(
+  'state/test_deadline_heap.c',
   'state/test_savepoint.c',
   'state/test_spilling.c',
   'state/test_state.c',
