@@ -224,6 +224,7 @@ operators_sources = files(
   'sinks/zmq.c',
   'sources/ahead/ahead.c',
   'sources/ahead/block.c',
+  'sources/ahead/sieve.c',
   'sources/ahead/supply.c',
   'sources/bundle.c',
   'sources/connection.c',

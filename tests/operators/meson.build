@@ -40,6 +40,7 @@ suite_sources = files(
   'sinks/test_claim.c',
   'sinks/test_outbox.c',
   'sources/test_ahead.c',
+  'sources/test_sieve.c',
   'sources/test_time.c',
 )
 

@@ -50,8 +50,11 @@ KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, con
     if (!LIKELY(key && value + 1 < end))
         return read_any_member(self, at, end, slots);
     json_t *slot = &slots[key->slot];
-    if (!LIKELY(*value == '"') && !(*value == ' ' && *++value == '"'))
-        return read_value(skip_blanks(value, end), end, slot);
+    if (!LIKELY(*value == '"')) {
+        if (memcmp(value, " \"", 2) != 0)
+            return read_value(skip_blanks(value, end), end, slot);
+        value++;
+    }
     // The first two marks are the key's closing quote and the value's opening one.
     specials &= specials - 1;
     specials &= specials - 1;

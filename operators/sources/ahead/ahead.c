@@ -46,14 +46,17 @@ static void find_sieve(block_rules_t *rules, const source_t *source, arena_t *ar
     const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
     if (!select || !can_sift_by(source, select->where, arena))
         return;
-    rules->exception_count = context_outlet_count(source->ctx);
-    rules->exceptions = ARENA_NEW(arena, const expr_t *, rules->exception_count);
-    for (size_t i = 0; i < rules->exception_count; i++) {
-        rules->exceptions[i] = context_outlet_condition(source->ctx, i, arena);
-        if (!can_sift_by(source, rules->exceptions[i], arena))
+    size_t outlet_count = context_outlet_count(source->ctx);
+    sieve_t *sieves = ARENA_NEW(arena, sieve_t, outlet_count + 1);
+    for (size_t i = 0; i < outlet_count; i++) {
+        const expr_t *condition = context_outlet_condition(source->ctx, i, arena);
+        if (!can_sift_by(source, condition, arena))
             return;
+        sieves[i] = sieve_make(arena, condition);
     }
-    rules->sieve = select->where;
+    sieves[outlet_count] = sieve_make(arena, select->where);
+    rules->sieves = sieves;
+    rules->sieve_count = outlet_count + 1;
 }
 
 static columns_t list_wanted(const source_t *source, arena_t *arena) {

@@ -1,5 +1,6 @@
 #include "operators/sources/ahead/block.h"
 
+#include "runtime/bytes.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ typedef struct {
     block_t *block;
     const block_rules_t *rules;
     block_decoder_t *decoder;
-    const expr_t *sieve;
+    size_t sieve_count;
     size_t width; // Of a row.
     const char *start, *at, *end;
     const char *limit; // Lines that start before it are the block's.
@@ -62,8 +63,9 @@ static void copy_texts(filling_t *self, value_t *values, size_t count, size_t st
     for (value_t *value = values; value < end; value += step) {
         if (value->null)
             continue;
-        value->text = memcpy(space, value->text, value->size);
-        space += value->size;
+        text_t text = value_as_text(*value);
+        value->text = space;
+        space = bytes_copy(space, text);
     }
 }
 
@@ -94,33 +96,20 @@ static void keep_rows(filling_t *self, const value_t *const *rows, size_t count)
     }
 }
 
-// With no branch, since the verdict cannot be predicted.
-static inline bool keeps(const expr_t *condition, eval_t *eval) {
-    value_t verdict = expr_run(condition, eval);
-    return ((unsigned)!verdict.null & (verdict.integer != 0)) | eval->failed;
-}
-
 static size_t sift(filling_t *self, block_line_t *lines, size_t count, const value_t **kept) {
-    const expr_t *sieve = self->sieve;
-    const size_t exception_count = self->rules->exception_count;
-    eval_t *eval = &self->decoder->eval;
-    const value_t *row = self->decoder->rows;
+    const sieve_rows_t rows = {self->decoder->rows, self->width, count, self->rules->now};
+    uint32_t passed = self->sieve_count ? 0 : (uint32_t)((UINT64_C(1) << count) - 1);
+    for (size_t i = 0; i < self->sieve_count; i++)
+        passed |= sieve_pass(self->rules->sieves[i], &rows, &self->decoder->eval);
     size_t kept_count = 0;
-    for (size_t i = 0; i < count; i++, row += self->width) {
-        bool is_kept = true;
-        if (sieve) {
-            eval_begin(eval, row, self->rules->now);
-            is_kept = keeps(sieve, eval);
-            for (size_t exception = 0; exception < exception_count; exception++)
-                is_kept |= keeps(self->rules->exceptions[exception], eval);
-        }
-        lines[i].is_kept = is_kept;
-        kept[kept_count] = row;
-        kept_count += is_kept;
+    for (; passed; passed &= passed - 1) {
+        size_t i = (size_t)__builtin_ctz(passed);
+        lines[i].is_kept = true;
+        kept[kept_count++] = rows.rows + i * rows.width;
     }
     // The reader tests kept rows again, so a sieve that catches almost nothing rests until the next block.
     if (kept_count >= BATCH_SIZE - 1)
-        self->sieve = NULL;
+        self->sieve_count = 0;
     return kept_count;
 }
 
@@ -219,7 +208,7 @@ void block_decode(block_t *self, int64_t offset, const block_rules_t *rules, blo
     if (got <= 0)
         return;
     memset(decoder->input + got, 0, FORMAT_PADDING);
-    filling_t filling = {.block = self, .rules = rules, .decoder = decoder, .sieve = rules->sieve};
+    filling_t filling = {.block = self, .rules = rules, .decoder = decoder, .sieve_count = rules->sieve_count};
     filling.width = rules->spec->schema->field_count;
     filling.start = decoder->input + 1;
     filling.end = decoder->input + got;

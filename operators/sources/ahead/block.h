@@ -6,7 +6,7 @@
 // deal with a dead letter, a long record or an error.
 #pragma once
 
-#include "operators/expr/expr.h"
+#include "operators/sources/ahead/sieve.h"
 #include "operators/sources/connector.h"
 
 // What is read fits a core's second-level cache several times over.
@@ -17,12 +17,11 @@ typedef struct {
     int descriptor;
     const source_spec_t *spec;
     const bool *wanted;
-    columns_t columns;         // Those that a kept line has values for.
-    text_t learnt;             // What the stream's decoder has saved.
-    int64_t now;               // For the decoder.
-    const expr_t *sieve;       // Or NULL. A row for which it gives FALSE or NULL, without failing, is not kept,
-    const expr_t **exceptions; // unless one of these would keep it.
-    size_t exception_count;
+    columns_t columns;     // Those that a kept line has values for.
+    text_t learnt;         // What the stream's decoder has saved.
+    int64_t now;           // For the decoder.
+    const sieve_t *sieves; // If there are any, a row that passes none is not kept.
+    size_t sieve_count;
 } block_rules_t;
 
 typedef struct {

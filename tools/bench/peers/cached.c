@@ -21,6 +21,9 @@ int main(int argc, char **argv) {
     }
     if (mlock(pages, size))
         perror("cached: read but not locked (see ulimit -l)");
+    // A virtual machine's host may not have mapped a page until it is first read.
+    for (off_t at = 0; at < size; at += 4096)
+        (void)((const volatile char *)pages)[at];
     pid_t child = fork();
     if (!child) {
         execvp(argv[2], argv + 2);
