@@ -140,11 +140,20 @@ static const char *split_response(text_t rest, text_t *parts) {
     return NULL;
 }
 
+// The first `] "`, or NULL. It is nearly always the first bracket, which memchr finds far sooner than memmem.
+static const char *find_time_end(text_t line) {
+    const char *bracket = memchr(line.data, ']', line.size);
+    size_t left = bracket ? line.size - (size_t)(bracket - line.data) : 0;
+    if (left < 3)
+        return NULL;
+    return memcmp(bracket, "] \"", 3) == 0 ? bracket : memmem(bracket, left, "] \"", 3);
+}
+
 // NULL, or what is wrong. A part that is absent is left with no data.
 static const char *split_line(text_t line, text_t *parts) {
     if (memchr(line.data, '\r', line.size))
         return INPUT_CR_FAULT;
-    const char *close = memmem(line.data, line.size, "] \"", 3);
+    const char *close = find_time_end(line);
     const char *open = close ? memrchr(line.data, '[', (size_t)(close - line.data)) : NULL;
     if (!open)
         return "it has no [time] with a quoted request after it";
@@ -181,7 +190,8 @@ static bool read_stamp(access_decoder_t *self, text_t stamp, value_t *value_p) {
     return true;
 }
 
-static bool read_part(access_decoder_t *self, const wanted_part_t *column, text_t text, value_t *value_p) {
+static bool read_part(access_decoder_t *self, const wanted_part_t *column, text_t text, bool has_escapes,
+                      value_t *value_p) {
     converter_t *converter = &self->reader.converter;
     if (!text.data || is_dash(text)) {
         *value_p = VALUE_NULL;
@@ -190,7 +200,7 @@ static bool read_part(access_decoder_t *self, const wanted_part_t *column, text_
     if (column->part == TS && column->field->type->kind == TYPE_TIMESTAMP)
         return read_stamp(self, text, value_p);
     // The extra fields keep their quotes, and so their escapes.
-    text = column->part == EXTRA ? text : quoted_unescape(text, converter->scratch);
+    text = column->part == EXTRA || !has_escapes ? text : quoted_unescape(text, converter->scratch);
     return convert_text(converter, column->field->type, text, value_p);
 }
 
@@ -200,8 +210,9 @@ static decode_status_t read_line(void *decoder, text_t line, decoding_t *decodin
     const char *fault = split_line(line, parts);
     if (fault)
         return decoding_fail(decoding, DECODE_BAD, "not a common or combined access log: %s", fault);
+    bool has_escapes = memchr(line.data, '\\', line.size);
     for (const wanted_part_t *column = self->columns; column < self->columns + self->column_count; column++)
-        if (!read_part(self, column, parts[column->part], &decoding->row[column->index]))
+        if (!read_part(self, column, parts[column->part], has_escapes, &decoding->row[column->index]))
             return convert_explain(&self->reader.converter, column->field->name, decoding);
     return DECODE_ROW;
 }

@@ -3,6 +3,7 @@
 #include "operators/formats/line_reader.h"
 #include "operators/formats/members.h"
 #include "operators/formats/quoted.h"
+#include "operators/formats/stops.h"
 #include "runtime/memory.h"
 #include "runtime/text/scan.h"
 
@@ -29,8 +30,9 @@ static bool is_gap(char byte) {
     return byte == ' ' || byte == '\t';
 }
 
-static bool is_value_byte(char byte) {
-    return !is_gap(byte) && byte != '\r';
+static text_t take_bare_value(text_t *rest) {
+    const char *stop = stops_find_unpadded(rest->data, rest->data + rest->size, ' ', '\t', '\r');
+    return scan_take(rest, (size_t)(stop - rest->data));
 }
 
 static bool is_key_byte(char byte) {
@@ -83,7 +85,7 @@ static bool next_pair(pair_walk_t *self) {
     self->is_bare = !scan_char(rest, '=');
     self->value = TEXT("true");
     if (!self->is_bare && !is_quoted(*rest))
-        self->value = scan_while(rest, is_value_byte);
+        self->value = take_bare_value(rest);
     else if (!self->is_bare && !take_quoted(self, &self->value))
         return false;
     if (rest->size && !is_gap(rest->data[0]))
@@ -95,7 +97,7 @@ static bool next_pair(pair_walk_t *self) {
     return true;
 }
 
-static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
+__attribute__((flatten)) static decode_status_t read_line(void *decoder, text_t line, decoding_t *decoding) {
     logfmt_decoder_t *self = decoder;
     converter_t *converter = &self->reader.converter;
     pair_walk_t pairs = {.rest = trim_end(line), .scratch = decoding->scratch};

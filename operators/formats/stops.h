@@ -1,4 +1,4 @@
-// Finds the end of a short field in padded text, where a call to memchr would cost more than the search.
+// Finds the end of a short field, where a call to memchr would cost more than the search.
 #pragma once
 
 #include "operators/formats/words.h"
@@ -7,7 +7,7 @@
 #include <emmintrin.h>
 #endif
 
-// The first of any of three bytes, or `end`.
+// The first of any of three bytes in padded text, or `end`.
 static inline const char *stops_find_by_words(const char *at, const char *end, char one, char two, char three) {
     for (; at < end; at += 8) {
         uint64_t word = word_load(at);
@@ -37,4 +37,13 @@ static inline const char *stops_find(const char *at, const char *end, char one, 
 #else
     return stops_find_by_words(at, end, one, two, three);
 #endif
+}
+
+// The same in text with no padding.
+static inline const char *stops_find_unpadded(const char *at, const char *end, char one, char two, char three) {
+    if (end - at >= 16 && (at = stops_find(at, end - 15, one, two, three)) < end - 15)
+        return at;
+    while (at < end && *at != one && *at != two && *at != three)
+        at++;
+    return at;
 }

@@ -1,5 +1,6 @@
 #include "runtime/text/render.h"
 
+#include "runtime/bytes.h"
 #include "runtime/text/number.h"
 #include "runtime/text/utf8.h"
 #include "runtime/time/timestamp.h"
@@ -111,11 +112,42 @@ static void render_json_character(uint32_t character, buffer_t *out) {
     }
 }
 
-void render_json_string(text_t text, buffer_t *out) {
+// Words from both ends, which may overlap, cover a text that is not empty.
+static inline bool is_plain_short(text_t text) {
+    uint64_t word = 0;
+    if (text.size < 4)
+        return is_plain(text.data[0]) && is_plain(text.data[text.size / 2]) && is_plain(text.data[text.size - 1]);
+    if (text.size < sizeof word) {
+        uint32_t first = 0, last = 0;
+        memcpy(&first, text.data, sizeof first);
+        memcpy(&last, text.data + text.size - sizeof last, sizeof last);
+        return is_plain_word((uint64_t)first << 32 | last);
+    }
+    for (size_t at = 0; at + sizeof word < text.size; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        if (!is_plain_word(word))
+            return false;
+    }
+    memcpy(&word, text.data + text.size - sizeof word, sizeof word);
+    return is_plain_word(word);
+}
+
+__attribute__((noinline)) static void render_escaped(text_t text, buffer_t *out) {
     buffer_append_char(out, '"');
     for (size_t at = 0; (at = copy_plain(text, at, out)) < text.size;)
         render_json_character(utf8_next(text, &at), out);
     buffer_append_char(out, '"');
+}
+
+void render_json_string(text_t text, buffer_t *out) {
+    if (!text.size || text.size > BYTES_SHORT || !is_plain_short(text)) {
+        render_escaped(text, out);
+        return;
+    }
+    char *start = buffer_reserve(out, text.size + 2);
+    out->size += text.size + 2;
+    *start = '"';
+    *bytes_copy(start + 1, text) = '"';
 }
 
 // For a scalar whose plain form needs no escapes.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/expr/function.h"
+#include "runtime/bytes.h"
 
 // To declare the members of a function_t.
 typedef value_t function_apply_t(const expr_t *call, const value_t *args, eval_t *eval);
@@ -11,23 +12,18 @@ typedef bool function_bind_t(expr_t *call, arena_t *arena, expr_error_t *err);
 #define TEXT_NOT_FOUND SIZE_MAX
 
 // The offset of the first `part` at or after `from`, which is within the text.
-static inline size_t text_find(text_t self, text_t part, size_t from) {
-    if (!part.size)
-        return from;
-    const char *found = memmem(self.data + from, self.size - from, part.data, part.size);
-    return found ? (size_t)(found - self.data) : TEXT_NOT_FOUND;
-}
+size_t text_find(text_t self, text_t part, size_t from);
 
 static inline text_t text_between(text_t self, size_t start, size_t end) {
     return (text_t){self.data + start, end - start};
 }
 
 static inline bool text_starts_with(text_t self, text_t part) {
-    return part.size <= self.size && text_equal((text_t){self.data, part.size}, part);
+    return part.size <= self.size && bytes_equal((text_t){self.data, part.size}, part);
 }
 
 static inline bool text_ends_with(text_t self, text_t part) {
-    return part.size <= self.size && text_equal(text_after(self, self.size - part.size), part);
+    return part.size <= self.size && bytes_equal(text_after(self, self.size - part.size), part);
 }
 
 static inline bool text_is_ascii(text_t self) {

@@ -1,5 +1,6 @@
-// A pattern that is plain text, with or without a % at either end, is a comparison or a search. Any other is an
-// automaton whose states all advance at once, one bit each, so no pattern makes it read a byte twice.
+// A pattern that is plain text, with or without a % at either end, is a comparison or a search, and one with more
+// of them is a search for each piece in turn. One with a _ is an automaton whose states all advance at once, one bit
+// each, so no pattern makes it read a byte twice.
 #include "operators/expr/strings/like.h"
 
 #include "operators/expr/strings/letter_case.h"
@@ -19,13 +20,15 @@ typedef struct like like_t;
 struct like {
     bool (*matches)(const like_t *self, text_t text);
     text_t plain;
+    text_t *pieces; // Between the % signs, so the first and the last may be empty.
+    size_t piece_count;
     size_t words, last_state;
     uint64_t *entered_by; // For each byte, the states that it leads into.
     uint64_t *kept[2];    // The states that outlast the first byte of a character, and a later one.
 };
 
 static bool is_equal(const like_t *self, text_t text) {
-    return text_equal(text, self->plain);
+    return bytes_equal(text, self->plain);
 }
 
 static bool has_prefix(const like_t *self, text_t text) {
@@ -38,6 +41,20 @@ static bool has_suffix(const like_t *self, text_t text) {
 
 static bool has_part(const like_t *self, text_t text) {
     return text_find(text, self->plain, 0) != TEXT_NOT_FOUND;
+}
+
+static bool has_pieces(const like_t *self, text_t text) {
+    const text_t *first = self->pieces, *last = first + self->piece_count - 1;
+    if (text.size < first->size + last->size || !text_starts_with(text, *first) || !text_ends_with(text, *last))
+        return false;
+    text.size -= last->size;
+    size_t at = first->size;
+    for (const text_t *piece = first + 1; piece < last; piece++) {
+        if ((at = text_find(text, *piece, at)) == TEXT_NOT_FOUND)
+            return false;
+        at += piece->size;
+    }
+    return true;
 }
 
 static bool run_automaton(const like_t *self, text_t text) {
@@ -57,13 +74,24 @@ static bool run_automaton(const like_t *self, text_t text) {
     return states[self->last_state / 64] >> self->last_state % 64 & 1;
 }
 
+// The same where the states fit one word.
+static bool run_small_automaton(const like_t *self, text_t text) {
+    const uint64_t kept[] = {*self->kept[0], *self->kept[1]};
+    uint64_t states = 1;
+    for (size_t at = 0; states && at < text.size; at++) {
+        char byte = text.data[at];
+        states = (states << 1 & self->entered_by[(unsigned char)byte]) | (states & kept[byte_continues(byte)]);
+    }
+    return states >> self->last_state & 1;
+}
+
 static void add_state(uint64_t *states, size_t state) {
     states[state / 64] |= UINT64_C(1) << state % 64;
 }
 
 static void build_automaton(like_t *self, const uint16_t *steps, size_t count, arena_t *arena) {
-    self->matches = run_automaton;
     self->words = count / 64 + 1;
+    self->matches = self->words == 1 ? run_small_automaton : run_automaton;
     self->entered_by = ARENA_NEW(arena, uint64_t, 256 * self->words);
     self->kept[0] = ARENA_NEW(arena, uint64_t, self->words);
     self->kept[1] = ARENA_NEW(arena, uint64_t, self->words);
@@ -94,6 +122,26 @@ static bool build_plain(like_t *self, const uint16_t *steps, size_t count, arena
     }
     self->plain = (text_t){plain, size};
     self->matches = open_start ? (open_end ? has_part : has_suffix) : (open_end ? has_prefix : is_equal);
+    return true;
+}
+
+// For a pattern that is not plain, which therefore has a % unless it has a _.
+static bool build_pieces(like_t *self, const uint16_t *steps, size_t count, arena_t *arena) {
+    char *bytes = arena_alloc(arena, count);
+    text_t *piece = self->pieces = ARENA_NEW(arena, text_t, count + 1);
+    piece->data = bytes;
+    for (size_t i = 0; i < count; i++) {
+        if (steps[i] == ANY_CHARACTER)
+            return false;
+        if (steps[i] == ANY_TEXT) {
+            (++piece)->data = bytes;
+        } else {
+            *bytes++ = (char)steps[i];
+            piece->size++;
+        }
+    }
+    self->piece_count = (size_t)(piece + 1 - self->pieces);
+    self->matches = has_pieces;
     return true;
 }
 
@@ -138,8 +186,15 @@ static const void *prepare_like(text_t source, int option, arena_t *arena, tocsi
         return self;
     if (count > MOST_STEPS)
         return prepared_refuse(err, "a pattern with wildcards inside it is limited to %d bytes", MOST_STEPS);
-    build_automaton(self, steps, count, arena);
+    if (!build_pieces(self, steps, count, arena))
+        build_automaton(self, steps, count, arena);
     return self;
+}
+
+static value_t run_with_literal(const expr_t *call, eval_t *eval) {
+    const like_t *self = call->data;
+    value_t text = expr_run(call->args[0], eval);
+    return text.null ? VALUE_NULL : value_integer(self->matches(self, value_as_text(text)));
 }
 
 bool like_bind(expr_t *call, arena_t *arena, expr_error_t *err) {
@@ -156,6 +211,8 @@ bool like_bind(expr_t *call, arena_t *arena, expr_error_t *err) {
     if (!prepared_bind(call, 1, prepare_like, arena, err))
         return false;
     call->never_fails = call->data != NULL;
+    if (call->data && !(call->index & IGNORES_CASE))
+        call->run = run_with_literal;
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "operators/formats/csv/cells.h"
 
 #include "operators/formats/csv/sheet.h"
+#include "operators/formats/input.h"
 #include "operators/formats/words.h"
 #include "runtime/memory.h"
 #include "runtime/text/number.h"
@@ -117,8 +118,8 @@ static bool check_time(csv_cells_t *self, const type_t *type, text_t text, value
     return self->counts_seconds || convert_refuse(&self->converter, type, text, CONVERT_SERIAL_DAY_HINT);
 }
 
-static bool read_cell(csv_cells_t *self, const type_t *type, const csv_cell_t *cell, value_t *value_p) {
-    text_t text = csv_cell_text(cell, self->converter.scratch);
+static bool read_cell(csv_cells_t *self, const type_t *type, const csv_cell_t *cell, bool is_ascii, value_t *value_p) {
+    text_t text = is_ascii && !cell->has_doubled_quotes ? cell->text : csv_cell_text(cell, self->converter.scratch);
     if (type_is_numeric(type) ? read_number(self, type, text, value_p)
                               : convert_text(&self->converter, type, text, value_p))
         return type->kind != TYPE_TIMESTAMP || check_time(self, type, text, *value_p);
@@ -140,6 +141,7 @@ decode_status_t csv_cells_read(csv_cells_t *self, const csv_row_t *row, decoding
     }
     if (self->rows < SUMMED_ROWS)
         add_to_sums(self, row);
+    bool is_ascii = input_is_ascii(row->text);
     for (size_t i = 0; i < self->schema->field_count; i++) {
         if (!self->wanted[i])
             continue;
@@ -147,7 +149,7 @@ decode_status_t csv_cells_read(csv_cells_t *self, const csv_row_t *row, decoding
         const csv_cell_t *cell = cell_of(self, row, i);
         if (!cell->text.size && !cell->is_quoted)
             decoding->row[i] = VALUE_NULL;
-        else if (!read_cell(self, field->type, cell, &decoding->row[i]))
+        else if (!read_cell(self, field->type, cell, is_ascii, &decoding->row[i]))
             return convert_explain(&self->converter, field->name, decoding);
     }
     return DECODE_ROW;

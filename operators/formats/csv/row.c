@@ -1,7 +1,7 @@
 #include "operators/formats/csv/row.h"
 
 #include "operators/formats/input.h"
-#include "operators/formats/words.h"
+#include "operators/formats/stops.h"
 #include "runtime/memory.h"
 
 #include <stdlib.h>
@@ -9,16 +9,8 @@
 #define UNCLOSED "a quote is not closed"
 
 // The first delimiter or line end, or the end.
-static const char *find_stop(const char *at, const char *end, char delimiter) {
-    for (; end - at >= 8; at += 8) {
-        uint64_t word = word_load(at);
-        uint64_t marks = word_mark_equal(word, delimiter) | word_mark_equal(word, '\n') | word_mark_equal(word, '\r');
-        if (marks)
-            return at + word_first_mark(marks);
-    }
-    while (at < end && *at != delimiter && !csv_is_line_end(*at))
-        at++;
-    return at;
+static inline const char *find_stop(const char *at, const char *end, char delimiter) {
+    return stops_find_unpadded(at, end, delimiter, '\n', '\r');
 }
 
 static const char *skip_blanks(const char *at, const char *end, char delimiter) {

@@ -184,8 +184,16 @@ static const char *find_nul(text_t input) {
     return NULL;
 }
 
-static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t *decoding) {
-    syslog_decoder_t *self = decoder;
+static inline decode_status_t take_line(syslog_decoder_t *self, text_t input, bool at_end, decoding_t *decoding) {
+    if (!input_take_line(input, at_end, decoding))
+        return DECODE_MORE;
+    if (input_took_cr_lines(decoding))
+        return decoding_fail(decoding, DECODE_BAD, "not syslog: " INPUT_CR_FAULT);
+    return read_message(self, decoding->record, decoding);
+}
+
+__attribute__((noinline)) static decode_status_t take_any(syslog_decoder_t *self, text_t input, bool at_end,
+                                                          decoding_t *decoding) {
     decode_status_t status = self->is_open ? DECODE_ROW : input_open(&self->is_open, input, at_end, decoding);
     if (status != DECODE_ROW)
         return status;
@@ -195,16 +203,20 @@ static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t
     if (input.data[0] == '\0')
         return decoding_pass(decoding, input, 1);
     const char *nul = input.data[0] == '<' ? find_nul(input) : NULL;
-    if (nul) {
-        self->has_frames = true;
-        decoding->record = (text_t){input.data, (size_t)(nul - input.data)};
-        decoding->taken = decoding->record.size + 1;
-    } else if (!input_take_line(input, at_end, decoding)) {
-        return DECODE_MORE;
-    } else if (input_took_cr_lines(decoding)) {
-        return decoding_fail(decoding, DECODE_BAD, "not syslog: " INPUT_CR_FAULT);
-    }
+    if (!nul)
+        return take_line(self, input, at_end, decoding);
+    self->has_frames = true;
+    decoding->record = (text_t){input.data, (size_t)(nul - input.data)};
+    decoding->taken = decoding->record.size + 1;
     return read_message(self, decoding->record, decoding);
+}
+
+// No frame starts with a letter.
+__attribute__((flatten)) static decode_status_t take(void *decoder, text_t input, bool at_end, decoding_t *decoding) {
+    syslog_decoder_t *self = decoder;
+    if (self->is_open && scan_is_letter(input.data[0]))
+        return take_line(self, input, at_end, decoding);
+    return take_any(self, input, at_end, decoding);
 }
 
 static bool skip(void *decoder, text_t piece, size_t *taken_p) {

@@ -1,5 +1,9 @@
+#include "operators/expr/strings/kit.h"
+#include "runtime/memory.h"
 #include "tests/operators/expr/examples.h"
 #include "tests/support/suite.h"
+
+#include <stdlib.h>
 
 SUITE(expr_strings);
 
@@ -178,4 +182,24 @@ Test(expr_strings, urls_are_read_as_java_reads_them) {
         {0},
     };
     examples_check(examples);
+}
+
+// Each text has a block of its own size, so that a sanitizer sees any read outside it.
+Test(expr_strings, a_search_finds_what_memmem_does) {
+    unsigned seed = 1;
+    for (size_t round = 0; round < 50000; round++) {
+        size_t size = 1 + (size_t)rand_r(&seed) % 120, from = (size_t)rand_r(&seed) % (size + 1);
+        char *text = memory_alloc(size), part[70];
+        for (size_t i = 0; i < size; i++)
+            text[i] = "aab\xe9"[rand_r(&seed) % 4];
+        size_t start = (size_t)rand_r(&seed) % (size + 1),
+               length = 1 + (size_t)rand_r(&seed) % (round % 2 ? 8 : sizeof part);
+        for (size_t i = 0; i < length; i++)
+            part[i] = start + i < size ? text[start + i] : 'a';
+        const char *expected = memmem(text + from, size - from, part, length);
+        size_t found = text_find((text_t){text, size}, (text_t){part, length}, from);
+        if (found != (expected ? (size_t)(expected - text) : TEXT_NOT_FOUND))
+            cr_assert_fail("round %zu", round);
+        free(text);
+    }
 }

@@ -16,6 +16,7 @@ Test(format_scanning, a_stop_is_the_first_and_never_past_the_end) {
         while (expected < end && *expected != ' ' && *expected != '[' && *expected != ':')
             expected++;
         cr_assert(stops_find(text, end, ' ', '[', ':') == expected &&
+                  stops_find_unpadded(text, end, ' ', '[', ':') == expected &&
                   stops_find_by_words(text, end, ' ', '[', ':') == expected);
     }
 }

@@ -50,3 +50,20 @@ Test(render_text, a_byte_is_escaped_alike_at_every_place_in_a_word) {
     buffer_free(&alone);
     buffer_free(&among);
 }
+
+Test(render_text, a_quote_is_escaped_at_every_place_in_a_string_of_any_size) {
+    buffer_t out = {0}, expected = {0};
+    char text[70];
+    for (int size = 0; size <= (int)sizeof text; size++) {
+        for (int at = 0; at <= size; at++) {
+            for (int i = 0; i < size; i++)
+                text[i] = (char)(i == at ? '"' : 'a' + i % 26);
+            out.size = expected.size = 0;
+            render_json_string((text_t){text, (size_t)size}, &out);
+            buffer_printf(&expected, "\"%.*s%s%.*s\"", at, text, at < size ? "\\" : "", size - at, text + at);
+            cr_assert_str_eq(buffer_string(&out), buffer_string(&expected));
+        }
+    }
+    buffer_free(&out);
+    buffer_free(&expected);
+}
