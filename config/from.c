@@ -36,7 +36,7 @@ static bool check_schema(entry_t *entry, const char *name, const relation_t *inp
                          const relation_t *first) {
     arena_t *arena = entry->section->document->arena;
     const schema_t *own = visible_schema(arena, input->schema), *expected = visible_schema(arena, first->schema);
-    if (type_equal(own, expected) || (input->is_alerts && first->is_alerts))
+    if (type_equal(own, expected))
         return true;
     size_t at = 0;
     while (at < own->field_count && at < expected->field_count &&
@@ -60,8 +60,13 @@ static const relation_t *read_entry(node_t *self, strings_t names, const relatio
     for (size_t i = 0; i < index && ok; i++)
         if (earlier[i] == input)
             ok = problems_error(&entry.problems, NULL, PROBLEM_WHOLE, "'%s' is listed twice", name);
-    for (size_t i = 0; i < index && ok; i++)
-        ok = !earlier[i] || check_schema(&entry, name, input, names.items[i], earlier[i]);
+    // One that is not an alert has the schema of all the others, and stands for them.
+    for (size_t i = 0; i < index && ok; i++) {
+        if (earlier[i] && !(input->is_alerts && earlier[i]->is_alerts))
+            ok = check_schema(&entry, name, input, names.items[i], earlier[i]);
+        if (earlier[i] && !earlier[i]->is_alerts)
+            break;
+    }
     return ok ? input : NULL;
 }
 

@@ -216,6 +216,12 @@ const relation_t *node_find_input(node_t *self, const char *name, problems_t *pr
         return NULL;
     }
     define(input, self);
+    if (input->relation && input->upstream_count + 1 >= NODE_MAX_PATH) {
+        problems_error(problems, key, offset, "rows would pass through more than %d nodes in a row", NODE_MAX_PATH);
+        return NULL;
+    }
+    if (self->upstream_count <= input->upstream_count)
+        self->upstream_count = input->upstream_count + 1;
     self->inputs = arena_grow(self->plan->arena, self->inputs, self->input_count, sizeof(node_t *));
     self->inputs[self->input_count++] = input;
     return input->relation;

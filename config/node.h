@@ -5,7 +5,7 @@
 #include "config/section.h"
 #include "config/sql/sql.h"
 
-enum { NODE_MAX_NAME = 64, NODE_MAX_COUNT = 1000, NODE_MAX_DEPTH = 200 };
+enum { NODE_MAX_NAME = 64, NODE_MAX_COUNT = 12000, NODE_MAX_PATH = 1000, NODE_MAX_DEPTH = 200 };
 
 typedef struct topology topology_t;
 typedef struct node node_t;
@@ -42,7 +42,8 @@ struct node {
     node_t *reader; // While it is being defined: the node that waits for it.
     node_t **inputs;
     size_t input_count;
-    bool is_ambiguous; // Another has its name.
+    size_t upstream_count; // Of the nodes on the longest path to it.
+    bool is_ambiguous;     // Another has its name.
     bool reaches_sink;
 };
 
