@@ -50,5 +50,6 @@ def flink_seconds(query: str, events: int) -> float:
 
 WORKLOADS = [Workload(f"nexmark-{name}", 2_000_000, 12_000_000, 4,
                       {"tocsin": functools.partial(tocsin_seconds, query),
-                       "flink": functools.partial(flink_seconds, query)})
+                       "flink": functools.partial(flink_seconds, query)},
+                      sizes={"flink": (2_000_000, 6_000_000)} if query == "q11" else None)
              for query, name in QUERIES.items()]
