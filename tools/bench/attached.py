@@ -13,7 +13,8 @@ import threading
 from pathlib import Path
 from typing import Callable, Iterator, Optional
 
-from runs import TOCSIN, latency_run, lower_quartile, private_runtime, ysb_data, ysb_tocsin_seconds
+import yahoo
+from runs import TOCSIN, latency_run, lower_quartile, private_runtime
 
 # A node and a condition, or nobody.
 Tap = Optional[tuple[str, str]]
@@ -89,14 +90,14 @@ def report(results: dict[str, list[float]], summarise: Callable[[list[float]], f
 
 
 def throughput(args: argparse.Namespace) -> None:
-    ad, campaign = (ysb_data(args.large) / "campaigns.csv").read_text().splitlines()[-1].split(",")
+    ad, campaign = (yahoo.data_of(args.large) / "campaigns.csv").read_text().splitlines()[-1].split(",")
 
     def measure(tap: Tap) -> float:
         # The smaller job may end before they have attached, which only counts against them.
         with watched("ysb", tap, must_see=False):
-            small = ysb_tocsin_seconds(args.small)
+            small = yahoo.tocsin_seconds(args.small)
         with watched("ysb", tap):
-            large = ysb_tocsin_seconds(args.large)
+            large = yahoo.tocsin_seconds(args.large)
         return float((args.large - args.small) / 1e6 / (large - small))
     results = interleave(args.runs, ("views", f"campaign_id = '{campaign}'"), ("events", f"ad_id = '{ad}'"), measure)
     print(f"Yahoo benchmark, tapping one campaign or one ad: the median of {args.runs} interleaved runs")

@@ -1,28 +1,19 @@
 """Benchmarks, as peers/README.md defines them. Every run has checkpoints on, and its results are checked."""
 import argparse
-import json
 import statistics
-import subprocess
 from typing import Any, Callable
 
+import yahoo
 from answers import answers
 from attached import attached
-from runs import HERE, HOME, latency_run, lower_quartile, ysb_tocsin_seconds
-
-
-def ysb_peer_seconds(peer: str, small: int, large: int) -> list[float]:
-    done = subprocess.run([HERE / "peers" / "run_ysb.sh", peer, "1", str(small), str(large)], check=True,
-                          stdout=subprocess.PIPE)
-    summary = json.loads(done.stdout.splitlines()[-1])
-    return [summary["small_s"], summary["large_s"]]
+from runs import HOME, latency_run, lower_quartile
 
 
 def ysb(args: argparse.Namespace) -> None:
     times: dict[str, list[list[float]]] = {engine: [] for engine in ["tocsin", *args.peer]}
     for _ in range(args.runs):
-        times["tocsin"].append([ysb_tocsin_seconds(args.small), ysb_tocsin_seconds(args.large)])
-        for peer in args.peer:
-            times[peer].append(ysb_peer_seconds(peer, args.small, args.large))
+        for engine, runs in times.items():
+            runs.append([yahoo.ENGINES[engine](events) for events in (args.small, args.large)])
     print(f"Yahoo benchmark: the slope from {args.small:,} to {args.large:,} events, median of {args.runs}")
     rates = {}
     millions = (args.large - args.small) / 1e6
@@ -55,7 +46,8 @@ def main() -> None:
     actions: dict[str, list[Callable[[argparse.Namespace], None]]] = {
         "ysb": [ysb], "latency": [latency], "all": [ysb, latency], "attached": [attached, answers],
         "answers": [answers]}
-    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__,
+                                     epilog="table, instructions and kafka each have a --help of their own")
     parser.add_argument("what", nargs="?", default="all", choices=actions,
                         help="all: ysb and latency. attached: what top and a tap cost those, and then answers. "
                              "answers: how soon commands answer a job under load")

@@ -1,4 +1,4 @@
-"""One run of each benchmark, with its results checked. As a program, it times the Yahoo job."""
+"""What the benchmarks share: places, helper programs, and one latency run with its results checked."""
 import argparse
 import contextlib
 import json
@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -38,36 +37,6 @@ def private_runtime() -> Iterator[Path]:
             os.environ.update(before)
 
 
-def ysb_data(events: int) -> Path:
-    folder = HOME / "ysb" / str(events)
-    if not (folder / "expected.csv").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run([helper("ysb_gen"), str(events), folder], check=True)
-    return folder
-
-
-def ysb_tocsin_seconds(events: int) -> float:
-    data = ysb_data(events)
-    with tempfile.TemporaryDirectory(dir=HOME) as out:
-        # The clock starts inside `cached`, once the file is in memory.
-        timed = [sys.executable, __file__]
-        done = subprocess.run([helper("cached"), data / "events.jsonl", *timed], check=True, stdout=subprocess.PIPE,
-                              env={**os.environ, "YSB_DATA": str(data), "YSB_OUT": out})
-        rows = map(json.loads, Path(out, "counts.jsonl").read_text().splitlines())
-        got = sorted(f"{row['campaign_id']},{row['window_start']},{row['views']}" for row in rows)
-    if got != (data / "expected.csv").read_text().splitlines():
-        sys.exit(f"the counts of {events} events differ from expected.csv")
-    return float(done.stdout)
-
-
-def time_ysb() -> None:
-    start = time.monotonic()
-    done = subprocess.run([TOCSIN, "run", HERE / "ysb.toml"], stderr=subprocess.PIPE, text=True)
-    print(time.monotonic() - start)
-    if done.returncode:
-        sys.exit(done.stderr)
-
-
 def free_ports(count: int) -> list[str]:
     holders = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [str(holder.getsockname()[1]) for holder in holders]
@@ -92,7 +61,3 @@ def latency_run(engine: str, args: argparse.Namespace) -> Any:
 
 def lower_quartile(values: list[float]) -> float:
     return sorted(values)[(len(values) - 1) // 4]
-
-
-if __name__ == "__main__":
-    time_ysb()

@@ -1,17 +1,20 @@
 """What a throughput workload is, and how one whole process of it is timed. As a program, it is the stopwatch."""
+import contextlib
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Mapping, Optional, Sequence, Union
+from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
 
 from runs import HERE, helper
 
 Command = Sequence[Union[str, Path]]
 # From a number of records to the seconds of one whole process. It exits if the results are wrong.
 Engine = Callable[[int], float]
+
+rewrites: list[Callable[[Command], Command]] = []
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,25 @@ def jvm(job: str, *arguments: Union[str, Path]) -> Command:
     return [HERE / "peers" / "jvm.sh", job, *arguments]
 
 
+@contextlib.contextmanager
+def rewritten(rewrite: Callable[[Command], Command]) -> Iterator[None]:
+    """Until it ends, each timed process has its command rewritten."""
+    rewrites.append(rewrite)
+    try:
+        yield
+    finally:
+        rewrites.pop()
+
+
 def process_seconds(held: Union[Path, Sequence[Path]], command: Command, env: Optional[Mapping[str, str]] = None,
                     stdout: Optional[Path] = None) -> float:
     """Times `command` from launch to exit, with the files `held` in memory and `env` added. Exits if it fails."""
+    for rewrite in rewrites:
+        command = rewrite(command)
     cached = helper("cached")
     holders = [part for file in ([held] if isinstance(held, Path) else held) for part in (cached, file)]
-    done = subprocess.run([*holders, sys.executable, __file__, stdout or os.devnull, *command], capture_output=True,
-                          text=True, errors="replace", env={**os.environ, **(env or {})})
+    done = subprocess.run([*holders, sys.executable, __file__, stdout or os.devnull, *command],
+                          capture_output=True, text=True, errors="replace", env={**os.environ, **(env or {})})
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-4000:]}")
     return float(done.stdout)
