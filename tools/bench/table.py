@@ -29,7 +29,7 @@ from workload import Workload
 
 WORKLOADS = [*yahoo.WORKLOADS, *sshd.WORKLOADS, *rules.WORKLOADS, *nexmark.WORKLOADS]
 SWEEP_RATES = [1_000, 10_000, 50_000, 100_000, 200_000]
-QUICK_DIVISOR = 10
+QUICK_DIVISOR, QUICK_LEAST = 10, 100_000
 
 
 class Bench:
@@ -40,6 +40,9 @@ class Bench:
 
     def runs(self, usual: int) -> int:
         return int(self.args.runs or (1 if self.args.quick else usual))
+
+    def size(self, usual: int) -> int:
+        return max(usual // QUICK_DIVISOR, min(usual, QUICK_LEAST)) if self.args.quick else usual
 
     def wanted(self, names: list[str]) -> list[str]:
         chosen = [name for name in names if not latencies.is_jvm(name) or name.partition("-")[0] in self.args.peer]
@@ -94,9 +97,8 @@ class Bench:
 
     def throughput(self, workload: Workload) -> Any:
         self.engines.close()
-        divisor = QUICK_DIVISOR if self.args.quick else 1
         results: dict[str, Any] = {
-            name: {"sizes": [size // divisor for size in workload.sizes_of(name)], "seconds": []}
+            name: {"sizes": list(map(self.size, workload.sizes_of(name))), "seconds": []}
             for name in self.wanted(list(workload.engines))}
         for _ in range(self.runs(3)):
             for name, result in results.items():
