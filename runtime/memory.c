@@ -16,6 +16,15 @@ static void *checked(void *block) {
     return block;
 }
 
+// Left alone, glibc raises both limits to the size of a checkpoint's buffers, and each thread then keeps that much.
+void memory_configure(void) {
+#ifdef M_MMAP_THRESHOLD
+    enum { LARGE_BLOCK = 1 << 20, MOST_SPARE = 4 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, MOST_SPARE);
+#endif
+}
+
 void *memory_alloc(size_t size) {
     return checked(malloc(size ? size : 1));
 }

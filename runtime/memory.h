@@ -5,6 +5,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+// For a program's start: has large blocks go back to the system when they are freed.
+void memory_configure(void);
+
 __attribute__((returns_nonnull, malloc)) void *memory_alloc(size_t size);
 __attribute__((returns_nonnull, malloc)) void *memory_zalloc(size_t count, size_t size);
 // `size` is a multiple of `alignment`.

@@ -88,13 +88,17 @@ static void claim(state_t *self) {
     self->allowance = budget_claim(self->budget, &self->share, self->bytes, state_cold_count(self) > 0);
 }
 
+static void write_ahead_down_to(state_t *self, size_t changes) {
+    while (self->open.count > changes && saving_write_ahead(self))
+        continue;
+}
+
 static void make_room(state_t *self) {
+    self->was_short = true;
     saving_exhume(self, SIZE_MAX);
     // Its entries cannot leave until it has committed.
     state_continue_snapshot(self, evicting_step(self));
-    size_t most_changed = self->is_stuck ? 0 : self->resident / CHANGED_PARTS;
-    while (self->open.count > most_changed && saving_write_ahead(self))
-        continue;
+    write_ahead_down_to(self, self->is_stuck ? 0 : self->resident / CHANGED_PARTS);
     self->is_stuck = !state_has_failed(self) && !turn_hand(self, self->allowance - evicting_step(self));
     claim(self);
 }
@@ -109,6 +113,10 @@ void state_settle(state_t *self) {
         if (table->unweighed)
             evicting_weigh(table, table->unweighed);
         table->unweighed = NULL;
+    }
+    if (self->fired >= MOST_FIRED && !state_has_failed(self)) {
+        self->fired = 0;
+        write_ahead_down_to(self, 0);
     }
     if (self->bytes > self->threshold && !state_has_failed(self)) {
         claim(self);
@@ -134,6 +142,7 @@ static void follow_budget(state_t *self) {
 }
 
 bool state_tend(state_t *self) {
+    self->fired = 0;
     bool has_more = saving_exhume(self, BURIED_SLICE) || loading_warm(self, WARM_SLICE);
     if (self->has_share)
         follow_budget(self);

@@ -14,6 +14,9 @@
 enum { CLEAN, FIRST_LIST, SECOND_LIST, BURIED_LIST };
 // In a stored key: the key group and the table of an entry, and the time and the table of a deadline.
 enum { ADDRESS_SIZE = 3, APPOINTMENT_SIZE = 9 };
+// No epoch can begin while one watermark's deadlines fire, and a checkpoint needs more memory for a change than its
+// entry does. So where memory is short, the changes of this many are written ahead.
+enum { MOST_FIRED = 32768 };
 
 typedef struct {
     entry_t *entry;
@@ -114,6 +117,8 @@ struct state {
     size_t hand_table;
     uint64_t hand;
     int rounds_owed; // Of the hand, since the allowance fell.
+    bool was_short;  // Of memory, ever.
+    size_t fired;    // Since then: deadlines in this turn whose changes have not been written ahead.
     bool is_stuck;   // The last search for entries to evict found too few.
 };
 

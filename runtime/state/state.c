@@ -315,6 +315,8 @@ void state_fire_next(state_t *self) {
     if (table->kind.fire)
         table->kind.fire(table->owner, entry_body(due.entry), due.time);
     self->firing = NULL;
+    if (self->was_short && ++self->fired >= MOST_FIRED)
+        self->is_unsettled = true;
 }
 
 int64_t state_latest_restored(const state_t *self) {

@@ -1,3 +1,4 @@
+#include "runtime/memory.h"
 #include "runtime/text/suggest.h"
 #include "tools/cli/command.h"
 
@@ -63,6 +64,7 @@ static void occupy_standard_descriptors(void) {
 
 int main(int argc, char **argv) {
     occupy_standard_descriptors();
+    memory_configure();
     // A write that fails is reported by whoever made it.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

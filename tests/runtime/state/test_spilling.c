@@ -194,6 +194,23 @@ SPILL_TEST(deadlines_fire_in_order_from_disk_again_after_a_crash_and_leave_nothi
     cr_assert_eq(spy.rows, 0);
 }
 
+SPILL_TEST(a_crowd_of_deadlines_leaves_few_changes_for_the_checkpoint_once_memory_has_been_short) {
+    enum { CROWD = 40000 };
+    start(1 << 30);
+    fill(0, CROWD);
+    checkpoint();
+    budget_set_limit(budget, (int64_t)state_memory_size(state) * 99 / 100);
+    while (state_tend(state))
+        continue;
+    for (fired = 0; *state_next_deadline(state) != TIME_NEVER; state_settle(state))
+        state_fire_next(state);
+    cr_assert_eq(fired, CROWD);
+    cr_assert_lt(state_change_count(state), CROWD / 4);
+    checkpoint();
+    start(1 << 30);
+    cr_assert_eq(state_count(table), 0);
+}
+
 static void count_visit(void *visits, const void *entry) {
     int64_t number = *(const int64_t *)entry;
     ((int *)visits)[number < KEYS ? number : KEYS]++;
