@@ -36,6 +36,7 @@ actors_sources = files(
   'standstill.c',
   'supervisor.c',
   'task.c',
+  'timeslice.c',
   'wire.c',
   'worker.c',
   'writer.c',

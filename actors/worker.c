@@ -1,6 +1,7 @@
 #include "actors/worker.h"
 
 #include "actors/pinning.h"
+#include "actors/timeslice.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 
@@ -132,6 +133,7 @@ static void run(void *owner) {
     loop_t loop = {.worker = worker, .chain = task_chain(worker->task)};
     loop.watches = memory_zalloc(chain_watch_limit(loop.chain) + 1, sizeof(*loop.watches));
     bell_mark_turn(&worker->actor.bell, true);
+    timeslice_shorten();
     tocsin_error_t err;
     if (worker->cpu != NOT_PINNED && !pinning_apply(worker->cpu, &err))
         log_write(LOG_LEVEL_WARNING, NULL, "actor %s is not pinned: %s", worker->actor.name, err.message);

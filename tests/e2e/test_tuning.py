@@ -1,4 +1,4 @@
-"""`spin` and `cpus`."""
+"""`spin`, `cpus` and time slices."""
 import json
 import os
 import re
@@ -35,7 +35,11 @@ def thread(job, name):
 
 
 def cpus_of(job, name):
-    return os.sched_getaffinity(int(job.wait_for(lambda: thread(job, name)).name))
+    task = thread(job, name)
+    try:
+        return task and os.sched_getaffinity(int(task.name))
+    except ProcessLookupError:
+        return None
 
 
 def state_of(task):
@@ -82,22 +86,45 @@ def test_a_job_does_not_start_on_a_cpu_that_is_absent(tocsin):
 
 @pytest.mark.skipif(FIRST == LAST, reason="needs two CPUs")
 def test_actors_are_pinned_and_a_reload_moves_and_frees_them(tocsin):
-    def placement():
+    def expect(*placement):
         count_one(job)
-        return [cpus_of(job, name) for name in ("events/source", "stage-1", "supervisor")]
+        # The kernel may list a thread from before a reload for a moment longer.
+        job.wait_for(lambda: placement == tuple(cpus_of(job, name) for name in names))
 
+    names = ["events/source", "stage-1", "supervisor"]
     write(tocsin, f'cpus = "{LAST},{FIRST}"')
     job = tocsin.start("run", "job.toml")
-    assert placement() == [{LAST}, {FIRST}, ALLOWED]
+    expect({LAST}, {FIRST}, ALLOWED)
     write(tocsin, f'cpus = "{FIRST},{ABSENT}"')
     assert f"cannot run on CPU {ABSENT}" in tocsin.run("reload", "job", status=1).stderr
-    assert placement() == [{LAST}, {FIRST}, ALLOWED]
+    expect({LAST}, {FIRST}, ALLOWED)
     write(tocsin, f'cpus = "{FIRST}"\nspin = "1ms"')
     tocsin.run("reload", "job")
-    assert placement() == [{FIRST}, {FIRST}, ALLOWED]
+    expect({FIRST}, {FIRST}, ALLOWED)
     write(tocsin, "")
     tocsin.run("reload", "job")
-    assert placement() == [ALLOWED] * 3
+    expect(ALLOWED, ALLOWED, ALLOWED)
+    job.stop()
+
+
+def slice_ns(task):
+    return int(re.search(r"se\.slice\s*:\s*(\d+)", (task / "sched").read_text())[1])
+
+
+def can_shorten_slices():
+    own = Path("/proc/self")
+    return (tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12)
+            and (own / "sched").exists() and "se.slice" in (own / "sched").read_text()
+            and "Seccomp:\t0" in (own / "status").read_text() and os.sched_getscheduler(0) == os.SCHED_OTHER)
+
+
+@pytest.mark.skipif(not can_shorten_slices(), reason="needs Linux 6.12, the default policy and no seccomp filter")
+def test_only_actors_with_operators_have_short_slices(tocsin):
+    write(tocsin, "")
+    job = tocsin.start("run", "job.toml")
+    count_one(job)
+    assert slice_ns(thread(job, "stage-1")) == slice_ns(thread(job, "events/source")) == 100_000
+    assert slice_ns(thread(job, "supervisor")) == slice_ns(Path("/proc/self"))
     job.stop()
 
 
