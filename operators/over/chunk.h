@@ -23,17 +23,6 @@ static inline cell_t *chunk_cell(const chunk_t *self, const track_t *track, size
     return (cell_t *)(self->cells + offset * track->cell_size);
 }
 
-// A row reads both ends of its key's cells, and often all between. Among many keys each would be a miss in turn.
-static inline void chunk_prefetch(const chunk_t *self, const track_t *track) {
-    enum { CACHE_LINE = 64, MOST_BYTES = 8 * CACHE_LINE };
-    if (!self->count)
-        return;
-    size_t size = self->count * track->cell_size;
-    __builtin_prefetch(self->cells + size);
-    for (size_t at = 0; at < size && at < MOST_BYTES; at += CACHE_LINE)
-        __builtin_prefetch(self->cells + at);
-}
-
 static inline void *cell_state(const cell_t *self, const measure_t *measure) {
     return (char *)self + measure->bucket_offset;
 }

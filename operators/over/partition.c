@@ -30,7 +30,6 @@ static int64_t cell_time(const track_t *track, int64_t time) {
 bool partition_open(partition_t *self, shelf_t *shelf) {
     for (size_t i = 0; i < shelf->layout->track_count; i++) {
         trail_t trail = trail_of(self, shelf, i);
-        chunk_prefetch(&trail.history->tail, trail.track);
         if (trail.history->spine && !history_open(&trail))
             return false;
     }
