@@ -40,8 +40,8 @@ typedef const struct expr *outlet_condition_t(void *receiver, arena_t *arena);
 void chain_narrow_outlet(chain_t *self, const plan_node_t *node, outlet_condition_t *condition);
 // NULL if the node is not in the chain.
 context_t *chain_context(const chain_t *self, const plan_node_t *node);
-// What the node's `open` returned.
-void *chain_instance(const chain_t *self, const plan_node_t *node);
+// What the node's `open` returned. Between turns the caller may use it, and the next turn publishes what has changed.
+void *chain_instance(chain_t *self, const plan_node_t *node);
 // Joins the operators, once every inlet and outlet is there.
 void chain_wire(chain_t *self);
 // Does that, opens the operators, and restores their state.

@@ -14,6 +14,7 @@ runtime_sources = files(
   'chain/showing.c',
   'chain/sifting.c',
   'chain/standby.c',
+  'chain/stirring.c',
   'chain/succession.c',
   'chain/waking.c',
   'chain/wiring.c',

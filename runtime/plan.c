@@ -61,12 +61,13 @@ const int *plan_copy_leading(plan_t *self, size_t count, const schema_t *schema)
 }
 
 void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached) {
-    for (size_t i = node->index + 1; i < self->node_count; i++)
-        for (size_t port = 0; port < self->nodes[i]->input_count; port++) {
-            const plan_input_t *input = &self->nodes[i]->inputs[port];
-            if (!input->rejects && (input->from == node || reached[input->from->index]))
-                reached[i] = true;
+    for (size_t i = 0; i < node->consumer_count; i++) {
+        const plan_node_t *consumer = node->consumers[i];
+        if (!reached[consumer->index]) {
+            reached[consumer->index] = true;
+            plan_mark_downstream(self, consumer, reached);
         }
+    }
 }
 
 // Nodes are added after their inputs, so only the dead letters and what reads them have to move, to the end.
@@ -92,6 +93,21 @@ static void connect_dead_letters(plan_t *self) {
     free(is_late);
 }
 
+static void list_consumers(plan_t *self) {
+    for (size_t i = 0; i < self->node_count; i++)
+        self->nodes[i]->consumer_count = 0;
+    for (size_t i = 0; i < self->node_count; i++) {
+        const plan_node_t *node = self->nodes[i];
+        for (size_t port = 0; port < node->input_count; port++) {
+            if (node->inputs[port].rejects)
+                continue;
+            plan_node_t *from = self->nodes[node->inputs[port].from->index];
+            from->consumers = arena_grow(self->arena, from->consumers, from->consumer_count, sizeof *from->consumers);
+            from->consumers[from->consumer_count++] = node;
+        }
+    }
+}
+
 static void trace_time(plan_t *self) {
     for (size_t i = self->node_count; i-- > 0;) {
         plan_node_t *node = self->nodes[i];
@@ -105,17 +121,10 @@ static void trace_time(plan_t *self) {
 }
 
 void plan_finish(plan_t *self) {
-    if (self->dead_letters)
+    list_consumers(self);
+    if (self->dead_letters) {
         connect_dead_letters(self);
-    for (size_t i = 0; i < self->node_count; i++) {
-        const plan_node_t *node = self->nodes[i];
-        for (size_t port = 0; port < node->input_count; port++) {
-            if (node->inputs[port].rejects)
-                continue;
-            plan_node_t *from = self->nodes[node->inputs[port].from->index];
-            from->consumers = arena_grow(self->arena, from->consumers, from->consumer_count, sizeof *from->consumers);
-            from->consumers[from->consumer_count++] = node;
-        }
+        list_consumers(self);
     }
     trace_time(self);
 }

@@ -128,7 +128,8 @@ static inline bool plan_columns_equal(columns_t left, columns_t right) {
 
 // Whether any consumer uses that column of the node's output.
 bool plan_column_is_read(const plan_node_t *node, size_t column);
-// Sets, in an array with an item for each node of the finished plan, those that `node`'s rows can reach.
+// Sets, in an array with an item for each node of the finished plan, those that `node`'s rows can reach. It does not
+// look beyond one that is set already.
 void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached);
 // NULL if there is none.
 const plan_node_t *plan_find_node(const plan_t *self, const char *name);

@@ -28,11 +28,7 @@ static bool is_fed_by(const plan_node_t *node, const plan_node_t *alert) {
 // Whether anything that the alert emits can reach the sink, even through a query.
 static bool hears(const plan_t *plan, const plan_node_t *sink, const plan_node_t *alert) {
     bool *reached = memory_zalloc(plan->node_count, sizeof *reached);
-    reached[alert->index] = true;
-    for (size_t i = alert->index + 1; i <= sink->index; i++)
-        for (const plan_input_t *input = plan->nodes[i]->inputs;
-             input && input < plan->nodes[i]->inputs + plan->nodes[i]->input_count; input++)
-            reached[i] |= !input->rejects && reached[input->from->index];
+    plan_mark_downstream(plan, alert, reached);
     bool is_reached = reached[sink->index];
     free(reached);
     return is_reached;
@@ -43,12 +39,15 @@ static void write_will(const plan_t *plan, const plan_node_t *node, buffer_t *ou
         return;
     pack_string(out, text_of(plan->name));
     pack_string(out, text_of(((const alert_spec_t *)node->config)->severity));
+    bool *reached = memory_zalloc(plan->node_count, sizeof *reached);
+    plan_mark_downstream(plan, node, reached);
     for (size_t i = 0; i < plan->node_count; i++) {
-        if (plan->nodes[i]->traits & OPERATOR_SINK && hears(plan, plan->nodes[i], node)) {
+        if (reached[i] && plan->nodes[i]->traits & OPERATOR_SINK) {
             pack_string(out, text_of(plan->nodes[i]->owner));
             pack_bool(out, is_fed_by(plan->nodes[i], node));
         }
     }
+    free(reached);
 }
 
 typedef struct {

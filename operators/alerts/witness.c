@@ -22,7 +22,7 @@ static size_t share_of(size_t bytes, size_t shares) {
 void witness_open(alert_t *self) {
     const plan_t *plan = context_host(self->ctx)->plan;
     size_t others = 0;
-    for (size_t i = 0; i < plan->node_count; i++)
+    for (size_t i = 0; i < plan->node_count && others < JOB_ROW_BYTES / LEAST_BYTES; i++)
         others += plan->nodes[i]->op == &alert_operator && plan->nodes[i]->config != self->spec;
     size_t instances = (others + 1) * context_lane(self->ctx).count;
     int64_t shares = others < MOST_SHARES ? (int64_t)others + 1 : MOST_SHARES;

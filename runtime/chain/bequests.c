@@ -43,9 +43,9 @@ static void hand_over(context_t *sink, text_t value, arena_t *arena) {
 
 void chain_deliver_bequests(chain_t *self, int64_t now) {
     // A sink is polled before its first record, and these go before any that a source's poll would bring.
-    for (size_t i = 0; i < self->poller_count; i++) {
-        context_t *poller = self->pollers[i];
-        if (context_is(poller, OPERATOR_SINK) && poller->wake_at <= now) {
+    for (size_t i = self->context_count; i-- > 0;) {
+        context_t *poller = self->contexts[i];
+        if (context_is(poller, OPERATOR_SINK) && poller->node->op->poll && poller->wake_at <= now) {
             poller->wake_at = TIME_NEVER;
             poller->node->op->poll(poller->instance);
         }

@@ -1,13 +1,9 @@
 // How far a chain is on its way to the end of a job.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/stirring.h"
 
 static bool is_open_feed(const context_t *self) {
     return context_is(self, OPERATOR_SOURCE) && !context_is(self, OPERATOR_ATTENDANT) && !self->has_ended &&
            !self->is_resting;
-}
-
-static bool is_open(const context_t *self) {
-    return !self->has_ended;
 }
 
 static bool is_draining(const context_t *self) {
@@ -18,9 +14,10 @@ static bool awaits_reader(const context_t *self) {
     return self->is_draining && context_is(self, OPERATOR_UNHURRIED);
 }
 
+// Each of these is true only of one that is stirred.
 static bool any(const chain_t *self, bool (*test)(const context_t *context)) {
-    for (size_t i = 0; i < self->context_count; i++)
-        if (test(self->contexts[i]))
+    FOR_STIRRED (context, self)
+        if (test(context))
             return true;
     return false;
 }
@@ -30,7 +27,10 @@ bool chain_sources_have_ended(const chain_t *self) {
 }
 
 bool chain_has_ended(const chain_t *self) {
-    return !any(self, is_open);
+    for (size_t i = 0; i < self->context_count; i++)
+        if (!self->contexts[i]->has_ended)
+            return false;
+    return true;
 }
 
 bool chain_is_draining(const chain_t *self) {

@@ -1,5 +1,6 @@
 // A chain's part in a checkpoint, and what it reads back from one.
 #include "runtime/chain/fan.h"
+#include "runtime/chain/stirring.h"
 
 #include "runtime/memory.h"
 #include "runtime/state/stored.h"
@@ -102,13 +103,6 @@ void context_save_own(context_t *self, batch_t *batch) {
     buffer_free(&value);
 }
 
-size_t chain_change_count(const chain_t *self) {
-    size_t count = 0;
-    for (size_t i = 0; i < self->state_count; i++)
-        count += state_change_count(self->states[i]);
-    return count;
-}
-
 void chain_expect_marker(chain_t *self) {
     self->expects_marker = true;
 }
@@ -122,6 +116,7 @@ void chain_begin_snapshot(chain_t *self) {
         fan_level(self->fans[i]);
         fan_catch_up(self->fans[i], CATCH_UP_ALL);
     }
+    chain_stir_all(self);
     self->expects_marker = false;
     self->is_snapshotting = true;
     batch_absorb(&self->snapshot.batch, &self->delivered_bequests);
@@ -162,6 +157,7 @@ bool chain_take_snapshot(chain_t *self, snapshot_t *snapshot) {
 }
 
 void chain_committed(chain_t *self) {
+    chain_stir_all(self);
     for (size_t i = 0; i < self->state_count; i++)
         state_committed(self->states[i]);
     for (size_t i = 0; i < self->context_count; i++)

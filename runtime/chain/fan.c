@@ -6,8 +6,12 @@
 
 // Deadlines are searched a block at a time.
 enum { BLOCK = 16 };
-// The most rows in a turn that leaves time to spare.
-enum { LIGHT_TURN = 16 };
+// With no more rows than this between levellings, there is time to spare.
+enum { FEW_ROWS = 2 };
+// Levelling costs about a microsecond for each branch, so a wide fan rests after it.
+enum { LEAST_TO_REST = 16 };
+#define REST_PER_BRANCH (MILLISECOND / 50)
+#define LONGEST_REST (50 * MILLISECOND)
 
 typedef struct {
     port_t *port;
@@ -20,6 +24,7 @@ typedef struct {
 } branch_t;
 
 struct fan {
+    const chain_t *chain;
     arena_t *arena;
     branch_t *branches;
     size_t count, word_count;
@@ -33,6 +38,11 @@ struct fan {
     // Each is no later than the first watermark that is waited for: by a branch, a block of them, and any.
     int64_t *dues, *block_dues, due;
     bool are_dues_stale;
+
+    int64_t rest, rests_until;
+    const vitals_t **awaiters; // The keyed instances downstream that are in other chains.
+    size_t awaiter_count;
+    int64_t awaited; // Their earliest deadline, when it began to rest.
 };
 
 bool fan_can_guard(const plan_node_t *node) {
@@ -42,10 +52,15 @@ bool fan_can_guard(const plan_node_t *node) {
 
 // Building
 
-fan_t *fan_new(arena_t *arena) {
+fan_t *fan_new(chain_t *chain) {
+    arena_t *arena = &chain->arena;
     fan_t *self = ARENA_NEW(arena, fan_t, 1);
-    *self = (fan_t){
-        .arena = arena, .watermark = TIME_MIN, .levelled_watermark = TIME_MIN, .due = TIME_MIN, .are_dues_stale = true};
+    *self = (fan_t){.chain = chain,
+                    .arena = arena,
+                    .watermark = TIME_MIN,
+                    .levelled_watermark = TIME_MIN,
+                    .due = TIME_MIN,
+                    .are_dues_stale = true};
     return self;
 }
 
@@ -68,6 +83,18 @@ static void list_waiters(arena_t *arena, branch_t *branch, port_t *port) {
     }
     for (size_t i = 0; !context->fan && i < context->target_count; i++)
         list_waiters(arena, branch, context->targets[i]);
+}
+
+static void list_awaiters(fan_t *self, const plan_node_t *node) {
+    const host_t *host = self->chain->host;
+    bool is_elsewhere = !self->chain->by_node[node->index];
+    for (size_t lane = 0; is_elsewhere && node->traits & OPERATOR_KEYED && lane < host->plan->parallelism; lane++) {
+        self->awaiters = arena_grow(self->arena, self->awaiters, self->awaiter_count, sizeof(vitals_t *));
+        self->awaiters[self->awaiter_count++] = board_vitals(host->board, node, lane);
+    }
+    for (size_t i = 0; i < node->consumer_count; i++)
+        if (node->consumers[i]->leads_to_time)
+            list_awaiters(self, node->consumers[i]);
 }
 
 static standby_t *standby_for(fan_t *self, const plan_input_t *input) {
@@ -94,11 +121,16 @@ void fan_finish(fan_t *self) {
     for (size_t seat = 0; seat < self->count; seat++) {
         branch_t *branch = &self->branches[seat];
         const plan_node_t *node = branch->port->context->node;
-        if (!branch->hears_all)
+        if (!branch->hears_all) {
             list_waiters(self->arena, branch, branch->port);
+            list_awaiters(self, node);
+        }
         if (node->op->catch_up && !seats_have(self->unguarded, seat))
             standby_enrol(standby_for(self, node->inputs), branch->port, seat);
     }
+    // A host with no other chains to nudge may never give it the turn that it asks for.
+    if (self->count >= LEAST_TO_REST && self->chain->host->nudge)
+        self->rest = time_min((int64_t)self->count * REST_PER_BRANCH, LONGEST_REST);
 }
 
 // Time
@@ -148,10 +180,14 @@ static void on_watermark(void *object, int64_t watermark) {
     self->are_dues_stale = false;
 }
 
+static bool is_level(const fan_t *self) {
+    return self->rows == self->levelled_rows && self->watermark == self->levelled_watermark;
+}
+
 void fan_level(fan_t *self) {
     self->are_dues_stale = true;
     self->due = TIME_MIN;
-    if (self->rows == self->levelled_rows && self->watermark == self->levelled_watermark)
+    if (is_level(self))
         return;
     self->levelled_rows = self->rows;
     self->levelled_watermark = self->watermark;
@@ -161,6 +197,27 @@ void fan_level(fan_t *self) {
         branch->rows = self->rows;
         tell_time(self, branch);
     }
+}
+
+void fan_end_turn(fan_t *self) {
+    if (!self->rest || is_level(self)) {
+        fan_level(self);
+        return;
+    }
+    int64_t now = context_now(self->branches->port->context);
+    // The clock may have been set back.
+    if (now < self->rests_until && now >= self->rests_until - self->rest && self->watermark < self->awaited)
+        return;
+    fan_level(self);
+    self->rests_until = now + self->rest;
+    self->awaited = TIME_NEVER;
+    for (size_t i = 0; i < self->awaiter_count; i++)
+        self->awaited =
+            time_min(self->awaited, atomic_load_explicit(&self->awaiters[i]->awaited, memory_order_relaxed));
+}
+
+int64_t fan_next_wake(const fan_t *self) {
+    return self->rest && !is_level(self) ? self->rests_until : TIME_NEVER;
 }
 
 // Rows
@@ -193,7 +250,9 @@ void fan_record(fan_t *self, const record_t *record) {
 }
 
 void fan_catch_up(fan_t *self, catch_up_t how) {
-    bool is_busy = self->rows - self->tended_rows > LIGHT_TURN;
+    if (how == CATCH_UP_SLICE && !is_level(self))
+        return;
+    bool is_busy = self->rows - self->tended_rows > FEW_ROWS;
     self->tended_rows = self->rows;
     if (how == CATCH_UP_SLICE && is_busy)
         return;

@@ -12,8 +12,8 @@ enum { FAN_LEAST_GUARDED = 4 };
 // Whether a fan could keep rows from the node.
 bool fan_can_guard(const plan_node_t *node);
 
-// It lives in the arena.
-fan_t *fan_new(arena_t *arena);
+// It lives in the chain's arena.
+fan_t *fan_new(chain_t *chain);
 void fan_add(fan_t *self, port_t *port);
 // Once all its inputs are added, and everything downstream of them is wired.
 void fan_finish(fan_t *self);
@@ -23,6 +23,10 @@ void fan_record(fan_t *self, const record_t *record);
 void fan_notice(fan_t *self, const notice_t *notice);
 // Brings every input's watermark and count up to date. Call it before anything else touches the operators downstream.
 void fan_level(fan_t *self);
+// Does that, unless it was done a moment ago and no deadline in another chain is known to wait for it.
+void fan_end_turn(fan_t *self);
+// When it wants a turn for what it has put off, or TIME_NEVER.
+int64_t fan_next_wake(const fan_t *self);
 
 typedef enum {
     CATCH_UP_SLICE, // If there is time, so that less is left for a snapshot.

@@ -1,5 +1,6 @@
 // How records, watermarks and notices pass from one operator to the next.
 #include "runtime/chain/fan.h"
+#include "runtime/chain/stirring.h"
 
 enum { MANY_INPUTS = 8 };
 
@@ -24,6 +25,7 @@ static void fire_until(context_t *self, int64_t limit) {
 }
 
 static void move_to(context_t *self, int64_t watermark) {
+    context_stir(self);
     if (*self->next_deadline <= watermark)
         fire_until(self, watermark);
     self->watermark = time_max(self->watermark, watermark);
@@ -34,6 +36,7 @@ static inline void deliver(const port_t *port, const record_t *record) {
     context_t *self = port->context;
     if (port->is_counted)
         vitals_add(self->vitals, VITAL_IN, 1);
+    context_stir(self);
     self->last_arrival = record->arrival;
     self->record(self->recipient, port->index, record);
     if (*self->is_unsettled)
@@ -63,6 +66,7 @@ void context_emit(context_t *self, const record_t *record) {
 void context_absorb(context_t *self, const summary_t *summary) {
     if (self->ports[0].is_counted)
         vitals_add(self->vitals, VITAL_IN, summary->rows);
+    context_stir(self);
     self->last_arrival = summary->arrival;
     self->node->inputs[0].combiner->absorb(self->instance, summary);
     if (*self->is_unsettled)
@@ -121,6 +125,7 @@ void context_combine(context_t *self) {
 
 // Where many rules meet on their way to a sink, the time is only shown, and once a turn is enough.
 static void settle(context_t *self) {
+    context_stir(self);
     if (self->node->input_count >= MANY_INPUTS && !self->node->leads_to_time)
         self->owes_combining = true;
     else
@@ -185,6 +190,7 @@ static void on_notice(void *object, const notice_t *notice) {
     context_t *self = port->context;
     if (port->has_ended)
         return;
+    context_stir(self);
     if (notice->kind == NOTICE_END) {
         end_input(port, notice->time);
     } else if (context_is(self, OPERATOR_OWN_TIME)) {

@@ -1,5 +1,5 @@
 // What a chain publishes for observers alone. It runs after a turn's results have gone out.
-#include "runtime/chain/instance.h"
+#include "runtime/chain/stirring.h"
 
 // A sink with several inputs is behind a union of its own, and it is the union that counts them.
 static int64_t count_rows(const context_t *self) {
@@ -29,8 +29,7 @@ static void sample_latency(context_t *self, int64_t *now_p) {
 
 void chain_publish_gauges(chain_t *self) {
     int64_t now = TIME_MIN;
-    for (size_t i = 0; i < self->context_count; i++) {
-        context_t *context = self->contexts[i];
+    FOR_STIRRED (context, self) {
         vitals_t *vitals = context->vitals;
         if (context->node->is_result || context_is(context, OPERATOR_SINK))
             sample_latency(context, &now);
@@ -40,5 +39,6 @@ void chain_publish_gauges(chain_t *self) {
         unsigned flags = (context->says_idle ? VITALS_IDLE : 0) | (context->has_ended ? VITALS_ENDED : 0);
         atomic_store_explicit(&vitals->flags, flags, memory_order_relaxed);
         stopwatch_set(&vitals->congested, context->is_congested);
+        context_let_lie(context);
     }
 }

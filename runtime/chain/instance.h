@@ -35,6 +35,7 @@ struct context {
     vitals_t *vitals;
     const int64_t *next_deadline;
     const bool *is_unsettled;
+    bool is_stirred;
     int64_t watermark;
     int64_t output_watermark;
     int64_t last_arrival; // Of the last row in or out since latency was sampled, or 0.
@@ -47,6 +48,8 @@ struct context {
     chain_t *chain;
     const plan_node_t *node;
     lane_t lane;
+    size_t place;         // Among the chain's contexts.
+    size_t lying_changes; // While it is not stirred: the entries that its next snapshot would save.
     port_t *ports;
     receivers_t reject_receivers;
     uint64_t outlet_changes;
@@ -90,8 +93,9 @@ struct chain {
     context_t **contexts; // In the plan's order.
     size_t context_count;
     context_t **by_node;
-    context_t **pollers; // Downstream first, so that an operator is polled before its first record.
-    size_t poller_count;
+    uint64_t *stirred;    // A bit for each context.
+    size_t lying_changes; // Of the others.
+    bool has_chores;
     state_t **states;
     size_t state_count;
     fan_t **fans; // Upstream first, and so those of inlets before the others.
@@ -115,6 +119,7 @@ static inline bool context_is(const context_t *self, unsigned traits) {
 }
 
 void chain_deliver_bequests(chain_t *self, int64_t now);
+void chain_level_fans(chain_t *self);
 // An input as a receiver.
 receiver_t port_receiver(port_t *self);
 void port_deliver(const port_t *self, const record_t *record);

@@ -1,5 +1,6 @@
 // An operator instance's keyed state, from its opening to its close.
 #include "runtime/chain/fan.h"
+#include "runtime/chain/stirring.h"
 
 #include "runtime/memory.h"
 #include "runtime/state/transfer.h"
@@ -88,8 +89,9 @@ void context_close_state(context_t *self) {
 bool chain_tend(chain_t *self) {
     for (size_t i = 0; i < self->fan_count; i++)
         fan_catch_up(self->fans[i], CATCH_UP_SLICE);
-    bool has_more = false;
-    for (size_t i = 0; i < self->state_count && !has_more; i++)
-        has_more = state_tend(self->states[i]);
-    return has_more;
+    self->has_chores = false;
+    FOR_STIRRED (context, self)
+        for (size_t i = 0; i < context->state_count && !self->has_chores; i++)
+            self->has_chores = state_tend(context->states[i]);
+    return self->has_chores;
 }

@@ -43,18 +43,15 @@ bool context_stash(context_t *self, batch_t *batch) {
 
 static void replace(chain_t *chain, const context_t *leaver, context_t *comer) {
     chain->by_node[leaver->node->index] = comer;
-    for (size_t i = 0; i < chain->context_count; i++)
-        if (chain->contexts[i] == leaver)
-            chain->contexts[i] = comer;
-    for (size_t i = 0; i < chain->poller_count; i++)
-        if (chain->pollers[i] == leaver)
-            chain->pollers[i] = comer;
+    chain->contexts[leaver->place] = comer;
 }
 
 // Its consumers may be new, so it forgets what it has told them of time.
 static void take_wiring(context_t *self, const context_t *vacancy) {
     self->chain = vacancy->chain;
     self->node = vacancy->node;
+    self->place = vacancy->place;
+    self->is_stirred = true;
     self->ports = vacancy->ports;
     for (size_t i = 0; i < self->node->input_count; i++)
         self->ports[i].context = self;

@@ -3,6 +3,7 @@
 // Time has no tick. Each keyed instance publishes its earliest deadline, and a source whose watermark follows the
 // wall clock sleeps until the earliest of those downstream. An instance whose deadline moves earlier nudges it.
 #include "runtime/chain/fan.h"
+#include "runtime/chain/stirring.h"
 
 // A deadline that a source has passed is being held back on the way, by an operator or by another input, for a time
 // that the source cannot know. It then advances in steps that grow with the wait.
@@ -16,10 +17,12 @@ int64_t context_now(const context_t *self) {
 }
 
 void context_watch(context_t *self, int descriptor, short events) {
+    context_stir(self);
     self->watch = (struct pollfd){.fd = descriptor, .events = events};
 }
 
 void context_wake_at(context_t *self, int64_t time) {
+    context_stir(self);
     self->wake_at = time;
 }
 
@@ -128,14 +131,22 @@ static bool may_turn_away(const context_t *self) {
            !chain_failure(self->chain) && !context_is_frozen(self);
 }
 
+// Downstream first, so that an operator is polled before its first record.
+static context_t *poller_before(const chain_t *self, size_t place) {
+    context_t *context = chain_last_stirred(self, place);
+    while (context && !context->node->op->poll)
+        context = chain_last_stirred(self, context->place);
+    return context;
+}
+
 size_t chain_watch_limit(const chain_t *self) {
     return self->context_count;
 }
 
 size_t chain_watches(chain_t *self, struct pollfd *watches) {
     size_t count = 0;
-    for (size_t i = 0; i < self->poller_count; i++) {
-        context_t *poller = self->pollers[i];
+    for (context_t *poller = poller_before(self, self->context_count); poller;
+         poller = poller_before(self, poller->place)) {
         bool is_watched = poller->watch.fd >= 0 && (may_poll(poller) || may_turn_away(poller));
         poller->watch_slot = is_watched ? count : SIZE_MAX;
         if (is_watched)
@@ -146,25 +157,31 @@ size_t chain_watches(chain_t *self, struct pollfd *watches) {
 
 int64_t chain_next_wake(chain_t *self) {
     int64_t earliest = TIME_NEVER;
-    for (size_t i = 0; i < self->poller_count; i++) {
-        if (may_poll(self->pollers[i]))
-            earliest = time_min(earliest, next_wake(self->pollers[i]));
+    for (context_t *poller = poller_before(self, self->context_count); poller;
+         poller = poller_before(self, poller->place)) {
+        if (may_poll(poller))
+            earliest = time_min(earliest, next_wake(poller));
         else
-            note_stall(self->pollers[i]);
+            note_stall(poller);
     }
+    for (size_t i = 0; i < self->fan_count; i++)
+        earliest = time_min(earliest, fan_next_wake(self->fans[i]));
     return earliest;
 }
 
-void chain_dispatch(chain_t *self, const struct pollfd *watches) {
-    if (self->poller_count == 0)
-        return;
+void chain_level_fans(chain_t *self) {
     for (size_t i = 0; i < self->fan_count; i++)
         fan_level(self->fans[i]);
-    int64_t now = context_now(self->pollers[0]);
+}
+
+void chain_dispatch(chain_t *self, const struct pollfd *watches) {
+    context_t *poller = poller_before(self, self->context_count);
+    if (!poller)
+        return;
+    int64_t now = context_now(poller);
     if (self->bequests.size)
         chain_deliver_bequests(self, now);
-    for (size_t i = 0; i < self->poller_count; i++) {
-        context_t *poller = self->pollers[i];
+    for (; poller; poller = poller_before(self, poller->place)) {
         bool is_ready = watches && poller->watch_slot != SIZE_MAX && watches[poller->watch_slot].revents;
         if (!may_poll(poller)) {
             note_stall(poller);
@@ -177,6 +194,8 @@ void chain_dispatch(chain_t *self, const struct pollfd *watches) {
         if (poller->wake_at <= now)
             poller->wake_at = TIME_NEVER;
         poller->polled_at = now;
+        if (poller->node->leads_to_time && !context_is(poller, OPERATOR_SOURCE))
+            chain_level_fans(self);
         poller->node->op->poll(poller->instance);
         poller->stall = (source_stall_t){.since = TIME_NEVER};
     }
@@ -189,7 +208,10 @@ static void publish_holds(const context_t *self) {
 }
 
 static void flush_fan(const chain_t *self, fan_t *fan) {
-    fan_level(fan);
+    if (self->brakes & (CHAIN_PAUSED | CHAIN_FROZEN))
+        fan_level(fan);
+    else
+        fan_end_turn(fan);
     if (self->brakes & CHAIN_FROZEN)
         fan_catch_up(fan, CATCH_UP_FOR_GOOD);
 }
@@ -197,8 +219,7 @@ static void flush_fan(const chain_t *self, fan_t *fan) {
 void chain_flush(chain_t *self) {
     for (size_t i = 0; i < self->inlet_fan_count; i++)
         flush_fan(self, self->fans[i]);
-    for (size_t i = 0; i < self->context_count; i++) {
-        context_t *context = self->contexts[i];
+    FOR_STIRRED (context, self) {
         if (context->owes_combining)
             context_combine(context);
         if (context->node->op->flush)

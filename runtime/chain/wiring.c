@@ -1,6 +1,7 @@
 // Building a chain, and taking it down.
 #include "runtime/chain/fan.h"
 
+#include "runtime/chain/stirring.h"
 #include "runtime/chain/succession.h"
 #include "runtime/memory.h"
 
@@ -14,7 +15,7 @@ chain_t *chain_new(const host_t *host) {
     chain_t *self = memory_zalloc(1, sizeof *self);
     self->host = host;
     self->contexts = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
-    self->pollers = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
+    self->stirred = ARENA_NEW(&self->arena, uint64_t, seats_word_count(host->plan->node_count));
     self->by_node = ARENA_NEW(&self->arena, context_t *, host->plan->node_count);
     return self;
 }
@@ -52,6 +53,7 @@ void context_clear(context_t *self) {
     self->clock_offset = TIME_NEVER;
     self->stall = (source_stall_t){.since = TIME_NEVER};
     self->is_handed_on = false;
+    context_stir(self);
 }
 
 // A context is an allocation of its own, so that a reload can move it to another chain.
@@ -64,6 +66,7 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
                            .chain = self,
                            .node = node,
                            .lane = lane,
+                           .place = self->context_count,
                            .ports = ARENA_NEW(&self->arena, port_t, node->input_count),
                            .last_time = TIME_NEVER,
                            .newest_ended_time = TIME_MIN,
@@ -118,7 +121,7 @@ receiver_t chain_inlet(chain_t *self, const plan_node_t *node, size_t port) {
     if (!self->last_in_fan)
         return port_receiver(inlet);
     if (!joins)
-        list_fan(self, fan_new(&self->arena));
+        list_fan(self, fan_new(self));
     fan_t *fan = self->fans[self->fan_count - 1];
     fan_add(fan, inlet);
     return joins ? (receiver_t){0} : fan_receiver(fan);
@@ -169,7 +172,7 @@ static fan_t *make_fan(chain_t *self, const context_t *context) {
         guarded += fan_can_guard(context->targets[i]->context->node);
     if (guarded < FAN_LEAST_GUARDED)
         return NULL;
-    fan_t *fan = fan_new(&self->arena);
+    fan_t *fan = fan_new(self);
     for (size_t i = 0; i < context->target_count; i++)
         fan_add(fan, context->targets[i]);
     fan_finish(fan);
@@ -241,8 +244,6 @@ void chain_wire(chain_t *self) {
     for (size_t i = self->context_count; i-- > 0;) {
         self->contexts[i]->fan = make_fan(self, self->contexts[i]);
         list_timekeepers(self, self->contexts[i]);
-        if (self->contexts[i]->node->op->poll)
-            self->pollers[self->poller_count++] = self->contexts[i];
     }
     self->inlet_fan_count = self->fan_count;
     for (size_t i = 0; i < self->inlet_fan_count; i++)
@@ -281,6 +282,10 @@ context_t *chain_context(const chain_t *self, const plan_node_t *node) {
     return self->by_node[node->index];
 }
 
-void *chain_instance(const chain_t *self, const plan_node_t *node) {
-    return self->by_node[node->index]->instance;
+void *chain_instance(chain_t *self, const plan_node_t *node) {
+    context_t *context = self->by_node[node->index];
+    if (context->state)
+        chain_level_fans(self);
+    context_stir(context);
+    return context->instance;
 }

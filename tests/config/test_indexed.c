@@ -88,6 +88,7 @@ typedef struct {
     arena_t arena;
     int64_t now;
     uint64_t epoch;
+    bool is_indexed; // Then its turns also pass over the operators that nothing has called.
     buffer_t seen;
 } run_t;
 
@@ -146,6 +147,8 @@ static void ask_why(run_t *self, const plan_node_t *node, const char *host) {
 static void end_turn(run_t *self, const char *asked_host) {
     chain_flush(self->solo->chain);
     chain_tend(self->solo->chain);
+    if (self->is_indexed)
+        chain_publish_gauges(self->solo->chain);
     static const vital_t vitals[] = {VITAL_IN, VITAL_OUT, VITAL_FIRING, VITAL_STATE_KEYS, VITAL_WATERMARK};
     for (size_t i = 0; i < self->plan->node_count; i++) {
         const plan_node_t *node = self->plan->nodes[i];
@@ -213,7 +216,7 @@ static void play(run_t *self, uint64_t seed, bool has_event_time) {
 // What was seen, and how many guards the plan had.
 static buffer_t run_rules(text_t rules, uint64_t seed, bool has_event_time, bool keeps_guards, size_t *guards_p) {
     topology_t *topology = topology_parse("rules", rules, NULL);
-    run_t run = {.plan = topology->plan, .store = store_memory_new(), .now = HOUR};
+    run_t run = {.plan = topology->plan, .store = store_memory_new(), .now = HOUR, .is_indexed = keeps_guards};
     if (!run.plan)
         findings_write(&topology->document, &run.seen);
     REQUIRE(run.plan, "%s", buffer_string(&run.seen));

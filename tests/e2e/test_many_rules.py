@@ -75,7 +75,7 @@ def pages(fleet, count):
 
 
 def test_commands_show_the_rows_that_a_rule_was_spared(tocsin):
-    fleet = start_fleet(tocsin, 6)
+    fleet = start_fleet(tocsin, 40)
     fleet.feed((0, "h0", 1), *((at, "other", at) for at in range(1, 100)), alert="a0")
     fleet.job.wait_for(lambda: [fleet.stats(node)["in"] for node in ("a5", "q0", "q5")] == [100] * 3)
     assert [fleet.stats(node)["out"] for node in ("a0", "a5", "q0", "q5")] == [2, 0, 1, 0]
@@ -87,11 +87,11 @@ def test_commands_show_the_rows_that_a_rule_was_spared(tocsin):
 
 @pytest.mark.parametrize("change", ["reload", "restart"])
 def test_a_spared_row_still_makes_an_older_one_too_old_to_resolve(tocsin, change):
-    fleet = start_fleet(tocsin, 6, CHECKPOINT)
+    fleet = start_fleet(tocsin, 40, CHECKPOINT)
     fleet.feed(*((at, "other", at) for at in range(100)), alert="a0")
     if change == "reload":
         job = tocsin.folder / "fleet.toml"
-        job.write_text(job.read_text().replace(host_rules(6), host_rules(8)))
+        job.write_text(job.read_text().replace(host_rules(40), host_rules(42)))
         fleet.say("reload")
         assert fleet.ask("why", "a5", "22")["row"]["cpu"] == 99
     else:
@@ -99,6 +99,27 @@ def test_a_spared_row_still_makes_an_older_one_too_old_to_resolve(tocsin, change
         fleet.start()
     fleet.send((50, "h1", 0), (98, "other", 0), (99, "other", 0))
     assert pages(fleet, 2) == [("a1", stamp(50)), ("a1", stamp(99))]
+
+
+@pytest.mark.parametrize("source", ['event_time = "ts"\nidle = "never"', ""], ids=["event time", "arrival"])
+@pytest.mark.parametrize("form", ['from = "m"\nwhen = "{}"', 'sql = "SELECT * FROM m WHERE {}"'], ids=["when", "sql"])
+def test_a_deadline_fires_though_no_further_row_is_for_its_rule(tocsin, form, source):
+    rules = "".join(f'[alerts.a{i}]\nby = ["host"]\nfor = "20ms"\n' + form.format(f"host = 'h{i}'") + "\n"
+                    for i in range(200))
+    names = [f"a{i}" for i in range(10)]
+    fleet = Fleet(tocsin, rules, "parallelism = 2", f'[sinks.out]\ntype = "stdout"\nfrom = {names}\n', source)
+    for i in range(10):
+        fleet.send((2 * i, f"h{i}", 0))
+        fleet.send((2 * i + 1, "other", 0))
+        assert [alert for alert, _ in pages(fleet, i + 1)] == names[:i + 1]
+
+
+def test_a_path_has_a_limit_of_its_own(tocsin):
+    job = '[sources.q0]\ntype = "stdin"\nschema = "n INT"\n'
+    job += "".join(f'[alerts.a{i}]\nfrom = "q0"\nwhen = "n = {i}"\n' for i in range(1100))
+    tocsin.run("check", tocsin.write("wide.toml", job))
+    job += "".join(f'[queries.q{i + 1}]\nsql = "SELECT n FROM q{i}"\n' for i in range(1000))
+    assert "more than 1000 nodes in a row" in tocsin.run("check", tocsin.write("long.toml", job), status=2).stderr
 
 
 def test_threads_do_not_grow_with_rules(tocsin):
