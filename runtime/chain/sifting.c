@@ -2,8 +2,12 @@
 
 #include "runtime/chain/instance.h"
 
-const plan_node_t *context_sole_reader(const context_t *self) {
-    return self->target_count == 1 ? self->targets[0]->context->node : NULL;
+size_t context_reader_count(const context_t *self) {
+    return self->fan ? 0 : self->target_count;
+}
+
+const plan_node_t *context_reader(const context_t *self, size_t index) {
+    return self->targets[index]->context->node;
 }
 
 size_t context_outlet_count(const context_t *self) {
@@ -21,6 +25,7 @@ uint64_t context_outlet_changes(const context_t *self) {
 
 void context_count_sifted(context_t *self, int64_t count) {
     vitals_add(self->vitals, VITAL_OUT, count);
-    if (self->targets[0]->is_counted)
-        vitals_add(self->targets[0]->context->vitals, VITAL_IN, count);
+    for (size_t i = 0; i < self->target_count; i++)
+        if (self->targets[i]->is_counted)
+            vitals_add(self->targets[i]->context->vitals, VITAL_IN, count);
 }

@@ -40,23 +40,26 @@ static bool can_sift_by(const source_t *source, const expr_t *condition, arena_t
     return !memchr(used + own, true, count - own);
 }
 
-// By the condition of the source's only reader, and those of its outlets.
-static void find_sieve(block_rules_t *rules, const source_t *source, arena_t *arena) {
-    const plan_node_t *reader = context_sole_reader(source->ctx);
-    const select_spec_t *select = reader ? select_spec_of(reader) : NULL;
-    if (!select || !can_sift_by(source, select->where, arena))
+static const expr_t *condition_of(const plan_node_t *reader) {
+    const select_spec_t *select = select_spec_of(reader);
+    return select ? select->where : NULL;
+}
+
+// One for each of the source's readers and outlets, if all have a condition.
+static void find_sieves(block_rules_t *rules, const source_t *source, arena_t *arena) {
+    size_t reader_count = context_reader_count(source->ctx), count = reader_count + context_outlet_count(source->ctx);
+    if (!reader_count)
         return;
-    size_t outlet_count = context_outlet_count(source->ctx);
-    sieve_t *sieves = ARENA_NEW(arena, sieve_t, outlet_count + 1);
-    for (size_t i = 0; i < outlet_count; i++) {
-        const expr_t *condition = context_outlet_condition(source->ctx, i, arena);
+    sieve_t *sieves = ARENA_NEW(arena, sieve_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const expr_t *condition = i < reader_count ? condition_of(context_reader(source->ctx, i))
+                                                   : context_outlet_condition(source->ctx, i - reader_count, arena);
         if (!can_sift_by(source, condition, arena))
             return;
         sieves[i] = sieve_make(arena, condition);
     }
-    sieves[outlet_count] = sieve_make(arena, select->where);
     rules->sieves = sieves;
-    rules->sieve_count = outlet_count + 1;
+    rules->sieve_count = count;
 }
 
 static columns_t list_wanted(const source_t *source, arena_t *arena) {
@@ -96,7 +99,7 @@ ahead_t *ahead_new(stream_t *stream, int descriptor, int64_t size) {
     self->rules.columns = list_wanted(source, &self->arena);
     self->rules.learnt = save_learnt(stream, &self->arena);
     self->rules.now = source->now;
-    find_sieve(&self->rules, source, &self->arena);
+    find_sieves(&self->rules, source, &self->arena);
     self->outlet_changes = context_outlet_changes(source->ctx);
     self->supply = supply_new(crew, &self->rules, offset, size);
     return self;

@@ -107,8 +107,8 @@ static size_t sift(filling_t *self, block_line_t *lines, size_t count, const val
         lines[i].is_kept = true;
         kept[kept_count++] = rows.rows + i * rows.width;
     }
-    // The reader tests kept rows again, so a sieve that catches almost nothing rests until the next block.
-    if (kept_count >= BATCH_SIZE - 1)
+    // Readers test kept rows again, so sieves that catch little rest until the next block.
+    if (kept_count >= BATCH_SIZE * 7 / 8)
         self->sieve_count = 0;
     return kept_count;
 }
