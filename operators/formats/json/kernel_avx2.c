@@ -44,10 +44,10 @@ KERNEL_TARGET static inline uint32_t mark_differences(const char *left, const ch
     return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(left), load(right)));
 }
 
-KERNEL_TARGET static inline uint64_t mark_backslashes(const char *at) {
-    __m256i backslash = constant(BACKSLASH);
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at), backslash)) |
-           (uint64_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at + 32), backslash)) << 32;
+KERNEL_TARGET static inline uint64_t mark_byte(const char *at, char byte) {
+    __m256i wanted = _mm256_set1_epi8(byte);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at), wanted)) |
+           (uint64_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(at + 32), wanted)) << 32;
 }
 
 KERNEL_TARGET static inline __m256i misfits_in_half(const char *at, const json_step_t *step, size_t half) {
@@ -56,9 +56,9 @@ KERNEL_TARGET static inline __m256i misfits_in_half(const char *at, const json_s
                            _mm256_cmpeq_epi8(bytes, load((const char *)step->barred + half)));
 }
 
-KERNEL_TARGET static inline bool fits_mould(const char *at, const json_step_t *step) {
+KERNEL_TARGET static inline bool fits_mould(const char *at, const json_step_t *step, bool is_wide) {
     __m256i misfits = misfits_in_half(at, step, 0);
-    if (step->size > 32)
+    if (is_wide)
         misfits = _mm256_or_si256(misfits, misfits_in_half(at, step, 32));
     return !_mm256_movemask_epi8(misfits);
 }

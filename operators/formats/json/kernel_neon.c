@@ -53,12 +53,13 @@ static inline uint32_t mark_differences(const char *left, const char *right) {
     return ~(uint32_t)gather(folded, folded);
 }
 
-static inline uint8x16_t backslashes(const char *at) {
-    return vceqq_u8(load(at), vdupq_n_u8('\\'));
+static inline uint8x16_t matches(const char *at, char byte) {
+    return vceqq_u8(load(at), vdupq_n_u8((uint8_t)byte));
 }
 
-static inline uint64_t mark_backslashes(const char *at) {
-    return gather(fold(backslashes(at), backslashes(at + 16)), fold(backslashes(at + 32), backslashes(at + 48)));
+static inline uint64_t mark_byte(const char *at, char byte) {
+    return gather(fold(matches(at, byte), matches(at + 16, byte)),
+                  fold(matches(at + 32, byte), matches(at + 48, byte)));
 }
 
 #include "operators/formats/json/kernel_moulds.h"

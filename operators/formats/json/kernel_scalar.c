@@ -32,10 +32,10 @@ static uint32_t mark_differences(const char *left, const char *right) {
     return marks;
 }
 
-static uint64_t mark_backslashes(const char *at) {
+static uint64_t mark_byte(const char *at, char byte) {
     uint64_t marks = 0;
     for (int i = 0; i < 64; i++)
-        marks |= (uint64_t)(at[i] == '\\') << i;
+        marks |= (uint64_t)(at[i] == byte) << i;
     return marks;
 }
 

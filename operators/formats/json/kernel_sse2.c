@@ -40,13 +40,13 @@ static inline uint32_t mark_differences(const char *left, const char *right) {
     return ~gather(_mm_cmpeq_epi8(load(left), load(right)), _mm_cmpeq_epi8(load(left + 16), load(right + 16)));
 }
 
-static inline __m128i backslashes(const char *at) {
-    return _mm_cmpeq_epi8(load(at), _mm_set1_epi8('\\'));
+static inline __m128i matches(const char *at, char byte) {
+    return _mm_cmpeq_epi8(load(at), _mm_set1_epi8(byte));
 }
 
-static inline uint64_t mark_backslashes(const char *at) {
-    return gather(backslashes(at), backslashes(at + 16)) | (uint64_t)gather(backslashes(at + 32), backslashes(at + 48))
-                                                               << 32;
+static inline uint64_t mark_byte(const char *at, char byte) {
+    return gather(matches(at, byte), matches(at + 16, byte)) |
+           (uint64_t)gather(matches(at + 32, byte), matches(at + 48, byte)) << 32;
 }
 
 #include "operators/formats/json/kernel_moulds.h"

@@ -42,6 +42,17 @@ KERNEL_INLINE uint64_t mark_string(const char *at) {
     return mark_specials(at) | UINT64_C(1) << 63;
 }
 
+// Looks at 128 bytes, with no branch on the half in which it ends.
+KERNEL_INLINE const char *read_long_string(const char *at, const char *end, json_t *slot) {
+    uint64_t first = mark_specials(at), second = mark_string(end - at < 64 ? at : at + 64);
+    const char *half = at + 64 * (size_t)!first;
+    const char *stop = half + __builtin_ctzll(first | (second & -(uint64_t)!first));
+    if (!LIKELY(stop < end && *stop == '"'))
+        return finish_string(at, stop, end, slot);
+    *slot = (json_t){at, (uint32_t)(stop - at), JSON_STRING};
+    return stop;
+}
+
 // `size` is that of the digits that it starts with.
 KERNEL_APART const char *read_other_value(const char *at, uint32_t size, const char *end, json_t *slot) {
     if (at[size] == '.' && size && (*at != '0' || size == 1) && at + size < end) {

@@ -6,8 +6,8 @@
 #include <xxhash.h>
 
 enum { LONGEST_STEADY_STRING = 256, LONGEST_STEADY_INTEGER = 20 };
-// The values of a member whose sample is no longer than this mostly end within one vector.
-enum { LONGEST_SHORT_STRING = 20 };
+// The values of a member whose sample is no longer than these mostly end within 32 bytes, or 64.
+enum { LONGEST_SHORT_STRING = 20, LONGEST_MIDDLING_STRING = 44 };
 #define UNSTEADY UINT32_MAX
 
 uint64_t json_outline(json_t object) {
@@ -114,10 +114,12 @@ static void add_steady(json_layout_t *self, json_t value, uint32_t slot) {
 static void add_unsteady(json_layout_t *self, json_t value, uint32_t slot) {
     json_step_t *step = last_step(self);
     step->slot = slot;
-    if (json_is_string(value))
-        step->kind = value.size <= LONGEST_SHORT_STRING ? JSON_STEP_SHORT_STRING : JSON_STEP_STRING;
-    else
+    if (!json_is_string(value))
         step->kind = JSON_STEP_VALUE;
+    else if (value.size <= LONGEST_SHORT_STRING)
+        step->kind = JSON_STEP_SHORT_STRING;
+    else
+        step->kind = value.size <= LONGEST_MIDDLING_STRING ? JSON_STEP_STRING : JSON_STEP_LONG_STRING;
 }
 
 void json_layout_learn(json_layout_t *self, json_t object, uint64_t outline, json_placer_t place, void *owner) {

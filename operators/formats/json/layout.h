@@ -13,6 +13,7 @@ typedef enum {
     JSON_STEP_MORE, // The next step's.
     JSON_STEP_SHORT_STRING,
     JSON_STEP_STRING,
+    JSON_STEP_LONG_STRING,
     JSON_STEP_VALUE,
     JSON_STEP_LAST
 } json_step_kind_t;

@@ -75,6 +75,7 @@ static uint32_t place_value(void *owner, json_t key) {
 
 void json_splitter_promote(json_splitter_t *self, size_t layout) {
     json_layout_t *fitted = &self->layouts[layout], *before = fitted - 1;
+    self->misses = 0;
     // Old hits fade, so that the order follows a change in the input.
     before->hits -= before->hits / 1024;
     if (++fitted->hits > before->hits) {

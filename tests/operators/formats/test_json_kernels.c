@@ -203,6 +203,24 @@ Test(format_json_kernels, several_kinds_of_record_each_get_a_layout_even_after_a
     buffer_free(&line);
 }
 
+Test(format_json_kernels, batches_go_back_to_layouts_when_lines_become_alike) {
+    buffer_t lines = {0};
+    for (int i = 0; i < 20000; i++)
+        buffer_printf(&lines, "{\"key%d\":1}\n", i < 1000 ? i : 0);
+    memset(buffer_reserve(&lines, FORMAT_PADDING), 0, FORMAT_PADDING);
+    json_splitter_t splitter;
+    open_splitter(&splitter, json_kernels()[0]);
+    for (line_batch_t batch = {.input = buffer_text(&lines)}; (batch.limit = batch.input.size);) {
+        json_t slots[LINE_BATCH_SIZE * 7] = {0};
+        splitter.kernel->split_lines(&splitter, &batch, slots);
+        batch.input = text_after(batch.input, batch.ends[batch.count - 1]);
+    }
+    cr_assert(splitter.index);
+    cr_assert_gt(splitter.layouts[0].hits, 15000);
+    json_splitter_free(&splitter);
+    buffer_free(&lines);
+}
+
 // A kernel that refused everything would agree too.
 Test(format_json_kernels, every_kernel_learns_a_layout_and_reads_sound_lines_itself) {
     for (const json_kernel_t *const *kernel = json_kernels(); *kernel; kernel++) {
