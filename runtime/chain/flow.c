@@ -49,9 +49,7 @@ void port_deliver(const port_t *self, const record_t *record) {
     deliver(self, record);
 }
 
-void context_emit(context_t *self, const record_t *record) {
-    vitals_add(self->vitals, VITAL_OUT, 1);
-    self->last_arrival = record->arrival;
+__attribute__((noinline)) static void emit_to_all(context_t *self, const record_t *record) {
     if (self->fan)
         fan_record(self->fan, record);
     else
@@ -63,6 +61,18 @@ void context_emit(context_t *self, const record_t *record) {
 }
 
 // Its rows are ahead of the watermark, so no deadline comes due.
+// Most operators have one reader, and are spared the loops.
+void context_emit(context_t *self, const record_t *record) {
+    vitals_add(self->vitals, VITAL_OUT, 1);
+    self->last_arrival = record->arrival;
+    if (self->target_count + self->outlets.count != 1)
+        emit_to_all(self, record);
+    else if (self->target_count)
+        deliver(self->targets[0], record);
+    else if (self->outlets.items->record)
+        self->outlets.items->record(self->outlets.items->self, record);
+}
+
 void context_absorb(context_t *self, const summary_t *summary) {
     if (self->ports[0].is_counted)
         vitals_add(self->vitals, VITAL_IN, summary->rows);
@@ -73,14 +83,21 @@ void context_absorb(context_t *self, const summary_t *summary) {
         context_settle_state(self);
 }
 
+__attribute__((noinline)) static void tell_time(const receivers_t *timekeepers, int64_t watermark) {
+    for (size_t i = 0; i < timekeepers->count; i++)
+        timekeepers->items[i].watermark(timekeepers->items[i].self, watermark);
+}
+
 void context_advance(context_t *self, int64_t watermark) {
     // TIME_NEVER means no deadline, so no watermark may reach it.
     watermark = time_min(watermark, TIME_NEVER - 1);
     if (watermark <= self->output_watermark)
         return;
     self->output_watermark = watermark;
-    for (size_t i = 0; i < self->timekeepers.count; i++)
-        self->timekeepers.items[i].watermark(self->timekeepers.items[i].self, watermark);
+    if (self->timekeepers.count == 1)
+        self->timekeepers.items->watermark(self->timekeepers.items->self, watermark);
+    else
+        tell_time(&self->timekeepers, watermark);
 }
 
 int64_t context_watermark(const context_t *self) {
