@@ -80,8 +80,8 @@ class Bench:
         return results
 
     def footprint(self) -> Any:
-        """The keyed job's last run is long enough for LevelDB to write a table."""
-        seconds = {"stateless": [1, 1, 3], "keyed": [1, 1, 15], "flink-keyed": [5]}
+        """The keyed job's last run is long enough for LevelDB to compact, which is when memory peaks."""
+        seconds = {"stateless": [1, 1, 3], "keyed": [1, 1, 75], "flink-keyed": [5]}
         return {name: [latencies.launch(name, each) for each in ([1] if self.args.quick else seconds[name])]
                 for name in self.wanted(list(seconds))}
 
