@@ -89,11 +89,14 @@ class Bench:
         return latencies.idle_cores(2 if self.args.quick else 10)
 
     def rules_threads(self) -> Any:
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            for form in rules.FORMS:
-                for count in 1, rules.RULES:
-                    rules.report_footprint(form, count)
-        return [line.strip("| ").split(" | ") for line in printed.getvalue().splitlines()]
+        def run(form: str, count: int) -> list[str]:
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                rules.report_footprint(form, count)
+            return printed.getvalue().strip("| \n").split(" | ")
+
+        # A first result can come before the last thread has started.
+        return [max((run(form, count) for _ in range(5)), key=lambda cells: int(cells[2]))
+                for form in rules.FORMS for count in (1, rules.RULES)]
 
     def throughput(self, workload: Workload) -> Any:
         self.engines.close()
