@@ -160,11 +160,11 @@ const job_section_t job_sections[] = {
 
 void job_keys_describe(keys_t *keys) {
     keys_add(keys, (key_group_t){"", "the top of the file, before any [section]", "## The job",
-                                 "These come before the first section.", job_options});
+                                 "These come before the first section.", .options = job_options});
     for (const job_section_t *section = job_sections; section->name; section++)
-        keys_add(keys,
-                 (key_group_t){section->name, arena_printf(keys->arena, "[%s]", section->name),
-                               arena_printf(keys->arena, "## `[%s]`", section->name), section->help, section->options});
+        keys_add(keys, (key_group_t){section->name, arena_printf(keys->arena, "[%s]", section->name),
+                                     arena_printf(keys->arena, "## `[%s]`", section->name), section->help,
+                                     .options = section->options});
 }
 
 // The bytes of the character at `at`, or 0 if a name cannot have it there.
@@ -188,8 +188,7 @@ static size_t name_fault(text_t name, size_t at) {
     return at;
 }
 
-// The file's stem, with '_' for each byte that a name cannot have.
-static const char *name_from_path(arena_t *arena, const char *path) {
+const char *job_name_from_path(arena_t *arena, const char *path) {
     const char *slash = strrchr(path, '/');
     const char *base = slash ? slash + 1 : path;
     const char *dot = strrchr(base, '.');
@@ -217,7 +216,7 @@ void job_keys_read(topology_t *topology) {
     if (keys.name)
         check_name(&section, text_of(keys.name));
     plan_t *plan = topology->plan;
-    plan->name = keys.name ? keys.name : name_from_path(document->arena, document->name);
+    plan->name = keys.name ? keys.name : job_name_from_path(document->arena, document->name);
     plan->parallelism = (size_t)keys.parallelism;
     plan->chain = keys.chain;
     plan->drain_timeout = keys.drain_timeout;

@@ -18,3 +18,5 @@ extern const job_section_t job_sections[];
 void job_keys_describe(keys_t *keys);
 // Sets the plan's own fields from the top-level keys that have not been read as sections.
 void job_keys_read(topology_t *topology);
+// The file's stem, with '_' for each byte that a name cannot have.
+const char *job_name_from_path(arena_t *arena, const char *path);

@@ -10,6 +10,7 @@ typedef struct {
     const char *heading; // In the reference. NULL continues the group before.
     const char *help;
     const option_t *options;
+    const char *type; // The `type` of node that has these keys, or NULL if all of the section do.
 } key_group_t;
 
 typedef struct {

@@ -91,8 +91,9 @@ static const option_t options[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"alerts", "an alert", "## `[alerts.NAME]`",
-                                 "A state machine for each value of `by`: quiet, pending, firing.", options});
+    keys_add(keys,
+             (key_group_t){"alerts", "an alert", "## `[alerts.NAME]`",
+                           "A state machine for each value of `by`: quiet, pending, firing.", .options = options});
 }
 
 static bool refuse_if_set(node_t *node, const char *key, const char *reason) {

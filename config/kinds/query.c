@@ -64,7 +64,8 @@ const option_t query_options[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"queries", "a query", "## `[queries.NAME]`", "SQL over other nodes.", sql_option});
+    keys_add(keys, (key_group_t){"queries", "a query", "## `[queries.NAME]`", "SQL over other nodes.",
+                                 .options = sql_option});
     keys_add(keys, (key_group_t){"queries", "a query", .options = query_options});
 }
 

@@ -17,12 +17,13 @@ static const option_t from_option[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"sinks", "a sink", "## `[sinks.NAME]`", "Where rows leave the job.", type_option});
+    keys_add(keys, (key_group_t){"sinks", "a sink", "## `[sinks.NAME]`", "Where rows leave the job.",
+                                 .options = type_option});
     keys_add(keys, (key_group_t){"sinks", "a sink", .options = from_option});
     for (const sink_type_t *const *type = sink_types; *type; type++)
         keys_add(keys, (key_group_t){"sinks", arena_printf(keys->arena, "a %s sink", (*type)->name),
                                      arena_printf(keys->arena, "### Sink `%s`", (*type)->name), (*type)->help,
-                                     (*type)->options});
+                                     (*type)->options, (*type)->name});
 }
 
 static const sink_type_t *read_type(node_t *node) {

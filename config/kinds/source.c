@@ -10,13 +10,14 @@ static const option_t type_option[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"sources", "a source", "## `[sources.NAME]`", "A stream of records.", type_option});
+    keys_add(keys, (key_group_t){"sources", "a source", "## `[sources.NAME]`", "A stream of records.",
+                                 .options = type_option});
     keys_add(keys, (key_group_t){"sources", "a source", .options = source_options});
     keys_add(keys, (key_group_t){"sources", "a source", .options = format_options});
     for (const source_type_t *const *type = source_types; *type; type++)
         keys_add(keys, (key_group_t){"sources", arena_printf(keys->arena, "a %s source", (*type)->name),
                                      arena_printf(keys->arena, "### Source `%s`", (*type)->name), (*type)->help,
-                                     (*type)->options});
+                                     (*type)->options, (*type)->name});
 }
 
 static const source_type_t *read_type(node_t *node) {

@@ -17,12 +17,13 @@ static const option_t type_option[] = {
 };
 
 static void describe(keys_t *keys) {
-    keys_add(keys, (key_group_t){"tables", "a table", "## `[tables.NAME]`", "Reference data for joins.", type_option});
-    keys_add(keys, (key_group_t){"tables", "a table", .options = table_options});
+    keys_add(keys, (key_group_t){"tables", "a table", "## `[tables.NAME]`", "Reference data for joins.",
+                                 .options = type_option});
+    keys_add(keys, (key_group_t){"tables", "a table", .options = table_options, .type = type_choices[TABLE_FILE]});
     keys_add(keys, (key_group_t){"tables", "a table", .options = format_options});
     keys_add(keys, (key_group_t){"tables", "a table with type = \"kafka\"", "### Table `kafka`",
                                  "The newest message for each key of a topic, in place of `path` and `reload`.",
-                                 kafka_table_options});
+                                 kafka_table_options, type_choices[TABLE_KAFKA]});
 }
 
 static bool read_keys(node_t *node, option_set_t own, format_keys_t *format_keys, const char *const *format_p) {
