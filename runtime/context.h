@@ -87,7 +87,9 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
 // In `record`, of an operator that has guards: the row's key is now at rest, so that rows of it which fail the guards
 // may be summed up in a later `catch_up`. Until then it gets them all.
 void context_set_at_rest(context_t *self);
-// Ends that, and calls `catch_up` at once. Call it before a key's deadline is acted on, or its entry is shown.
+// The same of every key, until its next row: it has no entries, and such rows would make none.
+void context_set_all_at_rest(context_t *self);
+// Ends a key's rest, and calls `catch_up` at once. Call it before a key's deadline is acted on, or its entry is shown.
 void context_rouse(context_t *self, text_t key);
 // Only in `open`: what `snapshot` last wrote. Empty on a first run.
 text_t context_restored(const context_t *self);

@@ -42,7 +42,7 @@ typedef struct {
     text_t key;
     int64_t newest;       // Of all the key's rows.
     const record_t *last; // NULL if a later row is about to come.
-    bool is_final;        // It will not be told this again.
+    bool is_final; // It will not be told this again. With no `last`, it only says that rows of unnamed keys are gone.
 } missed_t;
 
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.

@@ -182,7 +182,7 @@ static void on_record(void *object, size_t port, const record_t *record) {
     bool is_of_none = when != TRUTH_TRUE && spec->is_in_order && state_count(self->subjects) == 0;
     subject_t *subject = is_of_none ? NULL : subject_of(self, record, when == TRUTH_TRUE);
     if (is_of_none)
-        context_set_at_rest(self->ctx);
+        context_set_all_at_rest(self->ctx);
     if (subject) {
         judge(self, subject, record, when);
     } else if (witness_has_time(&self->witness, record->arrival)) {
@@ -195,6 +195,10 @@ static void on_record(void *object, size_t port, const record_t *record) {
 static void catch_up(void *object, const missed_t *missed) {
     alert_t *self = object;
     const record_t *last = missed->last;
+    if (!last && missed->is_final) {
+        self->witness.passed_over++;
+        return;
+    }
     const subject_t *known = state_find(self->subjects, state_key(missed->key));
     bool is_kept = false;
     if (known) {

@@ -9,6 +9,8 @@
 #include <xxhash.h>
 
 enum { MOST_BYTES = 16 << 20, FIRST_SLOTS = 16 };
+// With more keys than this, a member that has no use for their rows but to show them is only told that they are gone.
+enum { MOST_TO_SHOW = 1024 };
 
 typedef struct tab {
     uint64_t hash;
@@ -18,9 +20,9 @@ typedef struct tab {
     char *space; // For the values of `last`.
     size_t capacity;
     struct tab *next_owed;
-    bool is_owed;      // Some member may have missed a row since they all caught up.
-    bool has_repeated; // Every member gets a key's first row.
-    uint64_t awake[];  // The members for which the key is not at rest.
+    bool is_owed;     // Some member may have missed a row since they all caught up.
+    bool was_missed;  // Or ever.
+    uint64_t awake[]; // The members for which the key is not at rest.
 } tab_t;
 
 struct standby {
@@ -28,7 +30,8 @@ struct standby {
     columns_t keys;
     size_t word_count;
     uint64_t *members;
-    port_t **ports; // By seat.
+    uint64_t *vacant; // Those for which every key is at rest.
+    port_t **ports;   // By seat.
     buffer_t key;
     uint64_t seed; // So that no sender can choose keys that collide.
     tab_t **slots;
@@ -62,6 +65,7 @@ standby_t *standby_new(arena_t *arena, const plan_input_t *like, size_t seat_cou
     self->keys = like->resting_keys;
     self->word_count = seats_word_count(seat_count);
     self->members = ARENA_NEW(arena, uint64_t, self->word_count);
+    self->vacant = ARENA_NEW(arena, uint64_t, self->word_count);
     self->ports = ARENA_NEW(arena, port_t *, seat_count);
     arena_defer(arena, close_standby, self);
     return self;
@@ -109,7 +113,10 @@ static tab_t *add_tab(standby_t *self, text_t key, uint64_t hash) {
     tab_t *tab = memory_alloc(size);
     char *bytes = (char *)tab->awake + set_size;
     *tab = (tab_t){.hash = hash, .key = {bytes, key.size}, .newest = TIME_MIN};
-    memcpy(tab->awake, self->members, set_size);
+    for (size_t i = 0; i < self->word_count; i++) {
+        tab->awake[i] = self->members[i] & ~self->vacant[i];
+        tab->was_missed |= self->vacant[i] != 0;
+    }
     if (key.size)
         memcpy(bytes, key.data, key.size);
     self->tab_count++;
@@ -132,7 +139,7 @@ static void keep_row(standby_t *self, tab_t *tab, const record_t *record) {
 }
 
 static void owe(standby_t *self, tab_t *tab) {
-    tab->is_owed = tab->has_repeated = true;
+    tab->is_owed = tab->was_missed = true;
     tab->next_owed = NULL;
     *(self->first_owed ? &self->last_owed->next_owed : &self->first_owed) = tab;
     self->last_owed = tab;
@@ -167,16 +174,20 @@ void standby_prepare(standby_t *self, size_t seat) {
     if (tab->last.time < tab->newest && !seats_have(tab->awake, seat))
         tell(self->ports[seat]->context, tab, NULL, false);
     seats_add(tab->awake, seat);
+    seats_remove(self->vacant, seat);
 }
 
 static void tell_those_at_rest(const standby_t *self, const tab_t *tab, bool is_final) {
-    for (size_t word = 0; word < self->word_count; word++)
-        for (uint64_t bits = self->members[word] & ~tab->awake[word]; bits; bits &= bits - 1) {
+    bool tells_vacant = is_final && self->tab_count <= MOST_TO_SHOW;
+    for (size_t word = 0; word < self->word_count; word++) {
+        uint64_t bits = self->members[word] & ~tab->awake[word] & ~(tells_vacant ? 0 : self->vacant[word]);
+        for (; bits; bits &= bits - 1) {
             context_t *context = self->ports[seats_first(word, bits)]->context;
             tell(context, tab, &tab->last, is_final);
             if (*context->is_unsettled)
                 context_settle_state(context);
         }
+    }
 }
 
 bool standby_catch_up(standby_t *self) {
@@ -191,8 +202,11 @@ bool standby_catch_up(standby_t *self) {
 
 void standby_release(standby_t *self) {
     for (size_t i = 0; i < self->slot_count; i++)
-        if (self->slots[i] && self->slots[i]->has_repeated)
+        if (self->slots[i] && self->slots[i]->was_missed)
             tell_those_at_rest(self, self->slots[i], true);
+    for (size_t word = 0; self->tab_count > MOST_TO_SHOW && word < self->word_count; word++)
+        for (uint64_t bits = self->vacant[word]; bits; bits &= bits - 1)
+            tell(self->ports[seats_first(word, bits)]->context, &(tab_t){0}, NULL, true);
     forget_all(self);
 }
 
@@ -200,6 +214,13 @@ void context_set_at_rest(context_t *self) {
     const port_t *port = self->ports;
     if (port->standby)
         seats_remove(port->standby->current->awake, port->seat);
+}
+
+void context_set_all_at_rest(context_t *self) {
+    const port_t *port = self->ports;
+    context_set_at_rest(self);
+    if (port->standby)
+        seats_add(port->standby->vacant, port->seat);
 }
 
 void context_rouse(context_t *self, text_t key) {
@@ -210,6 +231,6 @@ void context_rouse(context_t *self, text_t key) {
     if (!tab || seats_have(tab->awake, port->seat))
         return;
     seats_add(tab->awake, port->seat);
-    if (tab->has_repeated)
+    if (tab->was_missed)
         tell(self, tab, &tab->last, true);
 }

@@ -114,6 +114,18 @@ def test_a_deadline_fires_though_no_further_row_is_for_its_rule(tocsin, form, so
         assert [alert for alert, _ in pages(fleet, i + 1)] == names[:i + 1]
 
 
+@pytest.mark.parametrize("source", ['event_time = "ts"\nidle = "never"', ""], ids=["event time", "arrival"])
+def test_more_keys_than_the_index_remembers(tocsin, source):
+    rules = "".join(f'[alerts.a{i}]\nfrom = "m"\nby = ["host"]\nwhen = "try_cast(cpu AS INT) = {i}"\n'
+                    for i in range(5))
+    fleet = Fleet(tocsin, rules, sinks='[sinks.out]\ntype = "stdout"\nfrom = ["a0"]\n', source=source)
+    fleet.feed((0, "early", 9), (1, "spared", 9), (2, "loud", 0), *((3, f"{i:04000}", 9) for i in range(3000)),
+               (4, "loud", 9), (5, "late", 9), alert="a0")
+    assert fleet.pages(2) == ["+loud", "-loud"]
+    assert fleet.ask("why", "a4", "late")["row"]["cpu"] == 9
+    assert fleet.ask("why", "a4", "spared")["may_lack_rows"]
+
+
 def test_a_path_has_a_limit_of_its_own(tocsin):
     job = '[sources.q0]\ntype = "stdin"\nschema = "n INT"\n'
     job += "".join(f'[alerts.a{i}]\nfrom = "q0"\nwhen = "n = {i}"\n' for i in range(1100))
