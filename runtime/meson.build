@@ -21,6 +21,7 @@ runtime_sources = files(
   'crash_point.c',
   'crew/crew.c',
   'error.c',
+  'foreign.c',
   'inventory.c',
   'key.c',
   'latency.c',
