@@ -19,7 +19,9 @@
 #define COMMITS_KEY TEXT("\0commits")
 #define REMEDY "Restore the folder from a copy, or remove tocsin.db and tocsin.commits from it to start with no state"
 
-enum { FILTER_BITS_PER_KEY = 10, WRITE_BUFFER_SIZE = 4 << 20 };
+enum { FILTER_BITS_PER_KEY = 10 };
+// A small job's peak memory is mostly this, three times over: two buffers, and the tables that a compaction maps.
+enum { WRITE_BUFFER_SIZE = 3 << 20 };
 
 typedef struct {
     store_t store;
