@@ -44,13 +44,15 @@ tomlplusplus = dependency('tomlplusplus', kwargs: system)
 
 # Each folder is a library that is given only those below it.
 root = include_directories('.')
+# With hidden symbols, code that can go in a shared library is as fast as a program's.
+layer = {'include_directories': root, 'gnu_symbol_visibility': 'hidden', 'c_args': '-fno-semantic-interposition'}
 subdir('runtime')
 subdir('operators')
 subdir('config')
 subdir('actors')
 subdir('tools')
 
-tocsin = executable('tocsin', cli_sources, dependencies: [config_dep, actors_dep, ncurses], install: true)
+tocsin = executable('tocsin', cli_sources, dependencies: [lib_dep, ncurses], install: true)
 
 criterion = dependency('criterion', required: get_option('tests'), kwargs: system)
 if criterion.found()

@@ -44,7 +44,7 @@ actors_sources = files(
 
 actors_needs = [threads, zmq, czmq, microhttpd]
 actors_dep = declare_dependency(
-  link_whole: static_library('actors', actors_sources, include_directories: root, dependencies: actors_needs),
+  link_whole: static_library('actors', actors_sources, dependencies: actors_needs, kwargs: layer),
   include_directories: root,
   dependencies: actors_needs + runtime_dep,
 )

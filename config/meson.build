@@ -69,7 +69,7 @@ config_sources = files(
 
 config_needs = [tomlplusplus]
 config_dep = declare_dependency(
-  link_whole: static_library('config', config_sources, include_directories: root, dependencies: config_needs),
+  link_whole: static_library('config', config_sources, dependencies: config_needs, kwargs: layer),
   include_directories: root,
   dependencies: config_needs + operators_dep,
 )

@@ -72,6 +72,7 @@ static void build(topology_t *self) {
         return;
     self->plan = plan_new(&self->arena, "");
     self->plan->executor = &alert_executor;
+    self->plan->extensions = self->extensions;
     if (self->hooks && self->hooks->prepare)
         self->hooks->prepare(self->hooks, self);
     for (size_t i = 0; i < document->root->count; i++) {
@@ -97,35 +98,40 @@ static void build(topology_t *self) {
         identity_assign(self);
 }
 
-// The folder is made absolute, so that stored positions name the same files from wherever the job is started.
-static topology_t *topology_new(const char *name, const char *folder, const topology_hooks_t *hooks) {
-    topology_t *self = memory_zalloc(1, sizeof *self);
+// It is made absolute, so that stored positions name the same files from wherever the job is started.
+static const char *find_folder(const topology_origin_t *origin, arena_t *arena) {
+    const char *folder = origin->folder ? origin->folder : ".";
+    // A pipe, such as /dev/stdin, has no folder of its own.
+    struct stat status;
+    if (!origin->folder && origin->path && stat(origin->path, &status) == 0 && S_ISREG(status.st_mode))
+        folder = dirname(arena_string(arena, text_of(origin->path)));
     char *absolute = realpath(folder, NULL);
-    self->hooks = hooks;
-    self->document = (document_t){.arena = &self->arena,
-                                  .name = arena_string(&self->arena, text_of(name)),
-                                  .folder = arena_string(&self->arena, text_of(absolute ? absolute : folder))};
+    folder = arena_string(arena, text_of(absolute ? absolute : folder));
     free(absolute);
+    return folder;
+}
+
+topology_t *topology_new(const topology_origin_t *origin) {
+    topology_t *self = memory_zalloc(1, sizeof *self);
+    self->hooks = origin->hooks;
+    self->extensions = origin->extensions;
+    self->document = (document_t){.arena = &self->arena,
+                                  .name = arena_string(&self->arena, text_of(origin->name)),
+                                  .folder = find_folder(origin, &self->arena)};
+    if (origin->path)
+        document_read(&self->document, origin->path);
+    else
+        document_parse(&self->document, origin->text);
+    build(self);
     return self;
 }
 
 topology_t *topology_load(const char *path, const topology_hooks_t *hooks) {
-    // A pipe, such as /dev/stdin, has no folder of its own.
-    struct stat status;
-    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    char *copy = memory_strdup(path);
-    topology_t *self = topology_new(path, is_file ? dirname(copy) : ".", hooks);
-    free(copy);
-    document_read(&self->document, path);
-    build(self);
-    return self;
+    return topology_new(&(topology_origin_t){.name = path, .path = path, .hooks = hooks});
 }
 
 topology_t *topology_parse(const char *name, text_t text, const topology_hooks_t *hooks) {
-    topology_t *self = topology_new(name, ".", hooks);
-    document_parse(&self->document, text);
-    build(self);
-    return self;
+    return topology_new(&(topology_origin_t){.name = name, .text = text, .hooks = hooks});
 }
 
 void topology_destroy(topology_t **self_p) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/node.h"
+#include "runtime/extensions.h"
 
 typedef struct topology_hooks topology_hooks_t;
 
@@ -28,11 +29,22 @@ struct topology {
     size_t node_count;
 
     const topology_hooks_t *hooks;
+    extensions_t *extensions;      // NULL unless a program embeds the job.
     const relation_t *builtins[2]; // Those of `builtin_stream_names` that are read.
     bool lacks_names;              // Some nodes could not be declared, so no name is reported as missing.
 };
 
+typedef struct {
+    const char *name; // What errors call the file.
+    const char *path; // The file to read, or NULL for `text`.
+    text_t text;
+    const char *folder; // Where paths start. NULL: at the file's folder, or else the current one.
+    const topology_hooks_t *hooks;
+    extensions_t *extensions;
+} topology_origin_t;
+
 // These never return NULL: findings.h tells what is wrong. `hooks` may be NULL.
+topology_t *topology_new(const topology_origin_t *origin);
 topology_t *topology_load(const char *path, const topology_hooks_t *hooks);
 // Paths start at the current folder, and `name` stands for the file's.
 topology_t *topology_parse(const char *name, text_t text, const topology_hooks_t *hooks);

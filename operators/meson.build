@@ -271,7 +271,7 @@ operators_sources = files(
 
 operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq, microhttpd, rdkafka, threads]
 operators_dep = declare_dependency(
-  link_whole: static_library('operators', operators_sources, include_directories: root, dependencies: operators_needs),
+  link_whole: static_library('operators', operators_sources, dependencies: operators_needs, kwargs: layer),
   include_directories: root,
   dependencies: operators_needs + runtime_dep,
 )

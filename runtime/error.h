@@ -2,18 +2,13 @@
 // one prints.
 #pragma once
 
+#include "include/tocsin/base.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
 #define VPRINTF_LIKE(at) __attribute__((format(printf, (at), 0)))
-
-typedef enum {
-    TOCSIN_OK,
-    TOCSIN_ERROR_RUN,   // Exit status 1.
-    TOCSIN_ERROR_USAGE, // A bad command line or topology: exit status 2.
-    TOCSIN_ERROR_STATE, // Stored state that this topology or release cannot use: exit status 2.
-} tocsin_code_t;
 
 typedef struct {
     tocsin_code_t code;

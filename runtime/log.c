@@ -16,27 +16,40 @@ enum { BURST = 5, MAX_MESSAGE_BYTES = 8192 };
 
 const char *const log_level_names[] = {"debug", "info", "warning", "error", NULL};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static log_handler_t *current_handler;
-static void *current_handler_self;
-static _Atomic log_level_t lowest_level = LOG_LEVEL_INFO;
+static log_t process_log = {.lock = PTHREAD_MUTEX_INITIALIZER, .lowest = LOG_LEVEL_INFO};
 static _Atomic log_format_t current_format = LOG_FORMAT_TEXT;
 static atomic_int command_output = STDERR_FILENO;
 static _Thread_local buffer_t *deferred;
+static _Thread_local log_t *current = &process_log;
+static _Thread_local bool is_in_handler;
+
+log_t *log_current(void) {
+    return current;
+}
+
+log_t *log_use(log_t *log) {
+    log_t *before = current;
+    current = log;
+    return before;
+}
+
+bool log_is_in_handler(void) {
+    return is_in_handler;
+}
 
 void log_set_handler(log_handler_t *handler, void *self) {
-    pthread_mutex_lock(&lock);
-    current_handler = handler;
-    current_handler_self = self;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&current->lock);
+    current->handler = handler;
+    current->handler_self = self;
+    pthread_mutex_unlock(&current->lock);
 }
 
 void log_set_level(log_level_t lowest) {
-    lowest_level = lowest;
+    current->lowest = lowest;
 }
 
 bool log_shows(log_level_t level) {
-    return level >= lowest_level;
+    return level >= current->lowest;
 }
 
 void log_set_format(log_format_t format) {
@@ -84,14 +97,16 @@ static void deliver(log_level_t level, const char *node, const char *message) {
         buffer_printf(deferred, "%d%s%c%s%c", level, node ? node : "", 0, message, 0);
         return;
     }
-    pthread_mutex_lock(&lock);
-    if (current_handler)
-        current_handler(current_handler_self, level, node, message);
+    pthread_mutex_lock(&current->lock);
+    is_in_handler = true;
+    if (current->handler)
+        current->handler(current->handler_self, level, node, message);
     else if (log_is_json())
         print_json(level, node, text_of(message), TEXT(""));
     else
         fprintf(stderr, "%s: %s%s%s\n", log_level_names[level], node ? node : "", node ? ": " : "", message);
-    pthread_mutex_unlock(&lock);
+    is_in_handler = false;
+    pthread_mutex_unlock(&current->lock);
 }
 
 void log_defer(buffer_t *messages) {
@@ -126,7 +141,7 @@ static VPRINTF_LIKE(4) void compose(log_level_t level, const char *node, int64_t
 }
 
 void log_write(log_level_t level, const char *node, const char *format, ...) {
-    if (level < lowest_level)
+    if (level < current->lowest)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -135,7 +150,7 @@ void log_write(log_level_t level, const char *node, const char *format, ...) {
 }
 
 void log_limited(log_limit_t *limit, log_level_t level, const char *node, const char *format, ...) {
-    if (level < lowest_level)
+    if (level < current->lowest)
         return;
     int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     if (limit->written >= BURST && now < limit->next_at) {

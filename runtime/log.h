@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/text.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 typedef enum { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } log_level_t;
@@ -16,6 +17,20 @@ extern const char *const log_level_names[];
 
 // `node` may be NULL. Calls are serialised, so a handler must not log.
 typedef void log_handler_t(void *self, log_level_t level, const char *node, const char *message);
+
+// Where messages go. The process has one, and an embedded job has its own, which its threads inherit.
+typedef struct {
+    pthread_mutex_t lock;
+    log_handler_t *handler;
+    void *handler_self;
+    _Atomic log_level_t lowest;
+} log_t;
+
+// This thread's, which the functions below act on.
+log_t *log_current(void);
+// Returns the one that it replaces.
+log_t *log_use(log_t *log);
+bool log_is_in_handler(void);
 
 // NULL restores the default, which writes "warning: node: message" or a JSON object.
 void log_set_handler(log_handler_t *handler, void *self);

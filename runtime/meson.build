@@ -21,6 +21,7 @@ runtime_sources = files(
   'crash_point.c',
   'crew/crew.c',
   'error.c',
+  'extensions.c',
   'foreign.c',
   'inventory.c',
   'key.c',
@@ -80,7 +81,7 @@ runtime_sources = files(
 
 runtime_needs = [threads, math, msgpack, leveldb, xxhash, utf8proc]
 runtime_dep = declare_dependency(
-  link_whole: static_library('runtime', runtime_sources, include_directories: root, dependencies: runtime_needs),
+  link_whole: static_library('runtime', runtime_sources, dependencies: runtime_needs, kwargs: layer),
   include_directories: root,
   dependencies: runtime_needs,
 )

@@ -90,6 +90,7 @@ struct plan {
     size_t cpu_count;
     plan_metrics_t metrics;
     const plan_executor_t *executor; // May be NULL.
+    struct extensions *extensions;   // NULL unless a program embeds the job.
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.
     size_t node_count;

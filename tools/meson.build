@@ -69,4 +69,5 @@ cli_sources = files(
   'cli/wording.c',
 )
 
+subdir('lib')
 subdir('bench')
