@@ -42,12 +42,15 @@ struct inboxes {
 
 static inlet_t *add_inlet(inboxes_t *self, const layout_t *layout, const route_t *route) {
     receiver_t *receivers = ARENA_NEW(&self->arena, receiver_t, route->target_count);
-    for (size_t i = 0; i < route->target_count; i++)
-        receivers[i] = chain_inlet(self->chain, route->targets[i].node, route->targets[i].port);
+    size_t count = 0;
+    for (size_t i = 0; i < route->target_count; i++) {
+        receivers[count] = chain_inlet(self->chain, route->targets[i].node, route->targets[i].port);
+        count += receivers[count].self != NULL;
+    }
     size_t lanes = route->kind == ROUTE_FORWARD ? 1 : layout->placements[route->from->index].count;
     inlet_t *inlet = ARENA_NEW(&self->arena, inlet_t, 1);
     inlet->shape = frame_shape(&self->arena, route->schema, route->sent);
-    inlet->merge = merge_make(&self->arena, lanes, receivers, route->target_count);
+    inlet->merge = merge_make(&self->arena, lanes, receivers, count);
     inlet->absorber = route->targets[0].node;
     inlet->row = ARENA_NEW(&self->arena, value_t, route->schema->field_count);
     for (size_t i = 0; i < route->schema->field_count; i++)

@@ -59,17 +59,18 @@ bool budget_is_default(const budget_t *self) {
 
 void budget_join(budget_t *self, share_t *share) {
     pthread_mutex_lock(&self->lock);
-    *share = (share_t){.next = self->shares};
+    *share = (share_t){.next = self->shares, .link = &self->shares};
+    if (share->next)
+        share->next->link = &share->next;
     self->shares = share;
     pthread_mutex_unlock(&self->lock);
 }
 
 void budget_leave(budget_t *self, share_t *share) {
     pthread_mutex_lock(&self->lock);
-    share_t **link = &self->shares;
-    while (*link != share)
-        link = &(*link)->next;
-    *link = share->next;
+    *share->link = share->next;
+    if (share->next)
+        share->next->link = share->link;
     self->total -= share->bytes;
     pthread_mutex_unlock(&self->lock);
 }
@@ -101,7 +102,8 @@ size_t budget_claim(budget_t *self, share_t *share, size_t bytes, bool wants_mor
         atomic_fetch_add_explicit(&self->pressure, 1, memory_order_relaxed);
     share->bytes = bytes;
     share->wants_more = wants_more;
-    size_t fair = fair_share(self, share);
+    // While the others hold no more than half, what they leave is at least a fair share.
+    size_t fair = others <= self->limit / 2 ? 0 : fair_share(self, share);
     pthread_mutex_unlock(&self->lock);
     return others + fair < self->limit ? self->limit - others : fair;
 }

@@ -12,7 +12,7 @@ typedef struct budget budget_t;
 
 // One instance's claim. Its fields are the budget's.
 typedef struct share {
-    struct share *next;
+    struct share *next, **link;
     size_t bytes;
     bool wants_more;
 } share_t;
