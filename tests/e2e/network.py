@@ -4,6 +4,7 @@ import json
 import socket
 from pathlib import Path
 
+import pytest
 import zmq
 
 from support import PATIENCE_S, wait_until
@@ -108,8 +109,9 @@ def make_keys():
     return tuple(key.decode() for key in pair)
 
 
-def peers():
-    """The body of a fixture that makes ZeroMQ sockets: CURVE clients, if given a server's key and their own pair."""
+@pytest.fixture
+def peer():
+    """Makes ZeroMQ sockets: CURVE clients, if given a server's key and their own pair."""
     context = zmq.Context()
     made = []
 

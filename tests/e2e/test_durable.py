@@ -8,18 +8,13 @@ from datetime import datetime, timezone
 import pytest
 import zmq
 
-from network import EPOCH_S, Poster, letters, lines, numbers, peers, start_udp, topology, udp_sender
+from network import EPOCH_S, Poster, letters, lines, numbers, start_udp, topology, udp_sender
 
 DURABLE = 'schema = "n INT"\ndurable = true'
 # With this no checkpoint is taken until the job is stopped.
 RARELY = '[checkpoint]\ndir = "state"\ninterval = "1h"'
 OFTEN = '[checkpoint]\ndir = "state"\ninterval = "10ms"'
 ORIGINS = "SELECT n, _peer, _arrival FROM events"
-
-
-@pytest.fixture
-def peer():
-    yield from peers()
 
 
 def start_http(tocsin, sql="SELECT * FROM events", rest=RARELY, keys=DURABLE):

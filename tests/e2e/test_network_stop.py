@@ -1,14 +1,8 @@
 """What a stop leaves unread is counted."""
-import pytest
 import zmq
 
-from network import peers, start_udp, topology, udp_sender
+from network import start_udp, topology, udp_sender
 from support import wait_until
-
-
-@pytest.fixture
-def peer():
-    yield from peers()
 
 
 def pause(tocsin, job):

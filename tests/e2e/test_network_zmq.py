@@ -6,12 +6,7 @@ import msgpack
 import pytest
 import zmq
 
-from network import EPOCH_S, letters, make_keys, numbers, peers, topology
-
-
-@pytest.fixture
-def peer():
-    yield from peers()
+from network import EPOCH_S, letters, make_keys, numbers, topology
 
 
 @pytest.fixture

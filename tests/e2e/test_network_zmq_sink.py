@@ -5,14 +5,9 @@ import msgpack
 import pytest
 import zmq
 
-from network import make_keys, numbers, peers, topology
+from network import make_keys, numbers, topology
 
 INPUT = 'type = "stdin"\nschema = "n INT"'
-
-
-@pytest.fixture
-def peer():
-    yield from peers()
 
 
 def start(tocsin, keys, sql="SELECT * FROM events"):

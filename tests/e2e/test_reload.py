@@ -13,7 +13,7 @@ from time import monotonic
 import pytest
 import zmq
 
-from network import Poster, lines, numbers, peers, start_udp, udp_sender
+from network import Poster, lines, numbers, start_udp, udp_sender
 from receivers import Receiver
 from support import PATIENCE_S, json_lines
 
@@ -67,11 +67,6 @@ def answer(job, *records):
     count = len(job.rows)
     job.send(*records)
     return job.wait_for_rows(count + 1)[-1]
-
-
-@pytest.fixture
-def peer():
-    yield from peers()
 
 
 @either_way
