@@ -45,8 +45,9 @@ static int make_folders(registry_t *self) {
     return mkdir(self->path, S_IRWXU) == 0 ? 0 : errno;
 }
 
-static DIR *read_folder(const registry_t *self) {
-    int descriptor = self->folder < 0 ? -1 : openat(self->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+// `path` is "." or a whole one.
+static DIR *read_folder(const registry_t *self, const char *path) {
+    int descriptor = openat(self->folder, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!folder && descriptor >= 0)
         close(descriptor);
@@ -54,7 +55,7 @@ static DIR *read_folder(const registry_t *self) {
 }
 
 static bool is_empty(const registry_t *self) {
-    DIR *folder = read_folder(self);
+    DIR *folder = read_folder(self, ".");
     if (!folder)
         return false;
     size_t count = 0;
@@ -95,6 +96,7 @@ static bool open_folder(registry_t *self, bool create, tocsin_error_t *err) {
 bool registry_open(registry_t *self, bool create, tocsin_error_t *err) {
     *self = (registry_t){.folder = -1, .lock = -1};
     self->path = choose_path(&self->arena);
+    self->lists_services = !create && !variable("TOCSIN_RUNTIME_DIR") && strcmp(self->path, REGISTRY_SERVICES) != 0;
     return open_folder(self, create, err) || tocsin_error_wrap(err, "cannot use the runtime folder %s", self->path);
 }
 
@@ -112,6 +114,8 @@ static const char *file_name(registry_t *self, const char *stem, const char *suf
 
 const char *registry_endpoint(registry_t *self, const char *stem) {
     const char *name = file_name(self, stem, SOCKET_SUFFIX);
+    if (name[0] == '/')
+        return arena_printf(&self->arena, "ipc://%s", name);
     // A socket's path has about a hundred bytes, and libzmq gives '@' and '*' meanings at the start of one.
     if (self->path[0] == '/' && strlen(self->path) + 1 + strlen(name) < sizeof(((struct sockaddr_un *)0)->sun_path))
         return arena_printf(&self->arena, "ipc://%s/%s", self->path, name);
@@ -128,7 +132,8 @@ static bool try_lock(int descriptor, short type) {
     return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = type, .l_whence = SEEK_SET}) == 0;
 }
 
-static bool parse_file_name(registry_t *self, const char *name, registry_entry_t *entry) {
+static bool parse_file_name(registry_t *self, const char *path, registry_entry_t *entry) {
+    const char *name = basename(path);
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
         return false;
     char *rest = NULL;
@@ -136,7 +141,7 @@ static bool parse_file_name(registry_t *self, const char *name, registry_entry_t
     if (entry->pid <= 0 || *rest != '-')
         return false;
     rest += 1 + strspn(rest + 1, "0123456789abcdef");
-    entry->stem = arena_string(&self->arena, (text_t){name, (size_t)(rest - name)});
+    entry->stem = arena_string(&self->arena, (text_t){path, (size_t)(rest - path)});
     return strcmp(rest, LOCK_SUFFIX) == 0;
 }
 
@@ -167,23 +172,35 @@ static int compare_entries(const void *left_p, const void *right_p) {
     return order ? order : (left->pid > right->pid) - (left->pid < right->pid);
 }
 
-size_t registry_list(registry_t *self, registry_entry_t **entries_p) {
-    *entries_p = NULL;
-    DIR *folder = read_folder(self);
+// `prefix` is empty for the registry's own folder. Returns the new count.
+static size_t add_entries(registry_t *self, DIR *folder, const char *prefix, registry_entry_t **entries_p,
+                          size_t count) {
     if (!folder)
-        return 0;
-    size_t count = 0;
+        return count;
     for (const struct dirent *file; (file = readdir(folder));) {
         registry_entry_t entry;
-        if (!read_entry(self, file->d_name, &entry))
+        if (!read_entry(self, file_name(self, prefix, file->d_name), &entry))
             continue;
         *entries_p = arena_grow(&self->arena, *entries_p, count, sizeof(entry));
         (*entries_p)[count++] = entry;
     }
     closedir(folder);
+    return count;
+}
+
+size_t registry_list(registry_t *self, registry_entry_t **entries_p) {
+    *entries_p = NULL;
+    size_t count = add_entries(self, read_folder(self, "."), "", entries_p, 0);
+    // Only root can have made this folder, so it is trusted whoever owns it.
+    if (self->lists_services)
+        count = add_entries(self, read_folder(self, REGISTRY_SERVICES), REGISTRY_SERVICES "/", entries_p, count);
     if (count)
         qsort(*entries_p, count, sizeof(**entries_p), compare_entries);
     return count;
+}
+
+bool registry_hides_services(const registry_t *self) {
+    return self->lists_services && access(REGISTRY_SERVICES, R_OK) != 0 && errno == EACCES;
 }
 
 bool registry_claim(registry_t *self, tocsin_error_t *err) {

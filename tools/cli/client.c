@@ -46,6 +46,9 @@ static bool fail_as_unknown(client_t *self, const char *job, const registry_entr
     const char *hint = suggestion.nearest ? arena_printf(arena, "did you mean '%s'?", suggestion.nearest)
                        : count            ? "'tocsin ls' lists those that are"
                                           : arena_printf(arena, "no job has a socket in %s", self->registry.path);
+    if (registry_hides_services(&self->registry))
+        return tocsin_error_set(err, TOCSIN_ERROR_RUN, "job '%s' is not running as this user; %s", job,
+                                suggestion.nearest ? hint : "if it is a service, use sudo");
     return tocsin_error_set(err, TOCSIN_ERROR_RUN, "job '%s' is not running; %s", job, hint);
 }
 

@@ -93,7 +93,8 @@ const command_t ls_command = {
     .name = "ls",
     .operands = "",
     .summary = "List this user's running jobs",
-    .details = "Jobs are found in $TOCSIN_RUNTIME_DIR, else $XDG_RUNTIME_DIR/tocsin, else a private temporary folder.",
+    .details = "Jobs are found in $TOCSIN_RUNTIME_DIR, else $XDG_RUNTIME_DIR/tocsin, else a private temporary folder.\n"
+               "Unless the first is set, root also finds the services in " REGISTRY_SERVICES ".",
     .flags = flags,
     .run = list_jobs,
 };
