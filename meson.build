@@ -54,6 +54,8 @@ subdir('tools')
 
 tocsin = executable('tocsin', cli_sources, dependencies: [lib_dep, ncurses], install: true)
 
+subdir('packaging')
+
 criterion = dependency('criterion', required: get_option('tests'), kwargs: system)
 if criterion.found()
   subdir('tests')

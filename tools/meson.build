@@ -36,6 +36,7 @@ cli_sources = files(
   'cli/served/why_json.c',
   'cli/served/why_reason.c',
   'cli/served/why_text.c',
+  'cli/service.c',
   'cli/silence.c',
   'cli/sql.c',
   'cli/sql_drift.c',

@@ -68,6 +68,6 @@ def installed(tmp_path_factory):
     with (common / "destdir.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
-            succeed(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", destdir])
+            succeed(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", destdir])
             finished.touch()
     return Installation(destdir)

@@ -1,0 +1,20 @@
+install_subdir('../include', install_dir: get_option('includedir'), strip_directory: true)
+
+# The pages link to each other and to the examples, so they keep their places.
+doc_dir = get_option('datadir') / 'doc' / 'tocsin'
+install_data('../README.md', install_dir: doc_dir)
+install_subdir('../docs', install_dir: doc_dir)
+install_subdir(
+  '../examples',
+  install_dir: doc_dir,
+  exclude_files: ['backtest/.gitignore', 'jobs/.gitignore'],
+  exclude_directories: ['backtest/__pycache__', 'backtest/state', 'jobs/state'],
+)
+
+configure_file(
+  input: 'tocsin@.service.in',
+  output: 'tocsin@.service',
+  configuration: {'PROGRAM': get_option('prefix') / get_option('bindir') / 'tocsin'},
+  install_dir: 'lib/systemd/system',
+)
+install_data('tocsin.sysusers', rename: 'tocsin.conf', install_dir: 'lib/sysusers.d')
