@@ -55,6 +55,7 @@ subdir('tools')
 tocsin = executable('tocsin', cli_sources, dependencies: [lib_dep, ncurses], install: true)
 
 subdir('packaging')
+subdir('tools/cli/manual')
 
 criterion = dependency('criterion', required: get_option('tests'), kwargs: system)
 if criterion.found()

@@ -7,6 +7,7 @@ config_sources = files(
   'from.c',
   'identity.c',
   'job_keys.c',
+  'json_schema.c',
   'keys.c',
   'kinds/alert.c',
   'kinds/query.c',

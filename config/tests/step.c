@@ -12,34 +12,50 @@ typedef struct {
 } step_keys_t;
 
 #define KEY(key, kind, field) .name = (key), .type = (kind), .offset = offsetof(step_keys_t, field)
-#define NODE(key) {KEY(key, OPTION_STRING, node)}
-#define BY_HAND(key) {KEY(key, OPTION_STRING, by_hand)}
-#define DURATION(key) {KEY(key, OPTION_DURATION, duration), .fallback = "0s", .max = "36500d"}
+#define NODE(key, text) {KEY(key, OPTION_STRING, node), .help = (text)}
+#define BY_HAND(key, kind, text) {KEY(key, kind, by_hand), .help = (text)}
+#define DURATION(key, text) {KEY(key, OPTION_DURATION, duration), .fallback = "0s", .max = "36500d", .help = (text)}
 #define CONTENTS                                                                                                       \
-    BY_HAND("rows"), BY_HAND("lines"), {                                                                               \
-        KEY("file", OPTION_PATH, file)                                                                                 \
-    }
+    BY_HAND("rows", OPTION_STRING, "The rows, as tables of columns."),                                                 \
+        BY_HAND("lines", OPTION_STRINGS, "Raw text in the node's own format."),                                        \
+        {KEY("file", OPTION_PATH, file), .help = "A file in the node's own format."}
 
 static const char *const step_actions[] = {"send",       "wait",    "expect", "table", "restart",
                                            "disconnect", "connect", "end",    NULL};
 
 static const option_t *const step_options[] = {
     [STEP_SEND] =
-        (const option_t[]){NODE("send"),
+        (const option_t[]){NODE("send", "The source that gets `rows`, `lines` or `file`."),
                            CONTENTS,
-                           BY_HAND("at"),
-                           {KEY("repeat", OPTION_INTEGER, repeat), .fallback = "1", .min = "1", .max = "1000000"},
-                           DURATION("every"),
+                           BY_HAND("at", OPTION_STRING, "The time to wait for first, such as \"+1m\" or \"now\"."),
+                           {KEY("repeat", OPTION_INTEGER, repeat), .fallback = "1", .min = "1", .max = "1000000",
+                            .help = "How many times to send them. In strings, {i} is the round."},
+                           DURATION("every", "The time between rounds."),
                            {0}},
-    [STEP_WAIT] = (const option_t[]){DURATION("wait"), {0}},
+    [STEP_WAIT] = (const option_t[]){DURATION("wait", "Lets this much time pass."), {0}},
     [STEP_EXPECT] =
-        (const option_t[]){NODE("expect"), BY_HAND("rows"), {KEY("count", OPTION_INTEGER, count), .min = "0"}, {0}},
-    [STEP_TABLE] = (const option_t[]){NODE("table"), CONTENTS, {KEY("bad", OPTION_BOOL, is_bad)}, {0}},
-    [STEP_RESTART] = (const option_t[]){DURATION("restart"), {0}},
-    [STEP_DISCONNECT] = (const option_t[]){NODE("disconnect"), {0}},
-    [STEP_CONNECT] = (const option_t[]){NODE("connect"), {0}},
-    [STEP_END] = (const option_t[]){{KEY("end", OPTION_BOOL, ends)}, {0}},
+        (const option_t[]){
+            NODE("expect", "The node whose rows since its last `expect` are stated."),
+            BY_HAND("rows", OPTION_STRING, "All that it sent, in any order. Only the fields given are compared."),
+            {KEY("count", OPTION_INTEGER, count), .min = "0", .help = "How many rows it sent."},
+            {0}},
+    [STEP_TABLE] = (const option_t[]){NODE("table", "The table that `rows`, `lines` or `file` replaces."),
+                                      CONTENTS,
+                                      {KEY("bad", OPTION_BOOL, is_bad),
+                                       .help = "This version must be refused, and the old one kept."},
+                                      {0}},
+    [STEP_RESTART] =
+        (const option_t[]){DURATION("restart", "Stops with a checkpoint, stays down this long, and starts."), {0}},
+    [STEP_DISCONNECT] = (const option_t[]){NODE("disconnect", "The source that loses its peer."), {0}},
+    [STEP_CONNECT] = (const option_t[]){NODE("connect", "The source that finds its peer again."), {0}},
+    [STEP_END] =
+        (const option_t[]){{KEY("end", OPTION_BOOL, ends), .help = "Ends every source, which flushes windows."}, {0}},
 };
+
+void suite_describe_steps(keys_t *keys) {
+    for (size_t kind = 0; step_actions[kind]; kind++)
+        keys_add(keys, (key_group_t){"steps", "a step", .options = step_options[kind], .type = step_actions[kind]});
+}
 
 toml_t *suite_claim(section_t *section, const char *key) {
     toml_t *value = section_find(section, key);

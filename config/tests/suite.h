@@ -70,6 +70,9 @@ bool suite_is_sound(const suite_t *self);
 // Its errors, as findings_write gives them.
 void suite_write_errors(const suite_t *self, buffer_t *out);
 
+// Add the option tables of a test, as the section "tests", and of each kind of step, as a type in "steps".
+void suite_describe_test(keys_t *keys);
+void suite_describe_steps(keys_t *keys);
 // Adds the tests of one document's `tests`, or reports what is wrong with them.
 void suite_read_tests(suite_t *self, document_t *document, toml_t *tests);
 // Reads one step. False after errors.

@@ -11,11 +11,18 @@ typedef struct {
 
 static const option_t options[] = {
     {.name = "name", .offset = offsetof(test_keys_t, name), .required = true, .help = "It says what should happen."},
-    {.name = "start", .offset = offsetof(test_keys_t, by_hand)},
-    {.name = "ignore", .type = OPTION_STRINGS, .offset = offsetof(test_keys_t, ignore)},
+    {.name = "start", .offset = offsetof(test_keys_t, by_hand), .help = "The date and time on the clock at first."},
+    {.name = "ignore",
+     .type = OPTION_STRINGS,
+     .offset = offsetof(test_keys_t, ignore),
+     .help = "Alerts, or `_dead_letters`, that may send what they like."},
     {.name = "steps", .offset = offsetof(test_keys_t, by_hand), .required = true, .help = "It is a list of tables."},
     {0},
 };
+
+void suite_describe_test(keys_t *keys) {
+    keys_add(keys, (key_group_t){"tests", "a test", .options = options});
+}
 
 // A test is made of the rows that it shows, and a caret needs its line.
 static void publish(toml_t *value) {

@@ -90,6 +90,31 @@ bool duration_parse(text_t text, int64_t *duration_p) {
     return true;
 }
 
+#define QUANTITY_PATTERN "[0-9]+([.][0-9]+)?\\s*"
+
+static void write_word_pattern(const char *word, buffer_t *out) {
+    buffer_append_char(out, '|');
+    for (; *word; word++)
+        if (scan_is_letter(*word))
+            buffer_printf(out, "[%c%c]", *word, *word - 'a' + 'A');
+        else
+            buffer_append_char(out, *word);
+    buffer_append_string(out, "[sS]?");
+}
+
+void duration_write_pattern(buffer_t *out) {
+    buffer_append_string(out, "^\\s*(0\\s*|(" QUANTITY_PATTERN "(");
+    for (size_t i = 0; i < COUNT_OF(time_units); i++) {
+        buffer_printf(out, "%s%s", i ? "|" : "", time_units[i].symbol);
+        write_word_pattern(time_units[i].word, out);
+        if (strcmp(time_units[i].short_word, time_units[i].word) != 0)
+            write_word_pattern(time_units[i].short_word, out);
+    }
+    buffer_append_string(out, ")\\s*)+)$");
+}
+
+const char size_pattern[] = "^\\s*" QUANTITY_PATTERN "(([KMGTPEkmgtpe][iI]?)?[bB]|[bB][yY][tT][eE][sS]?)?\\s*$";
+
 // Zero if there is none.
 static int64_t find_size_unit(text_t name) {
     if (!name.size || text_is(name, "B") || is_word_or_plural(name, "byte"))

@@ -9,6 +9,9 @@
 bool duration_parse(text_t text, int64_t *duration_p);
 // "64KiB", "10MB", "512".
 bool size_parse(text_t text, int64_t *bytes_p);
+// Regular expressions for what those two read, in the syntax that every engine shares. They do not know its range.
+void duration_write_pattern(buffer_t *out);
+extern const char size_pattern[];
 
 // Short text by value, so that it can be an argument of printf.
 typedef struct {

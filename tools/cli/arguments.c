@@ -6,7 +6,7 @@
 
 #include <assert.h>
 
-static const flag_t help_flag = {.name = "help", .help = "Show this help."};
+const flag_t help_flag = {.name = "help", .help = "Show this help."};
 
 static int find_flag(const command_t *command, text_t name) {
     for (int i = 0; command->flags[i].name; i++)

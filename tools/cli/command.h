@@ -29,11 +29,17 @@ struct command {
     const char *summary;
     const char *details;
     const flag_t *flags;
+    bool takes_stopped_job; // Its JOB may be a topology file.
     // Optional: sees the words before they are parsed.
     void (*foresee)(char *const *words);
     // Returns the exit status.
     int (*run)(const arguments_t *arguments);
 };
+
+// Those that help lists. It ends with NULL.
+extern const command_t *const commands[];
+// Every command has it, though no table lists it.
+extern const flag_t help_flag;
 
 // Every value of one of the command's flags. A switch has an empty one each time that it is given.
 strings_t arguments_values(const arguments_t *self, const char *flag);

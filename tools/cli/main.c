@@ -7,21 +7,37 @@
 #include <stdio.h>
 #include <unistd.h>
 
-extern const command_t run_command, check_command, test_command, explain_command, sql_command, schema_command,
-    reference_command, ls_command, stats_command, top_command, tap_command, state_command, alerts_command, why_command,
-    silence_command, pause_command, resume_command, checkpoint_command, savepoint_command, reload_command, stop_command;
+extern const command_t init_command, generate_command, names_command, run_command, check_command, test_command,
+    explain_command, sql_command, schema_command, reference_command, ls_command, stats_command, top_command,
+    tap_command, state_command, alerts_command, why_command, silence_command, pause_command, resume_command,
+    checkpoint_command, savepoint_command, reload_command, stop_command;
 
-static const command_t *const commands[] = {&run_command,        &check_command,
-                                            &test_command,       &explain_command,
-                                            &sql_command,        &schema_command,
-                                            &ls_command,         &top_command,
-                                            &stats_command,      &tap_command,
-                                            &state_command,      &alerts_command,
-                                            &why_command,        &silence_command,
-                                            &pause_command,      &resume_command,
-                                            &checkpoint_command, &savepoint_command,
-                                            &reload_command,     &stop_command,
-                                            &reference_command,  NULL};
+const command_t *const commands[] = {&init_command,
+                                     &run_command,
+                                     &check_command,
+                                     &test_command,
+                                     &explain_command,
+                                     &sql_command,
+                                     &schema_command,
+                                     &ls_command,
+                                     &top_command,
+                                     &stats_command,
+                                     &tap_command,
+                                     &state_command,
+                                     &alerts_command,
+                                     &why_command,
+                                     &silence_command,
+                                     &pause_command,
+                                     &resume_command,
+                                     &checkpoint_command,
+                                     &savepoint_command,
+                                     &reload_command,
+                                     &stop_command,
+                                     &reference_command,
+                                     NULL};
+
+// For the build and for completion, not for people.
+static const command_t *const hidden_commands[] = {&generate_command, &names_command, NULL};
 
 static void write_overview(buffer_t *out) {
     enum { WIDTH = 18 };
@@ -48,7 +64,7 @@ static int refuse_command(const char *word) {
 }
 
 static int dispatch(const char *name, char *const *words) {
-    for (const command_t *const *command = commands; *command; command++)
+    for (const command_t *const *command = name[0] == '_' ? hidden_commands : commands; *command; command++)
         if (strcmp((*command)->name, name) == 0)
             return command_invoke(*command, words);
     return refuse_command(name);

@@ -1,10 +1,18 @@
 #include "config/reference.h"
+#include "config/json_schema.h"
 #include "tools/cli/command.h"
 
 static int reference(const arguments_t *arguments) {
     buffer_t out = {0};
     bool as_json = arguments_value(arguments, "json") != NULL;
-    if (arguments_value(arguments, "functions"))
+    bool lists_functions = arguments_value(arguments, "functions") != NULL;
+    bool as_schema = arguments_value(arguments, "json-schema") != NULL;
+    if (lists_functions && as_schema)
+        return command_fail(STATUS_USAGE,
+                            "--json-schema describes a topology's keys, so it cannot go with --functions");
+    if (as_schema)
+        json_schema_write(&out);
+    else if (lists_functions)
         reference_write_functions(as_json, &out);
     else
         reference_write_keys(as_json, &out);
@@ -14,6 +22,7 @@ static int reference(const arguments_t *arguments) {
 static const flag_t flags[] = {
     {.name = "functions", .help = "List the SQL functions instead."},
     {.name = "json", .help = "Print a JSON array."},
+    {.name = "json-schema", .help = "Print a JSON Schema, with which editors complete and check a topology."},
     {0},
 };
 

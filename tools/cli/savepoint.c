@@ -166,5 +166,6 @@ const command_t savepoint_command = {
                "checkpoint first, and does not pause. PATH appears whole or not at all, and may replace an older\n"
                "savepoint. 'tocsin run FILE --from-savepoint PATH' starts from it.",
     .flags = flags,
+    .takes_stopped_job = true,
     .run = run,
 };

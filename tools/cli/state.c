@@ -141,5 +141,6 @@ const command_t state_command = {
                "and not altered. NODE is a query or an alert, or one step of it, such as failures/over. Piped output\n"
                "is JSON lines. An aggregate's rows have its SELECT's columns, before any HAVING.",
     .flags = view_flags,
+    .takes_stopped_job = true,
     .run = run,
 };
