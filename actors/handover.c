@@ -65,6 +65,18 @@ static bool check_fixed_keys(const plan_t *old, const plan_t *new, tocsin_error_
                             new->checkpoint_dir ? new->checkpoint_dir : "none");
 }
 
+static bool check_pushed_sources(const plan_t *old, const plan_t *new, tocsin_error_t *err) {
+    for (size_t i = 0; i < old->node_count; i++) {
+        const plan_node_t *node = old->nodes[i];
+        const plan_node_t *heir = node->traits & OPERATOR_PUSHED ? plan_find_node(new, node->name) : node;
+        if (!heir || (node->traits & ~heir->traits & OPERATOR_PUSHED))
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE,
+                                    "the program is pushing to '%s', so to remove it takes a restart, not a reload",
+                                    node->owner);
+    }
+    return true;
+}
+
 // What the new plan is opened from.
 static store_t *store_of(const handover_t *self) {
     return self->stash ? self->stash : self->old->host.store;
@@ -109,7 +121,7 @@ handover_t *handover_begin(job_t *job, const plan_t *plan, const job_options_t *
                          .reset = options->reset_state,
                          .stays = memory_zalloc(old->node_count, sizeof(bool)),
                          .is_closed = memory_zalloc(old->node_count, sizeof(bool))};
-    if (!check_fixed_keys(old, plan, err) || !check_state(self, err) ||
+    if (!check_fixed_keys(old, plan, err) || !check_pushed_sources(old, plan, err) || !check_state(self, err) ||
         !(self->new = job_prepare(plan, options, err))) {
         handover_destroy(&self);
         return NULL;

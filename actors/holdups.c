@@ -10,6 +10,9 @@
 // While one sink is congested another of its task can take its place, and the task's status does not change.
 #define CONGESTION_LOOK SECOND
 
+// A callback that takes this much of the time is what limits the job.
+enum { BUSY_PERCENT = 90 };
+
 static void spell_begin(spell_t *self, int64_t now) {
     *self = (spell_t){.is_on = true, .since = now, .quiet_until = self->quiet_until, .reminder = SHORTEST_REMINDER};
 }
@@ -35,18 +38,39 @@ static bool spell_end(spell_t *self, int64_t now) {
 void holdups_init(holdups_t *self, const plan_t *plan, const board_t *board) {
     *self = (holdups_t){.plan = plan, .board = board};
     self->congestions = memory_zalloc(plan->node_count + 1, sizeof *self->congestions);
+    self->calls = memory_zalloc(plan->node_count + 1, sizeof *self->calls);
 }
 
 void holdups_free(holdups_t *self) {
     free(self->congestions);
+    free(self->calls);
 }
 
 // A sink has one instance.
 static unsigned holds_of(const holdups_t *self, const plan_node_t *node) {
+    if (self->calls[node->index].is_busy)
+        return HOLDS_INPUT;
     return node->traits & OPERATOR_SINK ? atomic_load(&board_vitals(self->board, node, 0)->holds) : 0;
 }
 
+// Returns when to look again.
+static int64_t look_at_calls(holdups_t *self, const plan_node_t *node, int64_t now) {
+    call_look_t *last = &self->calls[node->index];
+    if (!last->at || now >= last->at + CONGESTION_LOOK) {
+        int64_t spent = stopwatch_read(&board_vitals(self->board, node, 0)->calling, now);
+        *last = (call_look_t){now, spent, last->at && (spent - last->spent) * 100 >= (now - last->at) * BUSY_PERCENT};
+    }
+    return last->at + CONGESTION_LOOK;
+}
+
 static void warn_of_sink(const holdups_t *self, const plan_node_t *node, int64_t elapsed) {
+    if (node->traits & OPERATOR_CALLS_BACK) {
+        log_write(LOG_LEVEL_WARNING, node->owner,
+                  "this sink's callback has taken nearly all of the last %s; it holds back its sources, and every "
+                  "alert and sink that they feed",
+                  elapsed_label(elapsed).text);
+        return;
+    }
     log_write(LOG_LEVEL_WARNING, node->owner,
               "this sink has been full for %s (rows waiting: %s%s); it holds back its sources, and every alert and "
               "sink that they feed",
@@ -70,9 +94,11 @@ static void watch_sink(holdups_t *self, const plan_node_t *node, spell_t *spell,
 int64_t holdups_watch_sinks(holdups_t *self, int64_t now) {
     int64_t next = TIME_NEVER;
     for (size_t i = 0; i < self->plan->node_count; i++) {
+        if (self->plan->nodes[i]->traits & OPERATOR_CALLS_BACK)
+            next = time_min(next, look_at_calls(self, self->plan->nodes[i], now));
         watch_sink(self, self->plan->nodes[i], &self->congestions[i], now);
         if (self->congestions[i].is_on)
-            next = now + CONGESTION_LOOK;
+            next = time_min(next, now + CONGESTION_LOOK);
     }
     return next;
 }

@@ -1,5 +1,5 @@
 // Tells the operator what is holding a job up: a sink that stays congested, or an epoch that is overdue. It has no
-// clock, and asks for no look while nothing is amiss.
+// clock, and asks for no look while nothing is amiss, unless a sink calls a program back.
 #pragma once
 
 #include "runtime/time/clock.h"
@@ -21,10 +21,18 @@ typedef struct {
     int64_t reminder;
 } spell_t;
 
+// The last look at a sink that calls a program back. It cannot say that it is congested, since its actor is in the
+// call.
+typedef struct {
+    int64_t at, spent;
+    bool is_busy;
+} call_look_t;
+
 typedef struct {
     const plan_t *plan;
     const board_t *board;
     spell_t *congestions; // For each node.
+    call_look_t *calls;   // Likewise.
     spell_t epoch;
 } holdups_t;
 

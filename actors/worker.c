@@ -43,7 +43,7 @@ static bool serve_commands(loop_t *self) {
         else if (message.kind == MESSAGE_COMMITTED)
             task_committed(self->worker->task, message.epoch);
         else if (message.kind == MESSAGE_PAUSE)
-            chain_set_brake(self->chain, CHAIN_PAUSED, true);
+            chain_stop(self->chain);
         else if (message.kind == MESSAGE_BRAKE)
             brake(self, message);
         else if (message.kind == MESSAGE_FREEZE || message.kind == MESSAGE_PARK || message.kind == MESSAGE_THAW)

@@ -88,7 +88,8 @@ static const char *address_of(node_t *node) {
 
 static bool write_source(const node_t *node, buffer_t *out) {
     buffer_append_string(out, node->type);
-    write_value(node, node->section.table, node->relation->replays ? NULL : shapes_connector, out);
+    bool loses_nothing = node->relation->replays || node->relation->node->traits & OPERATOR_PUSHED;
+    write_value(node, node->section.table, loses_nothing ? NULL : shapes_connector, out);
     return true;
 }
 

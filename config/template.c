@@ -25,13 +25,13 @@ void template_append_text(arena_t *arena, template_t *self, text_t text) {
         template_append(arena, self, expr_literal(arena, &type_string, value_text(text)));
 }
 
-static const expr_t *compile_part(arena_t *arena, text_t inside, const schema_t *schema, problems_t *problems,
-                                  const char *key) {
+static const expr_t *compile_part(arena_t *arena, const extensions_t *extensions, text_t inside, const schema_t *schema,
+                                  problems_t *problems, const char *key) {
     // A name such as user-agent needs no backquotes here.
     int column = type_find_field(schema, text_trim(inside));
     if (column >= 0)
         return expr_column(arena, column, schema->fields[column].type, schema->fields[column].name);
-    return sql_expression(arena, arena_string(arena, inside), schema, NULL, problems, key);
+    return sql_expression(arena, extensions, arena_string(arena, inside), schema, NULL, problems, key);
 }
 
 // The brace that ends the expression starting at `at`, or the terminator.
@@ -47,8 +47,8 @@ static const char *find_closing(const char *at) {
     return at;
 }
 
-bool template_compile(arena_t *arena, const char *text, const schema_t *schema, problems_t *problems, const char *key,
-                      template_t *template) {
+bool template_compile(arena_t *arena, const extensions_t *extensions, const char *text, const schema_t *schema,
+                      problems_t *problems, const char *key, template_t *template) {
     bool ok = true;
     for (const char *at = text; *at;) {
         size_t plain = strcspn(at, "{}");
@@ -63,8 +63,8 @@ bool template_compile(arena_t *arena, const char *text, const schema_t *schema, 
                 return problems_error(problems, key, (size_t)(at - text),
                                       "this '{' is never closed; write '{{' for the character itself");
             shifted_t shifted = {{report_shifted}, problems, (size_t)(at + 1 - text)};
-            const expr_t *part =
-                compile_part(arena, (text_t){at + 1, (size_t)(closing - at - 1)}, schema, &shifted.problems, key);
+            const expr_t *part = compile_part(arena, extensions, (text_t){at + 1, (size_t)(closing - at - 1)}, schema,
+                                              &shifted.problems, key);
             if (part)
                 template_append(arena, template, part);
             ok = ok && part;

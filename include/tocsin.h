@@ -11,7 +11,9 @@
 #ifndef TOCSIN_H
 #define TOCSIN_H
 
+#include "tocsin/app.h"
 #include "tocsin/base.h"
+#include "tocsin/function.h"
 #include "tocsin/value.h"
 
 #include <stdint.h>

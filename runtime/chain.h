@@ -83,6 +83,8 @@ const tocsin_error_t *chain_failure(const chain_t *self);
 // Whether every source, apart from attendants, has ended or is resting.
 bool chain_sources_have_ended(const chain_t *self);
 void chain_end_attendants(chain_t *self);
+// Pauses it for good, once each OPERATOR_PUSHED source has emitted all that it has accepted.
+void chain_stop(chain_t *self);
 // Whether every operator has ended.
 bool chain_has_ended(const chain_t *self);
 bool chain_is_draining(const chain_t *self);

@@ -49,6 +49,8 @@ void context_reject_row(context_t *self, reject_reason_t reason, const char *err
 PRINTF_LIKE(2) void context_fail(context_t *self, const char *format, ...);
 // The same, keeping the error's code.
 void context_fail_with(context_t *self, const tocsin_error_t *err);
+// Whether any operator of its chain has.
+bool context_has_failed(const context_t *self);
 
 // Waiting
 
@@ -64,6 +66,8 @@ void context_set_congested(context_t *self, bool congested);
 bool context_must_yield(const context_t *self);
 // Whether the job's sources have been told to read no more, as at a stop. Only what its pipes hold can still come.
 bool context_is_paused(const context_t *self);
+// Whether that is for good.
+bool context_is_stopping(const context_t *self);
 // A stretch in which a source had to yield, and so read nothing.
 typedef struct {
     int64_t since;  // TIME_NEVER if there was none.

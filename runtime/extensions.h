@@ -4,7 +4,7 @@
 
 #include "runtime/arena.h"
 
-typedef enum { EXTENSION_FUNCTION, EXTENSION_PROCESSOR, EXTENSION_SOURCE, EXTENSION_SINK } extension_kind_t;
+typedef enum { EXTENSION_FUNCTION, EXTENSION_PROCESSOR, EXTENSION_SINK } extension_kind_t;
 
 typedef struct {
     extension_kind_t kind;
@@ -17,6 +17,7 @@ typedef struct extensions {
     arena_t arena; // For definitions too.
     extension_t *items;
     size_t count;
+    struct attachment *_Atomic attachments; // Of its `app` nodes: see operators/app/app.h.
 } extensions_t;
 
 // Copies the name. False if that kind has it already. Case is ignored.

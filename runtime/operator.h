@@ -33,6 +33,11 @@ typedef enum {
     // A source that has something to tell its senders while it must yield. It is then still polled when its descriptor
     // is ready, and emits nothing. The times that it asked for wait.
     OPERATOR_TURNS_AWAY = 1 << 10,
+    // A source whose input was accepted before it is read. It is polled once more at a stop, however held back, and no
+    // reload may remove it.
+    OPERATOR_PUSHED = 1 << 11,
+    // A sink that runs a program's code, which may block. It keeps the `calling` stopwatch of its vitals.
+    OPERATOR_CALLS_BACK = 1 << 12,
     // It shares work with spare threads (runtime/crew/crew.h). A host lends them only to a plan that has such a node.
     OPERATOR_USES_CREW = 1 << 16,
 } operator_trait_t;

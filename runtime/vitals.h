@@ -49,6 +49,7 @@ typedef struct {
     atomic_bool follows_clock;    // It is a source whose watermark moves with the wall clock.
     _Atomic int64_t clock_offset; // And how far ahead of the clock that is.
     _Atomic int64_t idle_lag;     // Of an idle source: how far behind the clock its last rows left it.
+    stopwatch_t calling;          // Of an OPERATOR_CALLS_BACK.
     atomic_uint holds;            // A set of hold_t, as of the last flush.
 
     // For observers alone, as of the last chain_publish_gauges.

@@ -199,9 +199,11 @@ static bool read_conditions(node_t *node, alert_keys_t *keys, const schema_t *in
         return true;
     arena_t *arena = node->plan->arena;
     problems_t *problems = &node->section.problems;
-    keys->spec.when = sql_expression(arena, keys->when ? keys->when : "true", input, &type_boolean, problems, "when");
+    keys->spec.when = sql_expression(arena, node->plan->extensions, keys->when ? keys->when : "true", input,
+                                     &type_boolean, problems, "when");
     if (keys->clear)
-        keys->spec.clear = sql_expression(arena, keys->clear, input, &type_boolean, problems, "clear");
+        keys->spec.clear =
+            sql_expression(arena, node->plan->extensions, keys->clear, input, &type_boolean, problems, "clear");
     return keys->spec.when && (!keys->clear || keys->spec.clear);
 }
 
@@ -245,7 +247,8 @@ static bool read_labels(node_t *node, alert_keys_t *keys, const schema_t *input)
             if (strcasecmp(keys->by.items[j], keys->labels.names[i]) == 0)
                 ok = problems_error(&place.problems, NULL, PROBLEM_WHOLE, "'%s' is in 'by', and so is a label already",
                                     keys->labels.names[i]);
-        ok &= template_compile(arena, keys->labels.values[i], input, &place.problems, "labels", &labels[i]);
+        ok &= template_compile(arena, node->plan->extensions, keys->labels.values[i], input, &place.problems, "labels",
+                               &labels[i]);
     }
     return ok;
 }
@@ -310,7 +313,8 @@ static bool define(node_t *node) {
     ok &= read_conditions(node, keys, schema);
     ok &= read_labels(node, keys, schema);
     if (keys->summary)
-        ok &= template_compile(arena, keys->summary, schema, &node->section.problems, "summary", &keys->spec.summary);
+        ok &= template_compile(arena, node->plan->extensions, keys->summary, schema, &node->section.problems, "summary",
+                               &keys->spec.summary);
     if (type_depth(schema) >= TYPE_MAX_DEPTH)
         ok = problems_error(&node->section.problems, NULL, PROBLEM_WHOLE,
                             "the input nests too deep to be an alert's row");

@@ -44,6 +44,7 @@ typedef struct {
     const char *key;
     const query_t *query;
     catalog_t *catalog;
+    const extensions_t *extensions; // May be NULL.
 
     LIST(attribute_t) attributes;
     size_t work;

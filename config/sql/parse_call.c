@@ -204,13 +204,15 @@ const ast_t *parse_call(parser_t *p) {
             *letter += 'a' - 'A';
     ast_t *call = ast_new(p, AST_CALL, offset, name);
     void (*parse)(parser_t *, ast_t *) = parse_arguments;
-    for (size_t i = 0; i < COUNT_OF(special_forms); i++)
+    if (extensions_find(p->c->extensions, EXTENSION_FUNCTION, text_of(name)))
+        call->kind = AST_REGISTERED;
+    for (size_t i = 0; call->kind == AST_CALL && i < COUNT_OF(special_forms); i++)
         if (name_is_among(name, special_forms[i].names))
             parse = special_forms[i].parse;
     parser_expect(p, "(");
     parse(p, call);
     parser_expect(p, ")");
-    if (call->kind == AST_CALL)
+    if (call->kind != AST_CAST)
         parse_clauses(p, call);
     return call;
 }

@@ -1,6 +1,7 @@
 // Expressions: from the tree to typed code over columns' ids.
 #include "config/sql/analyzer.h"
 #include "config/sql/missing.h"
+#include "operators/expr/function.h"
 
 resolver_t resolver_of_rows(block_t *block, const char *clause) {
     return (resolver_t){.c = block->c, .block = block, .scope = block->scope, .clause = clause};
@@ -116,6 +117,28 @@ static const expr_t *resolve_call(resolver_t *r, const ast_t *call) {
     return value;
 }
 
+static const expr_t *resolve_registered(resolver_t *r, const ast_t *call) {
+    compiler_t *c = r->c;
+    if (call->over || call->distinct || call->filter || call->ignore_nulls)
+        compiler_fail(
+            c, call->offset,
+            "%s() is the program's own scalar function, so it takes no OVER, DISTINCT, FILTER or IGNORE NULLS",
+            call->name);
+    for (size_t i = 0; i < call->args.count; i++)
+        if (call->args.items[i]->kind == AST_LAMBDA)
+            compiler_fail(c, call->args.items[i]->offset, "%s() takes no lambda", call->name);
+    if (function_find(call->name) || aggregate_exists(call->name))
+        problems_warning(c->problems, c->key, call->offset, "the program's own %s() hides the built-in one",
+                         call->name);
+    exprs_t args = resolve_arguments(r, call);
+    expr_error_t err = {.argument = -1};
+    const function_t *function = extensions_find(c->extensions, EXTENSION_FUNCTION, text_of(call->name));
+    const expr_t *value = function_call(c->arena, function, args.items, args.count, &err);
+    if (!value)
+        resolve_fail(c, call, &err);
+    return value;
+}
+
 static const expr_t *resolve_kind(resolver_t *r, const ast_t *value) {
     switch (value->kind) {
     case AST_LITERAL:
@@ -129,6 +152,8 @@ static const expr_t *resolve_kind(resolver_t *r, const ast_t *value) {
         return make_call(r, value, value->name, resolve_arguments(r, value));
     case AST_CALL:
         return resolve_call(r, value);
+    case AST_REGISTERED:
+        return resolve_registered(r, value);
     case AST_TUPLE:
         return resolve_struct(r, value, false);
     case AST_ALIAS:

@@ -131,7 +131,12 @@ static const void *compile_query(compiler_t *c, const void *argument) {
 
 const relation_t *sql_plan_query(plan_t *plan, const char *owner, const query_t *query, catalog_t *catalog,
                                  problems_t *problems) {
-    compiler_t c = {.arena = plan->arena, .problems = problems, .key = "sql", .query = query, .catalog = catalog};
+    compiler_t c = {.arena = plan->arena,
+                    .problems = problems,
+                    .key = "sql",
+                    .query = query,
+                    .catalog = catalog,
+                    .extensions = plan->extensions};
     planner_t p = {.c = &c, .plan = plan, .owner = owner, .keys = query};
     return compiler_run(&c, compile_query, &p);
 }
@@ -164,10 +169,17 @@ static const void *compile_expression(compiler_t *c, const void *argument) {
     return coerced;
 }
 
-const expr_t *sql_expression(arena_t *arena, const char *sql, const schema_t *schema, const type_t *type,
-                             problems_t *problems, const char *key) {
-    compiler_t c = {.arena = arena, .problems = problems, .key = key};
+const expr_t *sql_expression(arena_t *arena, const extensions_t *extensions, const char *sql, const schema_t *schema,
+                             const type_t *type, problems_t *problems, const char *key) {
+    compiler_t c = {.arena = arena, .problems = problems, .key = key, .extensions = extensions};
     return compiler_run(&c, compile_expression, &(expression_t){sql, schema, type});
+}
+
+// Programs rely on it, so this list never grows.
+bool sql_is_keyword(const char *name) {
+    return name_is_among(name,
+                         "all and as between by case cast distinct else end exists false from having in interval is "
+                         "join like not null on or select then true try_cast union when where");
 }
 
 const reference_t *sql_reference(arena_t *arena, const char *name, const relation_t *table) {

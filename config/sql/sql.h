@@ -5,6 +5,7 @@
 #include "operators/groups/group.h"
 #include "operators/joins/reference.h"
 #include "operators/sources/source.h"
+#include "runtime/extensions.h"
 
 // How a column relates to the time that the watermark follows.
 typedef struct {
@@ -60,9 +61,13 @@ typedef struct {
 const relation_t *sql_plan_query(plan_t *plan, const char *owner, const query_t *query, catalog_t *catalog,
                                  problems_t *problems);
 
-// One expression over the columns of `schema`, coerced to `type` unless that is NULL. NULL after errors.
-const expr_t *sql_expression(arena_t *arena, const char *sql, const schema_t *schema, const type_t *type,
-                             problems_t *problems, const char *key);
+// One expression over the columns of `schema`, coerced to `type` unless that is NULL. `extensions` may be NULL. NULL
+// after errors.
+const expr_t *sql_expression(arena_t *arena, const extensions_t *extensions, const char *sql, const schema_t *schema,
+                             const type_t *type, problems_t *problems, const char *key);
+
+// Whether the word belongs to the grammar of expressions, so that no function can have it for a name.
+bool sql_is_keyword(const char *name);
 
 // A whole table as reference data.
 const reference_t *sql_reference(arena_t *arena, const char *name, const relation_t *table);

@@ -41,6 +41,7 @@ typedef enum {
     AST_STAR,     // Of args[0] if there is one, less `except`.
     AST_OPERATOR, // A call that syntax made, by the name that expr_call knows.
     AST_CALL,
+    AST_REGISTERED, // A call of a program's own function.
     AST_TUPLE,
     AST_ALIAS, // args[0] AS name, inside struct() or a tuple.
     AST_CAST,  // `name` is cast or try_cast.

@@ -14,10 +14,13 @@ extern "C" {
 /* Later releases may add codes, so take any but TOCSIN_OK for a failure. */
 typedef enum {
     TOCSIN_OK = 0,
-    TOCSIN_ERROR_RUN = 1,    /* Something failed at run time, or the job has ended. */
-    TOCSIN_ERROR_USAGE = 2,  /* A bad argument or topology, or a call at the wrong time. */
-    TOCSIN_ERROR_STATE = 3,  /* Stored state that this topology or release cannot use. */
-    TOCSIN_ERROR_TIMEOUT = 4 /* The time that you allowed has passed. */
+    TOCSIN_ERROR_RUN = 1,     /* Something failed at run time, or the job has ended. */
+    TOCSIN_ERROR_USAGE = 2,   /* A bad argument or topology, or a call at the wrong time. */
+    TOCSIN_ERROR_STATE = 3,   /* Stored state that this topology or release cannot use. */
+    TOCSIN_ERROR_TIMEOUT = 4, /* The time that you allowed has passed. */
+    TOCSIN_ERROR_FULL = 5,    /* Of a push: the queue had no room in that time. */
+    TOCSIN_ERROR_CLOSED = 6,  /* Of a push: you have ended the input. */
+    TOCSIN_ERROR_STOPPED = 7  /* Of a push: the job is stopping, or has stopped. */
 } tocsin_code_t;
 
 /* What jobs are loaded with: a log, functions and processors. */

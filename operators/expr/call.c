@@ -164,10 +164,8 @@ static const expr_t *fold(arena_t *arena, const expr_t *call) {
     return folded;
 }
 
-const expr_t *expr_call(arena_t *arena, const char *name, const expr_t *const *args, size_t count, expr_error_t *err) {
-    const function_t *first = find_or_refuse(name, err);
-    if (!first)
-        return NULL;
+const expr_t *function_call(arena_t *arena, const function_t *first, const expr_t *const *args, size_t count,
+                            expr_error_t *err) {
     expr_t *call = ARENA_NEW(arena, expr_t, 1);
     *call = (expr_t){.kind = EXPR_CALL, .args = arena_copy(arena, args, count * sizeof *args), .arg_count = count};
     if (!choose_overload(call, first, arena, err) || (call->function->bind && !call->function->bind(call, arena, err)))
@@ -184,6 +182,11 @@ const expr_t *expr_call(arena_t *arena, const char *name, const expr_t *const *a
         call->run = call->arg_count == 0 ? apply_to_none : call->arg_count == 1 ? apply_to_one : apply_to_all;
     }
     return fold(arena, call);
+}
+
+const expr_t *expr_call(arena_t *arena, const char *name, const expr_t *const *args, size_t count, expr_error_t *err) {
+    const function_t *first = find_or_refuse(name, err);
+    return first ? function_call(arena, first, args, count, err) : NULL;
 }
 
 bool expr_lambda_types(const char *name, const expr_t *const *earlier, size_t position, const type_t **types,

@@ -55,7 +55,9 @@ const expr_t *expr_lambda(arena_t *arena, int first_variable, const expr_t *body
 
 static const expr_t *rebuild_call(arena_t *arena, const expr_t *self, const expr_t **args) {
     expr_error_t err;
-    const expr_t *call = expr_call(arena, self->function->name, args, self->arg_count, &err);
+    const expr_t *call = self->function->registered
+                             ? function_call(arena, self->function, args, self->arg_count, &err)
+                             : expr_call(arena, self->function->name, args, self->arg_count, &err);
     if (call && type_equal(call->type, self->type))
         return call;
     // An argument has become a literal that binding refuses, such as a bad pattern, or has ceased to be one. The
@@ -101,7 +103,8 @@ bool expr_equal(const expr_t *left, const expr_t *right) {
         return false;
     if (left->kind == EXPR_LITERAL)
         return literals_equal(left->type, left->literal, right->literal);
-    if (left->kind == EXPR_CALL && !expr_is_call(left, right->function->name))
+    if (left->kind == EXPR_CALL && left->function != right->function &&
+        (right->function->registered || !expr_is_call(left, right->function->name)))
         return false;
     for (size_t i = 0; i < left->arg_count; i++)
         if (!expr_equal(left->args[i], right->args[i]))
@@ -110,7 +113,7 @@ bool expr_equal(const expr_t *left, const expr_t *right) {
 }
 
 bool expr_is_call(const expr_t *self, const char *name) {
-    return self->kind == EXPR_CALL && strcasecmp(self->function->name, name) == 0;
+    return self->kind == EXPR_CALL && !self->function->registered && strcasecmp(self->function->name, name) == 0;
 }
 
 bool expr_is_volatile(const expr_t *self) {

@@ -95,6 +95,7 @@ const type_t *expr_common_type(arena_t *arena, const type_t *left, const type_t 
 const expr_t *expr_rewrite(arena_t *arena, const expr_t *self,
                            const expr_t *(*replace)(void *context, const expr_t *node), void *context);
 bool expr_equal(const expr_t *left, const expr_t *right);
+// Of the built-in function with that name.
 bool expr_is_call(const expr_t *self, const char *name);
 // Whether it may give another result for the same row, as rand() and now() do.
 bool expr_is_volatile(const expr_t *self);

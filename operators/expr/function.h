@@ -34,6 +34,7 @@ struct function {
 
     bool never_fails;
     bool is_volatile;
+    const struct signature *registered; // Only of a program's own: see registered.h.
 };
 
 #define PARAMETER(position) (1U << (position))
@@ -48,6 +49,10 @@ extern const function_group_t function_groups[];
 
 // The first overload, or NULL.
 const function_t *function_find(const char *name);
+
+// As expr_call, given the first overload.
+const expr_t *function_call(arena_t *arena, const function_t *first, const expr_t *const *args, size_t count,
+                            expr_error_t *err);
 
 // No function builds a string or an array of more bytes than this: it fails instead.
 enum { EVAL_MAX_RESULT = 16 << 20 };

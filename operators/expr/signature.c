@@ -29,6 +29,8 @@ static const char *end_of_type(const char *at) {
 }
 
 signature_t signature_parse(const function_t *function, arena_t *arena) {
+    if (function->registered)
+        return *function->registered;
     signature_t self = {0};
     const char *at = function->signature + 1;
     while (*at != ')') {

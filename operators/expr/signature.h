@@ -12,7 +12,7 @@ typedef struct {
     bool is_uncast, is_typed; // See function_t.
 } parameter_t;
 
-typedef struct {
+typedef struct signature {
     parameter_t parameters[SIGNATURE_MAX_PARAMETERS];
     size_t count;
     size_t least, most;   // Of arguments.

@@ -35,6 +35,7 @@ typedef struct {
     bool is_live;
     bool replays;
     bool is_table;
+    bool is_pushed;     // See OPERATOR_PUSHED.
     bool decodes_ahead; // It can use a crew, for a format whose lines are independent.
     bool hidden[HIDDEN_COUNT];
     const char *path;       // Optional: its extension suggests the format.

@@ -245,6 +245,8 @@ plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *sp
     node->is_result = true;
     if (spec->is_live)
         node->traits |= OPERATOR_LIVE;
+    if (config->facts.is_pushed)
+        node->traits |= OPERATOR_PUSHED;
     if (config->type->connector->turn_away)
         node->traits |= OPERATOR_TURNS_AWAY;
     if (config->facts.decodes_ahead && config->reading->format->has_independent_lines)

@@ -56,3 +56,25 @@ void chain_end_attendants(chain_t *self) {
             context_notify(context, &(notice_t){.kind = NOTICE_END, .time = context->output_watermark});
     }
 }
+
+bool context_is_stopping(const context_t *self) {
+    return self->chain->is_stopping;
+}
+
+bool context_has_failed(const context_t *self) {
+    return self->chain->failure.code != TOCSIN_OK;
+}
+
+void chain_stop(chain_t *self) {
+    self->is_stopping = true;
+    for (size_t i = 0; i < self->context_count; i++) {
+        context_t *context = self->contexts[i];
+        if (!context_is(context, OPERATOR_PUSHED) || !is_open_feed(context) || context_has_failed(context))
+            continue;
+        context_stir(context);
+        context->node->op->poll(context->instance);
+        context->stall = (source_stall_t){.since = TIME_NEVER};
+        chain_flush(self);
+    }
+    chain_set_brake(self, CHAIN_PAUSED, true);
+}

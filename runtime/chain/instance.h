@@ -110,7 +110,7 @@ struct chain {
     batch_t delivered_bequests; // Their deletion, for the next snapshot.
     snapshot_t snapshot;
     unsigned staging; // Of all its contexts.
-    bool expects_marker, is_snapshotting;
+    bool expects_marker, is_snapshotting, is_stopping;
     size_t saved_count; // The states whose part of the snapshot is whole.
 };
 

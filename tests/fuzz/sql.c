@@ -98,7 +98,7 @@ static void check_plan(const plan_t *plan) {
 
 static void try_expression(const char *sql, const schema_t *schema, arena_t *arena) {
     verdict_t verdict = {.problems = {report}, .sql_size = strlen(sql)};
-    const expr_t *expression = sql_expression(arena, sql, schema, NULL, &verdict.problems, "when");
+    const expr_t *expression = sql_expression(arena, NULL, sql, schema, NULL, &verdict.problems, "when");
     TARGET_REQUIRE(!expression == !!verdict.errors, "an expression is refused in silence, or kept despite an error");
 }
 

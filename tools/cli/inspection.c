@@ -88,6 +88,7 @@ inspection_t *inspection_new(const topology_t *topology, const view_request_t *r
     }
     self->view.request = request;
     self->view.schema = self->exhibit->schema;
+    self->view.extensions = plan->extensions;
     if (!names_step && self->exhibit->is_output)
         find_selects(self, arena);
     if (!names_step)

@@ -78,8 +78,8 @@ bool view_compile(view_t *self, arena_t *arena, tocsin_error_t *err) {
     if (strlen(where) > WHERE_MAX || !utf8_is_valid(text_of(where)))
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--where takes up to 16 KiB of valid UTF-8");
     first_problem_t first = {{keep_first}, err, false};
-    self->where = sql_expression(arena, arena_string(arena, text_of(where)), self->schema, &type_boolean,
-                                 &first.problems, "--where");
+    self->where = sql_expression(arena, self->extensions, arena_string(arena, text_of(where)), self->schema,
+                                 &type_boolean, &first.problems, "--where");
     return self->where != NULL;
 }
 

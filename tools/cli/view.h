@@ -27,11 +27,12 @@ const node_t *view_find_node(const topology_t *topology, const char *name, tocsi
 
 typedef enum { VIEW_WHERE_FAILS, VIEW_ROW_FAILS, VIEW_COLUMN_FAILS, VIEW_FAULTS } view_fault_t;
 
-// Threads share it. Zero it, and set the first three.
+// Threads share it. Zero it, and set the first four.
 typedef struct {
     const view_request_t *request;
     const schema_t *schema; // Its hidden columns can be tested, and are not shown.
     bool is_alerts;
+    const extensions_t *extensions; // May be NULL.
     const expr_t *where;
     _Atomic int64_t taken;
     atomic_bool has_complained[VIEW_FAULTS];

@@ -1,5 +1,7 @@
 lib_sources = files(
+  'app.c',
   'call.c',
+  'function.c',
   'setup.c',
 )
 

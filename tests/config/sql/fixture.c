@@ -172,7 +172,8 @@ const char *fixture_columns(const char *sql) {
 }
 
 const char *fixture_value(const char *expression) {
-    const expr_t *value = sql_expression(&texts, expression, type_struct(&texts, NULL, 0), NULL, &problems, "when");
+    const expr_t *value =
+        sql_expression(&texts, NULL, expression, type_struct(&texts, NULL, 0), NULL, &problems, "when");
     if (!value)
         return sql_fixture.error;
     eval_t eval = {0};

@@ -79,7 +79,7 @@ static void hear(visit_t *visit, const record_t *record) {
 // A source's threads may go on sifting with it after the request has gone, so they get one of their own.
 static const expr_t *copy_condition(visit_t *visit, arena_t *arena) {
     const tap_t *self = visit->shared;
-    view_t view = {.request = &self->request, .schema = visit->node->schema};
+    view_t view = {.request = &self->request, .schema = visit->node->schema, .extensions = self->view.extensions};
     tocsin_error_t ignored;
     return view_compile(&view, arena, &ignored) ? view.where : NULL;
 }
@@ -201,6 +201,7 @@ void tap_serve(request_t *request, unpacker_t *arguments) {
     if (!view_request_unpack(&self->request, arguments, arena))
         return;
     self->view.request = &self->request;
+    self->view.extensions = request_plan(request)->extensions;
     self->viewer = (viewer_t){.send = send_from_request, .owner = request};
     arena_defer(arena, free_viewer, &self->viewer);
     tocsin_error_t err;
