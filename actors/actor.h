@@ -1,7 +1,8 @@
-// A CZMQ actor with typed messages, a bell, and a join that waits for its thread's death.
+// An actor with typed messages, a bell, and a join that waits for its thread's death.
 #pragma once
 
 #include "actors/wire.h"
+#include "runtime/log.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -45,14 +46,16 @@ typedef struct {
     tocsin_error_t failure;   // The parent reads it after MESSAGE_FAILED or the join.
     struct _zactor_t *thread; // NOLINT(bugprone-reserved-identifier): CZMQ's name, without its header.
     pthread_mutex_t life;
+    log_t *log;
+    // In place of those three, inside another program.
+    pthread_t guest;
+    bool has_guest;
+    void *outer_end, *inner_end;
     _Atomic clockid_t processor_clock; // Its thread's, or 0 if that is not running.
     _Atomic int64_t final_processor_time;
     // Processor time spent spinning. During a spin it is negative: minus the time spent otherwise, less one.
     _Atomic int64_t spun;
 } actor_t;
-
-// Blocks, in this thread and those that it starts, every signal that is not a fault. Returns the mask to put back.
-sigset_t actor_block_signals(void);
 
 // From any thread. It costs the actor nothing, since the kernel keeps the count. Spinning is left out.
 int64_t actor_processor_time(const actor_t *self);

@@ -1,9 +1,10 @@
 #include "actors/archive.h"
 
-#include "actors/actor.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/state/savepoint_series.h"
+#include "runtime/thread.h"
+#include "runtime/time/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -34,11 +35,7 @@ struct archive_copy {
 };
 
 static bool start_thread(pthread_t *thread, void *(*run)(void *), void *owner, tocsin_error_t *err) {
-    sigset_t before = actor_block_signals();
-    int problem = pthread_create(thread, NULL, run, owner);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = problem;
-    return !problem || tocsin_error_system(err, "cannot start a thread for savepoints");
+    return thread_start(thread, run, owner) || tocsin_error_system(err, "cannot start a thread for savepoints");
 }
 
 static void announce_and_unlock(archive_t *self) {

@@ -1,34 +1,25 @@
 #include "actors/capacity.h"
 
 #include "actors/actor.h"
+#include "actors/fabric.h"
 #include "actors/hands.h"
 #include "runtime/memory.h"
+#include "runtime/thread.h"
 
-#include <czmq.h>
+#include <dirent.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 enum {
-    // libzmq sizes its table once, at the first socket. Half is left for sockets that it has yet to reap.
-    SOCKET_LIMIT = 8192,
-    SOCKET_SLOTS = 2 * SOCKET_LIMIT,
     SERVICE_ACTORS = 2,
     DESCRIPTORS_PER_CONNECTOR = 4,
     DESCRIPTORS_FOR_LIBRARIES = 32,
     DESCRIPTORS_TO_SPARE = 1024, // Asked for and not insisted on: accepted connections, LevelDB's tables.
-    ACTOR_PIPE_MESSAGES = 1000,
 };
 
 #define ADVICE "lower `parallelism`, or set `chain = true`"
 
 static atomic_size_t sockets_reserved;
-
-static void ready_czmq(void) {
-    zsys_handler_set(NULL);
-    // zsys_set_max_sockets would abort a host program that has sockets already.
-    zmq_ctx_set(zsys_init(), ZMQ_MAX_SOCKETS, SOCKET_SLOTS);
-    zsys_set_logstream(stderr);
-    zsys_set_pipehwm(ACTOR_PIPE_MESSAGES);
-}
 
 static size_t count_actors(const layout_t *layout) {
     return layout->task_count + hands_needed(layout->plan) + SERVICE_ACTORS;
@@ -59,7 +50,7 @@ static bool reserve_descriptors(const layout_t *layout, tocsin_error_t *err) {
         return tocsin_error_system(err, "cannot read the limit on open files");
     rlim_t wanted = needed + DESCRIPTORS_TO_SPARE;
     struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
-    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+    if (fabric_owns_process() && raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
         limit = raised;
     return needed <= limit.rlim_cur ||
            tocsin_error_set(err, TOCSIN_ERROR_RUN,
@@ -79,7 +70,7 @@ static bool try_threads(const layout_t *layout, tocsin_error_t *err) {
     size_t needed = count_actors(layout) + 3; // With libzmq's own two, and the control actor.
     pthread_t *threads = memory_zalloc(needed, sizeof(*threads));
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-    sigset_t before = actor_block_signals();
+    sigset_t before = thread_block_signals();
     pthread_mutex_lock(&gate);
     size_t started = 0;
     while (started < needed && pthread_create(&threads[started], NULL, pass_gate, &gate) == 0)
@@ -96,17 +87,16 @@ static bool try_threads(const layout_t *layout, tocsin_error_t *err) {
 }
 
 bool capacity_reserve(const layout_t *layout, tocsin_error_t *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     size_t sockets = count_sockets(layout);
-    bool ok = atomic_fetch_add(&sockets_reserved, sockets) + sockets <= SOCKET_LIMIT ||
+    bool ok = atomic_fetch_add(&sockets_reserved, sockets) + sockets <= FABRIC_SOCKET_LIMIT ||
               tocsin_error_set(err, TOCSIN_ERROR_USAGE,
                                "this job's %zu actors and %zu pipes need %zu sockets, and a process has %d: " ADVICE,
-                               count_actors(layout), layout->pipe_count, sockets, SOCKET_LIMIT);
+                               count_actors(layout), layout->pipe_count, sockets, FABRIC_SOCKET_LIMIT);
     if (!ok || !reserve_descriptors(layout, err) || !try_threads(layout, err)) {
         capacity_release(layout);
         return false;
     }
-    pthread_once(&once, ready_czmq);
+    fabric_ready();
     return true;
 }
 

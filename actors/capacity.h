@@ -4,7 +4,7 @@
 
 #include "actors/layout.h"
 
-// Readies CZMQ, and raises the limit on open files if need be. False, saying what is short, if the job cannot fit.
+// In the program it raises the limit on open files if need be. False, saying what is short, if the job cannot fit.
 bool capacity_reserve(const layout_t *layout, tocsin_error_t *err);
 // After a reservation that succeeded.
 void capacity_release(const layout_t *layout);

@@ -1,6 +1,7 @@
 #include "actors/job.h"
 
 #include "actors/capacity.h"
+#include "actors/fabric.h"
 #include "actors/job_parts.h"
 #include "actors/pinning.h"
 #include "runtime/log.h"
@@ -8,8 +9,10 @@
 #include "runtime/state/store_draft.h"
 #include "runtime/state/stored.h"
 
-#include <czmq.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 static void nudge(const host_t *host, const plan_node_t *node) {
     const job_t *self = (const job_t *)host;
@@ -51,28 +54,13 @@ static bool open_actors(job_t *self, tocsin_error_t *err) {
     return ok;
 }
 
-static zsock_t *new_socket(void) {
-    zsock_t *socket = zsock_new(ZMQ_PAIR);
-    // No bound in messages: the wire has one in bytes.
-    zsock_set_sndhwm(socket, 0);
-    zsock_set_rcvhwm(socket, 0);
-    zsock_set_linger(socket, 0);
-    return socket;
-}
-
 static bool open_pipes(job_t *self, tocsin_error_t *err) {
-    // libzmq frees an endpoint's name some time after its socket is closed, so none is used twice.
-    static atomic_size_t serial;
     for (size_t i = 0; i < self->layout->pipe_count; i++) {
         const layout_pipe_t *ends = &self->layout->pipes[i];
-        job_pipe_t *pipe = &self->pipes[self->pipe_count++];
-        wire_init(&pipe->wire, &self->workers[ends->from].actor.bell, &self->workers[ends->to].actor.bell);
-        pipe->wire.sender = zsock_resolve(pipe->sender = new_socket());
-        pipe->wire.receiver = zsock_resolve(pipe->receiver = new_socket());
-        self->conduits[i] = wire_conduit(&pipe->wire);
-        char endpoint[64];
-        snprintf(endpoint, sizeof(endpoint), "inproc://tocsin-pipe-%zu", atomic_fetch_add(&serial, 1));
-        if (zmq_bind(pipe->wire.receiver, endpoint) != 0 || zmq_connect(pipe->wire.sender, endpoint) != 0)
+        wire_t *pipe = &self->pipes[self->pipe_count++];
+        wire_init(pipe, &self->workers[ends->from].actor.bell, &self->workers[ends->to].actor.bell);
+        self->conduits[i] = wire_conduit(pipe);
+        if (!fabric_pair(&pipe->sender, &pipe->receiver))
             return tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot join two actors: %s", zmq_strerror(errno));
     }
     return true;
@@ -125,12 +113,13 @@ job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_erro
     self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
     self->host.takes_backlog_only = options && options->takes_backlog_only;
     self->options = options ? *options : (job_options_t){0};
+    self->supervisor.orders.keeper = self->options.keeper;
     self->started_at = clock_read(CLOCK_MONOTONIC);
     self->layout = layout_new(plan);
     self->supervisor.ended = self->supervisor.standstill.news = -1;
     arena_t *arena = &self->layout->arena;
     self->workers = ARENA_NEW(arena, worker_t, self->layout->task_count);
-    self->pipes = ARENA_NEW(arena, job_pipe_t, self->layout->pipe_count);
+    self->pipes = ARENA_NEW(arena, wire_t, self->layout->pipe_count);
     self->conduits = ARENA_NEW(arena, conduit_t, self->layout->pipe_count);
     self->homes = ARENA_NEW(arena, const plan_t *, plan->node_count);
     self->has_capacity = pinning_check(plan, err) && capacity_reserve(self->layout, err);
@@ -189,12 +178,12 @@ archive_t *job_archive(const job_t *self) {
     return self->archive;
 }
 
-// With no socket left open, CZMQ's exit handler does not sleep, and it joins libzmq's threads.
+// Only once every actor is gone, since a send to a closed socket would never return.
 static void close_pipes(job_t *self) {
     for (size_t i = 0; i < self->pipe_count; i++) {
-        wire_close(&self->pipes[i].wire);
-        zsock_destroy(&self->pipes[i].sender);
-        zsock_destroy(&self->pipes[i].receiver);
+        wire_close(&self->pipes[i]);
+        fabric_close(&self->pipes[i].sender);
+        fabric_close(&self->pipes[i].receiver);
     }
 }
 

@@ -1,6 +1,7 @@
 // Runs a finished plan on actors, under a supervisor. It installs no signal handler and never exits the process.
 #pragma once
 
+#include "actors/bell.h"
 #include "runtime/vitals.h"
 
 typedef struct job job_t;
@@ -12,6 +13,8 @@ typedef struct {
     bool has_control;
     const struct request_kind *requests; // Optional: served beside the built-in ones. See control/request.h.
     const void *request_owner;           // For their handlers. It outlives the job.
+    void *request_desk;                  // For them too: where they leave work for the thread that started the job.
+    bell_t *keeper; // Optional: that thread's, if it serves requests too. Rung when an order has been obeyed.
 } job_options_t;
 
 // Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.

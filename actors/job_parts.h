@@ -6,13 +6,6 @@
 #include "actors/hands.h"
 #include "actors/supervisor.h"
 
-// Its sockets are closed only when every actor is gone, since a send to a closed socket would never return.
-typedef struct {
-    wire_t wire;
-    struct _zsock_t *sender; // NOLINT(bugprone-reserved-identifier): CZMQ's name, without its header.
-    struct _zsock_t *receiver;
-} job_pipe_t;
-
 struct job {
     host_t host; // First, so that a nudge can find the job.
     job_options_t options;
@@ -24,7 +17,7 @@ struct job {
     hands_t *hands;
     archive_t *archive; // NULL if it has no store.
     control_t *control; // NULL if it has no control socket.
-    job_pipe_t *pipes;
+    wire_t *pipes;
     conduit_t *conduits;
     size_t pipe_count; // Opened so far.
     int64_t reloads;

@@ -17,6 +17,7 @@ actors_sources = files(
   'describe.c',
   'diagram.c',
   'explain.c',
+  'fabric.c',
   'folding.c',
   'frame.c',
   'handover.c',

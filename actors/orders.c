@@ -26,8 +26,12 @@ bool orders_are_waiting(const orders_t *self, order_t order) {
 }
 
 void orders_obey(orders_t *self, order_t order, uint64_t ticket) {
-    if (atomic_exchange(&self->obeyed[counter_of(order)], ticket) != ticket)
+    if (atomic_exchange(&self->obeyed[counter_of(order)], ticket) == ticket)
+        return;
+    if (self->listener)
         bell_ring(self->listener);
+    if (self->keeper)
+        bell_ring(self->keeper);
 }
 
 static void begin_braking(orders_t *self, const layout_t *layout, worker_t *workers) {

@@ -7,7 +7,7 @@
 
 // Zeroed is ready.
 typedef struct {
-    bell_t *listener; // Rung when an order has been obeyed. It is set before any is given.
+    bell_t *listener, *keeper; // Rung, unless NULL, when an order has been obeyed. They are set before any is given.
     _Atomic uint64_t given[ORDER_KINDS];
     _Atomic uint64_t obeyed[ORDER_KINDS];
     atomic_bool wants_pause;

@@ -112,6 +112,20 @@ static void write_json_place(const document_t *document, const finding_t *findin
     }
 }
 
+void findings_log(const document_t *document) {
+    finding_t *findings = NULL;
+    size_t count = select_findings(document, &findings);
+    for (const finding_t *finding = findings; finding < findings + count; finding++) {
+        log_level_t level = finding->is_error ? LOG_LEVEL_ERROR : LOG_LEVEL_WARNING;
+        if (finding->at == DOCUMENT_NOWHERE) {
+            log_write(level, NULL, "%s: %s", document->name, finding->message);
+        } else {
+            place_t place = locate(document, finding->at);
+            log_write(level, NULL, "%s:%zu:%zu: %s", document->name, place.number, place.column, finding->message);
+        }
+    }
+}
+
 void findings_log_json(const document_t *document) {
     finding_t *findings = NULL;
     size_t count = select_findings(document, &findings);

@@ -7,6 +7,7 @@
 #include "operators/alerts/alert.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
+#include "runtime/text/units.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -120,6 +121,9 @@ topology_t *topology_new(const topology_origin_t *origin) {
                                   .folder = find_folder(origin, &self->arena)};
     if (origin->path)
         document_read(&self->document, origin->path);
+    else if (origin->text.size > DOCUMENT_MAX_SIZE)
+        document_error(&self->document, DOCUMENT_NOWHERE, "the topology is larger than %s",
+                       size_label(DOCUMENT_MAX_SIZE).text);
     else
         document_parse(&self->document, origin->text);
     build(self);

@@ -97,6 +97,9 @@ static void deliver(log_level_t level, const char *node, const char *message) {
         buffer_printf(deferred, "%d%s%c%s%c", level, node ? node : "", 0, message, 0);
         return;
     }
+    // A handler that makes a call that logs would wait for itself.
+    if (is_in_handler)
+        return;
     pthread_mutex_lock(&current->lock);
     is_in_handler = true;
     if (current->handler)

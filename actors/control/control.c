@@ -2,9 +2,11 @@
 
 #include "actors/control/registry.h"
 #include "actors/control/serving.h"
+#include "actors/fabric.h"
 #include "runtime/memory.h"
 
-#include <czmq.h>
+#include <errno.h>
+#include <stdlib.h>
 
 // A stream's items gather for this long, so that a busy tap does not wake this actor for each row.
 #define GATHER_TIME (10 * MILLISECOND)
@@ -34,13 +36,18 @@ struct control {
     actor_t actor;
     job_t *job;
     registry_t registry;
-    zsock_t *router;
     void *socket;
     atomic_bool must_quit;
     session_t sessions[SESSION_LIMIT];
     size_t session_count;
     buffer_t items;
 };
+
+static int read_option(const control_t *self, int option) {
+    int value = 0;
+    zmq_getsockopt(self->socket, option, &value, &(size_t){sizeof value});
+    return value;
+}
 
 // Sending
 
@@ -136,7 +143,7 @@ static void refuse(control_t *self, text_t peer, int64_t id, const tocsin_error_
     buffer_t frame = {0};
     protocol_pack_reply(&message, &frame);
     // A refusal is not retried, and a send alone may not have learnt yet that the client has made room.
-    zsock_events(self->router);
+    read_option(self, ZMQ_EVENTS);
     send_to(self, peer, buffer_text(&frame));
     buffer_free(&frame);
 }
@@ -191,15 +198,15 @@ static bool flush_any(control_t *self) {
 
 static void run(void *owner) {
     control_t *self = owner;
-    struct pollfd watches[2] = {{.fd = zsock_fd(self->router), .events = POLLIN}};
+    struct pollfd watches[2] = {{.fd = read_option(self, ZMQ_FD), .events = POLLIN}};
     while (!atomic_load(&self->must_quit)) {
         for (int i = 0; i < CALLS_PER_TURN && receive_call(self); i++)
             continue;
         int64_t now = clock_read(CLOCK_MONOTONIC);
         int64_t wake_at = serve_sessions(self, now);
         // The socket's descriptor signals only a change, which any call on the socket may have consumed.
-        bool is_ready = zsock_events(self->router) & ZMQ_POLLIN || flush_any(self);
-        is_ready = is_ready || zsock_events(self->router) & ZMQ_POLLIN;
+        bool is_ready = read_option(self, ZMQ_EVENTS) & ZMQ_POLLIN || flush_any(self);
+        is_ready = is_ready || read_option(self, ZMQ_EVENTS) & ZMQ_POLLIN;
         tocsin_error_t ignored; // There is nothing to do about it but look again.
         bell_wait(&self->actor.bell, watches, 1, is_ready ? 0 : time_max(time_add(wake_at, -now), 0), &ignored);
     }
@@ -210,13 +217,13 @@ static void run(void *owner) {
 // Starting and ending
 
 static bool bind_router(control_t *self, tocsin_error_t *err) {
-    self->router = zsock_new(ZMQ_ROUTER);
-    self->socket = zsock_resolve(self->router);
-    zsock_set_router_mandatory(self->router, 1);
-    zsock_set_sndhwm(self->router, QUEUED_MESSAGES);
-    zsock_set_rcvhwm(self->router, QUEUED_MESSAGES);
-    zsock_set_maxmsgsize(self->router, PROTOCOL_CALL_LIMIT);
-    zsock_set_linger(self->router, LINGER_MS);
+    if (!(self->socket = fabric_socket(ZMQ_ROUTER)))
+        return tocsin_error_system(err, "cannot make the control socket");
+    fabric_set(self->socket, ZMQ_ROUTER_MANDATORY, 1);
+    fabric_set(self->socket, ZMQ_SNDHWM, QUEUED_MESSAGES);
+    fabric_set(self->socket, ZMQ_RCVHWM, QUEUED_MESSAGES);
+    fabric_set(self->socket, ZMQ_LINGER, LINGER_MS);
+    zmq_setsockopt(self->socket, ZMQ_MAXMSGSIZE, &(int64_t){PROTOCOL_CALL_LIMIT}, sizeof(int64_t));
     return zmq_bind(self->socket, registry_endpoint(&self->registry, self->registry.stem)) == 0 ||
            tocsin_error_system(err, "cannot make a socket in the runtime folder %s", self->registry.path);
 }
@@ -250,7 +257,7 @@ static bool flush_by(control_t *self, session_t *session, int64_t deadline) {
     while (!flush(self, session)) {
         if (clock_read(CLOCK_MONOTONIC) >= deadline)
             return false;
-        zclock_sleep(1);
+        poll(NULL, 0, 1);
     }
     return true;
 }
@@ -288,7 +295,7 @@ void control_destroy(control_t **self_p, const tocsin_error_t *failure) {
         say_farewell(self, &self->sessions[0], failure, deadline);
         remove_session(self, &self->sessions[0]);
     }
-    zsock_destroy(&self->router);
+    fabric_close(&self->socket);
     actor_close(&self->actor);
     buffer_free(&self->items);
     free(self);

@@ -62,6 +62,10 @@ const void *request_owner(const request_t *self) {
     return self->job->options.request_owner;
 }
 
+void *request_desk(const request_t *self) {
+    return self->job->options.request_desk;
+}
+
 answer_t *request_answer(request_t *self) {
     return &self->answer;
 }

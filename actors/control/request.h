@@ -12,7 +12,7 @@
 typedef struct request request_t;
 
 // A table ends with a zeroed entry. The built-in one is in builtin.c, and job_options_t adds another, whose handlers
-// may include what actors/ cannot: the program's is in tools/cli/requests.c.
+// may include what actors/ cannot: the program's is in tools/lib/requests.c.
 typedef struct request_kind {
     const char *name;
     // The arguments are untrusted, and last as long as the request. If `arguments->failed` is set when it returns, the
@@ -30,6 +30,7 @@ const host_t *request_host(const request_t *self);
 int64_t request_job_uptime(const request_t *self);
 // The `request_owner` of job_options_t. In the program it is the job's `const topology_t *`.
 const void *request_owner(const request_t *self);
+void *request_desk(const request_t *self);
 // The operator whose rows are that user's node's output, or its sink. Case is ignored. If there is none it fails the
 // request, with the nearest name, and returns NULL.
 const plan_node_t *request_find_node(request_t *self, text_t name);

@@ -60,7 +60,7 @@ static void add_worker(const reader_t *self, size_t index) {
     for (size_t i = 0; i < task->outputs.count; i++)
         add_once(self, &actor->feeds, layout->tasks[layout->pipes[task->outputs.items[i]].to].name);
     for (size_t i = 0; i < task->inputs.count; i++) {
-        size_t held = wire_held(&self->job->pipes[task->inputs.items[i]].wire);
+        size_t held = wire_held(&self->job->pipes[task->inputs.items[i]]);
         actor->pipe_bytes = time_max(actor->pipe_bytes, (int64_t)held);
         actor->pipe_limit = WIRE_FULL;
     }

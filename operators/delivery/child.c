@@ -191,11 +191,11 @@ static void close_child(transport_t *transport) {
 }
 
 transport_t *child_transport_open(const delivery_spec_t *spec, context_t *ctx, tocsin_error_t *err) {
-    (void)err;
-    // A parent may have left it ignored, and the kernel would then discard every exit status.
     struct sigaction action;
-    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-        signal(SIGCHLD, SIG_DFL);
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && (action.sa_handler == SIG_IGN || action.sa_flags & SA_NOCLDWAIT)) {
+        tocsin_error_set(err, TOCSIN_ERROR_RUN, "this process ignores SIGCHLD, so it cannot learn how a command ends");
+        return NULL;
+    }
     child_t *self = memory_alloc(sizeof *self);
     *self = (child_t){
         .transport = {start, work, collect, close_child}, .keys = &spec->keys, .ctx = ctx, .reader = -1, .writer = -1};

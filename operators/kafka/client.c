@@ -1,5 +1,7 @@
 #include "operators/kafka/client.h"
 
+#include "runtime/thread.h"
+
 #include <sys/eventfd.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -25,6 +27,7 @@ void kafka_client_log(kafka_client_t *self, log_level_t level, const char *forma
 
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *message) {
     kafka_client_t *self = rd_kafka_opaque(handle);
+    thread_adopt(self->log);
     // A failed connection comes as an error too, and a broker may close an idle one.
     bool is_noise = (strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG) || (level > LOG_WARNING && level < LOG_DEBUG);
     if (!is_noise)
@@ -51,6 +54,7 @@ static bool fail(const kafka_client_t *self, tocsin_error_t *err, const char *wh
 bool kafka_client_open(kafka_client_t *self, rd_kafka_type_t type, rd_kafka_conf_t *conf, const kafka_keys_t *keys,
                        const char *node, tocsin_error_t *err) {
     self->node = node;
+    self->log = log_current();
     self->keys = keys;
     self->descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (self->descriptor < 0) {

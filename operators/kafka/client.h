@@ -20,6 +20,7 @@ typedef struct {
     const kafka_keys_t *keys;
     atomic_llong outages; // How often it has found every broker down. Counted while the queue is served.
 
+    log_t *log; // The job's, which librdkafka's threads do not inherit.
     pthread_mutex_t log_lock;
     log_limit_t log_limit;
 } kafka_client_t;

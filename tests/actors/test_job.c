@@ -1,3 +1,4 @@
+#include "actors/fabric.h"
 #include "actors/task.h"
 #include "actors/wire.h"
 #include "runtime/log.h"
@@ -284,9 +285,11 @@ Test(actor_jobs, an_operator_that_cannot_open_is_named) {
     expect_refusal(durable(counting(2, (numbers_t){0}, (step_t){0}, &tray), SECOND), "out: it will not open");
 }
 
-Test(actor_jobs, the_limit_on_open_files_is_raised_or_the_job_is_refused) {
+Test(actor_jobs, the_limit_on_open_files_is_raised_only_in_the_program_or_the_job_is_refused) {
     tray_t tray = {0};
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 512}), 0);
+    expect_refusal(counting(16, (numbers_t){0}, (step_t){0}, &tray), "open files, and the limit is 64");
+    fabric_claim_process();
     plan_t *plan = counting(16, (numbers_t){.limit = 100, .keys = 100}, (step_t){0}, &tray);
     expect_success(start(plan));
     cr_assert_eq(tray.count, 100);

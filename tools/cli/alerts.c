@@ -1,5 +1,5 @@
 #include "tools/cli/asking.h"
-#include "tools/cli/served/shortlist.h"
+#include "tools/lib/served/shortlist.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,7 @@
 #include "runtime/memory.h"
 #include "runtime/time/clock.h"
 #include "tools/cli/command.h"
-#include "tools/cli/progress.h"
-#include "tools/cli/reloader.h"
+#include "tools/cli/service.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,16 +22,70 @@
 #define HANG_UP_SPAN (10 * SECOND)
 
 typedef struct {
-    reloader_t *reloader;
-    progress_t *progress;
+    tocsin_job_t *job;
     int signals;
-    int terminal; // -1 if there is none.
-    int64_t started_at, show_at;
+    int terminal;       // -1 if there is none.
     int64_t stopped_at; // These are TIME_NEVER until then.
     int64_t aborted_at;
     int64_t sighup_at;
     int64_t hung_up_at;
 } attendant_t;
+
+// On the job's keeper
+
+static void watch_job(program_t *program, const job_t *job, const topology_t *topology) {
+    attendance_t *self = (attendance_t *)program;
+    if (self->running)
+        self->tally = tally_read(job_board(self->running), clock_read(CLOCK_MONOTONIC) - self->started_at);
+    progress_destroy(&self->progress);
+    self->running = job;
+    service_watch(job);
+    self->progress = job ? progress_new(topology) : NULL;
+    self->show_at = self->started_at;
+}
+
+static void note_phase(program_t *program, program_phase_t phase) {
+    (void)program;
+    if (phase == PROGRAM_RUNNING)
+        service_note_running();
+    else if (phase == PROGRAM_RELOADING)
+        service_note_reloading();
+    else
+        service_note_stopping();
+}
+
+static int64_t show_progress(program_t *program) {
+    attendance_t *self = (attendance_t *)program;
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    if (self->progress && now >= self->show_at) {
+        tally_t tally = tally_read(job_board(self->running), now - self->started_at);
+        self->show_at = now + progress_show(self->progress, &tally);
+    }
+    return self->progress ? self->show_at : TIME_NEVER;
+}
+
+// On the main thread
+
+static int fail_as_library(tocsin_code_t code) {
+    tocsin_error_t err;
+    tocsin_error_set(&err, code, "%s", tocsin_message());
+    return command_fail_with(&err);
+}
+
+int attend_load(attendance_t *self, const char *path) {
+    self->program.show_findings = command_show_findings;
+    self->program.watch = watch_job;
+    self->program.note = note_phase;
+    self->program.look = show_progress;
+    tocsin_setup_t *setup = tocsin_setup_new();
+    setup->program = &self->program;
+    tocsin_setup_control(setup, !self->program.hooks);
+    tocsin_code_t code = tocsin_load_file(setup, path, &self->job);
+    tocsin_setup_destroy(setup);
+    if (code == TOCSIN_ERROR_USAGE)
+        return STATUS_USAGE;
+    return code == TOCSIN_OK ? STATUS_OK : fail_as_library(code);
+}
 
 // Before any thread starts, so that each inherits the mask.
 static int open_signals(void) {
@@ -64,7 +117,7 @@ static bool stop_if_hung_up(attendant_t *self, int64_t now) {
         return false;
     if (self->stopped_at == TIME_NEVER) {
         self->stopped_at = now;
-        job_stop(reloader_job(self->reloader));
+        tocsin_stop(self->job);
         log_write(LOG_LEVEL_INFO, NULL, "stopping, because the terminal has hung up");
     }
     return true;
@@ -75,7 +128,7 @@ static void take_sighup(attendant_t *self, bool is_from_kernel, int64_t now) {
     if (is_from_kernel)
         self->hung_up_at = now;
     if (!stop_if_hung_up(self, now) && self->stopped_at == TIME_NEVER)
-        reloader_ask(self->reloader);
+        embedded_ask_reload(self->job);
 }
 
 static void take_signal(attendant_t *self) {
@@ -87,12 +140,12 @@ static void take_signal(attendant_t *self) {
         take_sighup(self, received.ssi_code == SI_KERNEL, now);
     } else if (self->stopped_at == TIME_NEVER) {
         self->stopped_at = now;
-        job_stop(reloader_job(self->reloader));
+        tocsin_stop(self->job);
         log_write(LOG_LEVEL_INFO, NULL, "stopping on SIG%s; SIGINT or SIGTERM now aborts",
                   sigabbrev_np((int)received.ssi_signo));
     } else if (self->aborted_at == TIME_NEVER && now - self->stopped_at > SIGNAL_ECHO) {
         self->aborted_at = now;
-        job_stop(reloader_job(self->reloader));
+        tocsin_abort(self->job);
     }
 }
 
@@ -104,39 +157,19 @@ static int milliseconds_until(int64_t deadline, int64_t now) {
     return deadline == TIME_NEVER ? -1 : (int)((time_max(deadline - now, 0) + MILLISECOND - 1) / MILLISECOND);
 }
 
-static void follow_reload(attendant_t *self) {
-    if (!reloader_work(self->reloader))
-        return;
-    progress_destroy(&self->progress);
-    self->progress = progress_new(reloader_topology(self->reloader));
-    self->show_at = self->started_at;
-    // The signal came too late for the job that has been replaced.
-    if (self->stopped_at != TIME_NEVER)
-        job_stop(reloader_job(self->reloader));
-}
-
 static void wait_for_end(attendant_t *self) {
-    struct pollfd watched[] = {
-        {.events = POLLIN}, {.fd = self->signals, .events = POLLIN}, {.fd = self->terminal}, {.events = POLLIN}};
+    struct pollfd watched[] = {{.fd = tocsin_descriptor(self->job), .events = POLLIN},
+                               {.fd = self->signals, .events = POLLIN},
+                               {.fd = self->terminal}};
     while (!watched[0].revents) {
-        const job_t *job = reloader_job(self->reloader);
-        watched[0].fd = job_descriptor(job);
-        watched[3].fd = reloader_descriptor(self->reloader);
         int64_t now = clock_read(CLOCK_MONOTONIC);
         int64_t leave_at = time_add(self->aborted_at, ABORT_GRACE);
         // Threads are still running, so no exit handler may.
         if (now >= leave_at)
             _exit(fail_as_aborted());
-        if (self->progress && now >= self->show_at) {
-            tally_t tally = tally_read(job_board(job), now - self->started_at);
-            self->show_at = now + progress_show(self->progress, &tally);
-        }
-        int64_t show_at = self->progress ? self->show_at : TIME_NEVER;
-        int ready = poll(watched, COUNT_OF(watched), milliseconds_until(time_min(show_at, leave_at), now));
+        int ready = poll(watched, COUNT_OF(watched), milliseconds_until(leave_at, now));
         if (ready < 0 && errno != EINTR)
             return;
-        if (ready > 0 && (watched[0].revents || watched[3].revents))
-            follow_reload(self);
         if (ready <= 0 || watched[0].revents)
             continue;
         if (watched[2].revents) {
@@ -161,8 +194,9 @@ static void print_summary(const tally_t *tally, const char *job, summary_style_t
     buffer_free(&object);
 }
 
-int attend_job(const topology_t *topology, const job_options_t *options, summary_style_t style) {
-    attendant_t self = {.signals = open_signals(),
+int attend_job(attendance_t *attendance, summary_style_t style) {
+    attendant_t self = {.job = attendance->job,
+                        .signals = open_signals(),
                         .terminal = find_terminal(),
                         .stopped_at = TIME_NEVER,
                         .aborted_at = TIME_NEVER,
@@ -170,26 +204,19 @@ int attend_job(const topology_t *topology, const job_options_t *options, summary
                         .hung_up_at = TIME_NEVER};
     if (self.signals < 0)
         return command_fail(STATUS_FAILED, "cannot watch for signals: %s", strerror(errno));
-    tocsin_error_t err = {0};
-    tally_t tally = {0};
-    self.progress = progress_new(topology);
-    self.started_at = clock_read(CLOCK_MONOTONIC);
-    self.reloader = reloader_start(topology, options, &err);
-    bool ok = self.reloader != NULL;
-    if (ok) {
+    attendance->started_at = clock_read(CLOCK_MONOTONIC);
+    tocsin_code_t code = tocsin_start(self.job);
+    if (code == TOCSIN_OK) {
         wait_for_end(&self);
-        ok = job_wait(reloader_job(self.reloader), &err);
-        tally = tally_read(job_board(reloader_job(self.reloader)), clock_read(CLOCK_MONOTONIC) - self.started_at);
+        code = tocsin_wait(self.job, TOCSIN_FOREVER);
     }
-    reloader_destroy(&self.reloader);
-    progress_destroy(&self.progress);
     close(self.signals);
 
     if (self.aborted_at != TIME_NEVER)
         return fail_as_aborted();
-    if (!ok)
-        return command_fail_with(&err);
+    if (code != TOCSIN_OK)
+        return fail_as_library(code);
     if (style != SUMMARY_NONE)
-        print_summary(&tally, topology->plan->name, style);
+        print_summary(&attendance->tally, self.job->topology->plan->name, style);
     return STATUS_OK;
 }

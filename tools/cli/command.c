@@ -65,20 +65,3 @@ topology_t *command_load(const char *path, const topology_hooks_t *hooks) {
         topology_destroy(&topology);
     return topology;
 }
-
-bool command_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
-                        tocsin_error_t *err) {
-    const char **names = ARENA_NEW(arena, const char *, given.count + 1);
-    for (size_t i = 0; i < given.count; i++) {
-        const node_t *node = nodes_find(topology, given.items[i]);
-        if (!node) {
-            const char *nearest = nodes_suggest(topology, given.items[i]);
-            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--reset-state: there is no node named '%s'%s",
-                                    given.items[i],
-                                    nearest ? arena_printf(arena, "; did you mean '%s'?", nearest) : "");
-        }
-        names[i] = node->name;
-    }
-    *names_p = (strings_t){names, given.count};
-    return true;
-}

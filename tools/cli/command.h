@@ -63,6 +63,3 @@ int command_print(buffer_t *out, int status);
 void command_show_findings(const topology_t *topology);
 // Loads a topology and shows what is wrong with it. NULL if it has errors.
 topology_t *command_load(const char *path, const topology_hooks_t *hooks);
-// The nodes that --reset-state gave, as the topology spells them, which is how their state is stored.
-bool command_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
-                        tocsin_error_t *err);

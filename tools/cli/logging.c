@@ -1,13 +1,14 @@
 // In JSON, the commands that a job runs write to a pipe, and a thread turns each of their lines into an object.
 #include "tools/cli/logging.h"
 
-#include "actors/actor.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/utf8.h"
+#include "runtime/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -77,9 +78,7 @@ static int start_relay(void) {
     relay.ending = eventfd(0, EFD_CLOEXEC);
     if (relay.ending < 0 || pipe2(relay.ends, O_CLOEXEC) != 0)
         return errno;
-    sigset_t before = actor_block_signals();
-    int cause = pthread_create(&relay.thread, NULL, run_relay, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int cause = thread_start(&relay.thread, run_relay, NULL) ? 0 : errno;
     relay.is_running = !cause;
     if (relay.is_running)
         log_set_command_output(relay.ends[1]);

@@ -2,7 +2,7 @@
 #include "runtime/text/units.h"
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
-#include "tools/cli/listing.h"
+#include "tools/lib/listing.h"
 
 #include <inttypes.h>
 

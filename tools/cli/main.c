@@ -1,3 +1,4 @@
+#include "actors/fabric.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
 #include "tools/cli/command.h"
@@ -84,6 +85,9 @@ int main(int argc, char **argv) {
     // A write that fails is reported by whoever made it.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    // A parent may have left it ignored, and the kernel would then discard the exit status of every command.
+    signal(SIGCHLD, SIG_DFL);
+    fabric_claim_process();
 
     buffer_t out = {0};
     if (argc < 2) {

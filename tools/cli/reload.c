@@ -4,7 +4,7 @@
 #include "runtime/text/utf8.h"
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
-#include "tools/cli/reload_desk.h"
+#include "tools/lib/reload_desk.h"
 
 #include <inttypes.h>
 #include <stdio.h>

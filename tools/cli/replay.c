@@ -62,17 +62,18 @@ int replay_run(const arguments_t *arguments, summary_style_t style) {
     if (status != STATUS_OK)
         return status;
     replay_t replay = replay_of(files);
-    topology_t *topology = command_load(arguments->operands.items[0], &replay.hooks);
-    if (!topology)
-        return STATUS_USAGE;
+    attendance_t attendance = {.program.hooks = &replay.hooks};
+    if ((status = attend_load(&attendance, arguments->operands.items[0])) != STATUS_OK)
+        return status;
+    topology_t *topology = attendance.job->topology;
     for (size_t i = 0; status == STATUS_OK && i < files.count; i++)
         status = check_source(arguments, topology, files.names[i]);
     if (status == STATUS_OK) {
         say_what_differs(&replay, topology);
         // The port belongs to the live job, which may be running.
         topology->plan->metrics.listen = NULL;
-        status = attend_job(topology, &(job_options_t){0}, style);
+        status = attend_job(&attendance, style);
     }
-    topology_destroy(&topology);
+    tocsin_destroy(attendance.job);
     return status;
 }

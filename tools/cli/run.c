@@ -3,8 +3,9 @@
 #include "tools/cli/command.h"
 #include "tools/cli/logging.h"
 #include "tools/cli/replay.h"
-#include "tools/cli/requests.h"
 #include "tools/cli/savepoint_start.h"
+#include "tools/cli/service.h"
+#include "tools/lib/reloader.h"
 
 static void log_plan(const plan_t *plan) {
     for (size_t i = 0; i < plan->node_count; i++) {
@@ -18,37 +19,40 @@ static void log_plan(const plan_t *plan) {
         log_write(LOG_LEVEL_DEBUG, NULL, "/metrics and /healthz are on %s", plan->metrics.listen);
 }
 
+static int prepare_state(const arguments_t *arguments, tocsin_job_t *job) {
+    strings_t reset;
+    tocsin_error_t err;
+    if (!reloader_find_reset(job->topology, arguments_values(arguments, "reset-state"), arguments->arena, &reset, &err))
+        return command_fail_with(&err);
+    for (size_t i = 0; i < reset.count; i++)
+        tocsin_reset_state(job, reset.items[i]);
+    return savepoint_start(arguments_value(arguments, "from-savepoint"), job->topology->plan, reset);
+}
+
 static int load_and_run(const arguments_t *arguments) {
     summary_style_t style = log_shows(LOG_LEVEL_INFO) ? SUMMARY_TEXT : SUMMARY_NONE;
     if (arguments_value(arguments, "json"))
         style = SUMMARY_JSON;
     if (arguments_value(arguments, "replay"))
         return replay_run(arguments, style);
-    topology_t *topology = command_load(arguments->operands.items[0], NULL);
-    if (!topology)
-        return STATUS_USAGE;
-    log_plan(topology->plan);
-    job_options_t options = {.takes_backlog_only = arguments_value(arguments, "available-now") != NULL};
-    options.has_control = true;
-    options.requests = requests_of_program;
-    options.request_owner = topology;
-    tocsin_error_t err;
-    int status = STATUS_OK;
-    if (!command_find_reset(topology, arguments_values(arguments, "reset-state"), arguments->arena,
-                            &options.reset_state, &err))
-        status = command_fail_with(&err);
+    attendance_t attendance = {.program.takes_backlog_only = arguments_value(arguments, "available-now") != NULL};
+    int status = attend_load(&attendance, arguments->operands.items[0]);
+    if (status != STATUS_OK)
+        return status;
+    log_plan(attendance.job->topology->plan);
+    status = prepare_state(arguments, attendance.job);
     if (status == STATUS_OK)
-        status = savepoint_start(arguments_value(arguments, "from-savepoint"), topology->plan, options.reset_state);
-    if (status == STATUS_OK)
-        status = attend_job(topology, &options, style);
-    topology_destroy(&topology);
+        status = attend_job(&attendance, style);
+    tocsin_destroy(attendance.job);
     return status;
 }
 
 static int run(const arguments_t *arguments) {
     int status = logging_begin(arguments);
+    service_begin();
     if (status == STATUS_OK)
         status = load_and_run(arguments);
+    service_end(status);
     logging_end();
     return status;
 }

@@ -2,11 +2,11 @@
 // sd_notify would need $NOTIFY_SOCKET to stay in the environment, and could wait for the manager for ever.
 #include "tools/cli/service.h"
 
-#include "actors/actor.h"
 #include "actors/control/stats.h"
 #include "runtime/log.h"
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
+#include "runtime/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -188,9 +188,7 @@ static void announce(const char *text) {
 
 static const char *start_watch(void) {
     announce("STATUS=starting\n");
-    sigset_t before = actor_block_signals();
-    int cause = pthread_create(&service.thread, NULL, keep_watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int cause = thread_start(&service.thread, keep_watch, NULL) ? 0 : errno;
     if (cause)
         close(service.socket);
     return cause ? strerror(cause) : NULL;

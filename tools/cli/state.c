@@ -1,7 +1,7 @@
 #include "runtime/chain.h"
 #include "runtime/state/stored_preview.h"
-#include "tools/cli/inspection.h"
 #include "tools/cli/view_command.h"
+#include "tools/lib/inspection.h"
 
 #include <inttypes.h>
 

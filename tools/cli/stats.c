@@ -5,8 +5,8 @@
 #include "runtime/text/utf8.h"
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
-#include "tools/cli/listing.h"
 #include "tools/cli/wording.h"
+#include "tools/lib/listing.h"
 
 #include <inttypes.h>
 

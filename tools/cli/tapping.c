@@ -1,6 +1,6 @@
 #include "tools/cli/tapping.h"
 
-#include "tools/cli/view.h"
+#include "tools/lib/view.h"
 
 void tapping_start(client_t *client, const char *node, const char *where, int64_t limit) {
     buffer_t arguments = {0};

@@ -3,7 +3,7 @@
 
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
-#include "tools/cli/view.h"
+#include "tools/lib/view.h"
 
 extern const flag_t view_flags[];
 

@@ -1,13 +1,37 @@
 lib_sources = files(
   'app.c',
+  'asking.c',
   'call.c',
+  'embedded.c',
+  'errand.c',
   'function.c',
+  'inspection.c',
+  'keeper.c',
+  'listing.c',
+  'load.c',
+  'reload_desk.c',
+  'reloader.c',
+  'requests.c',
+  'served/alerts.c',
+  'served/phrases.c',
+  'served/savepoint.c',
+  'served/selection.c',
+  'served/shortlist.c',
+  'served/silence.c',
+  'served/state.c',
+  'served/tap.c',
+  'served/why.c',
+  'served/why_json.c',
+  'served/why_reason.c',
+  'served/why_text.c',
   'setup.c',
+  'view.c',
 )
 
 # The program and the shared library are linked from the same objects.
+lib_needs = [config_needs, operators_needs, actors_needs, runtime_needs]
 lib_dep = declare_dependency(
-  link_whole: static_library('embedding', lib_sources, dependencies: [config_needs, operators_needs, actors_needs, runtime_needs], kwargs: layer),
+  link_whole: static_library('embedding', lib_sources, dependencies: lib_needs, kwargs: layer),
   dependencies: [config_dep, actors_dep],
 )
 

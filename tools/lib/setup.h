@@ -3,6 +3,7 @@
 
 #include "include/tocsin.h"
 #include "runtime/extensions.h"
+#include "tools/lib/program.h"
 
 #include <stdatomic.h>
 
@@ -12,6 +13,7 @@ struct tocsin_setup {
     void *log_context;
     tocsin_log_level_t lowest_level;
     bool has_control;
+    program_t *program; // NULL except in the `tocsin` program.
     atomic_bool is_sealed;
     atomic_int holders; // The caller, and each job.
 };

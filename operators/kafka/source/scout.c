@@ -1,6 +1,7 @@
 #include "operators/kafka/source/scout.h"
 
 #include "runtime/memory.h"
+#include "runtime/thread.h"
 #include "runtime/time/clock.h"
 
 #include <poll.h>
@@ -205,9 +206,8 @@ static bool start(scout_t *self, tocsin_error_t *err) {
     for (size_t i = 0; i < orders->topics->entries.count; i++)
         if (!orders->topics->patterns[i])
             self->handles[i] = rd_kafka_topic_new(self->client.handle, orders->topics->entries.items[i], NULL);
-    int code = pthread_create(&self->thread, NULL, run, self);
-    if (code)
-        return tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot start a thread: %s", strerror(code));
+    if (!thread_start(&self->thread, run, self))
+        return tocsin_error_system(err, "cannot start a thread");
     pthread_setname_np(self->thread, "kafka-scout");
     return self->has_thread = true;
 }

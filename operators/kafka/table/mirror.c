@@ -5,6 +5,7 @@
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
+#include "runtime/thread.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -207,9 +208,7 @@ static bool begin_session(mirror_t *self, tocsin_error_t *err) {
     // A key moves when partitions are added, and then only time tells which of its messages is the newer.
     session->subscription.merges = true;
     bool ok = subscription_open(&session->subscription, &self->spec.orders, err);
-    int code = ok ? pthread_create(&session->thread, NULL, run, self) : 0;
-    if (code)
-        ok = tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot start a thread: %s", strerror(code));
+    ok = ok && (thread_start(&session->thread, run, self) || tocsin_error_system(err, "cannot start a thread"));
     if (ok)
         pthread_setname_np(session->thread, "kafka-table");
     else

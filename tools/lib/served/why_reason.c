@@ -1,8 +1,8 @@
 // From what is known of a key to what it means.
-#include "tools/cli/served/why.h"
+#include "tools/lib/served/why.h"
 
 #include "runtime/text/units.h"
-#include "tools/cli/served/phrases.h"
+#include "tools/lib/served/phrases.h"
 
 enum { MAX_TERMS = 40 };
 

@@ -1,4 +1,4 @@
-#include "tools/cli/reloader.h"
+#include "tools/lib/reloader.h"
 
 #include "actors/handover.h"
 #include "actors/metrics/exporter.h"
@@ -7,8 +7,8 @@
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
-#include "tools/cli/command.h"
-#include "tools/cli/reload_desk.h"
+#include "tools/lib/embedded.h"
+#include "tools/lib/requests.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,6 +23,7 @@ typedef struct {
 } attempt_t;
 
 struct reloader {
+    tocsin_job_t *owner;
     job_t *job;
     exporter_t *exporter;
     job_options_t options;
@@ -30,10 +31,51 @@ struct reloader {
     topology_t **loaded; // That one, unless it is the first, and those that operators were opened under.
     size_t loaded_count;
 
-    int desk;
     bool is_asked;
     attempt_t attempt;
 };
+
+topology_t *reloader_load(tocsin_job_t *owner, topology_origin_t origin, buffer_t *findings) {
+    const program_t *program = owner->setup->program;
+    origin.hooks = program ? program->hooks : NULL;
+    origin.extensions = program ? NULL : &owner->extensions;
+    topology_t *topology = topology_new(&origin);
+    findings_write(&topology->document, findings);
+    if (program)
+        program->show_findings(topology);
+    else if (topology->plan || owner->topology)
+        findings_log(&topology->document);
+    return topology;
+}
+
+bool reloader_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
+                         tocsin_error_t *err) {
+    const char **names = ARENA_NEW(arena, const char *, given.count + 1);
+    for (size_t i = 0; i < given.count; i++) {
+        const node_t *node = nodes_find(topology, given.items[i]);
+        if (!node) {
+            const char *nearest = nodes_suggest(topology, given.items[i]);
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "--reset-state: there is no node named '%s'%s",
+                                    given.items[i],
+                                    nearest ? arena_printf(arena, "; did you mean '%s'?", nearest) : "");
+        }
+        names[i] = node->name;
+    }
+    *names_p = (strings_t){names, given.count};
+    return true;
+}
+
+static void lend(const reloader_t *self, const job_t *job, const topology_t *topology) {
+    program_t *program = self->owner->setup->program;
+    if (program)
+        program->watch(program, job, topology);
+}
+
+static void note(const reloader_t *self, program_phase_t phase) {
+    program_t *program = self->owner->setup->program;
+    if (program)
+        program->note(program, phase);
+}
 
 // Before the job starts, so that a port in use costs no input and touches no state.
 static bool open_exporter(const plan_metrics_t *metrics, int listener, exporter_t **exporter_p, tocsin_error_t *err) {
@@ -44,17 +86,30 @@ static bool open_exporter(const plan_metrics_t *metrics, int listener, exporter_
     return *exporter_p || tocsin_error_wrap(err, "[metrics]");
 }
 
-reloader_t *reloader_start(const topology_t *topology, const job_options_t *options, tocsin_error_t *err) {
+reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err) {
+    topology_t *topology = owner->topology;
+    const program_t *program = owner->setup->program;
     reloader_t *self = memory_alloc(sizeof *self);
-    *self = (reloader_t){.options = *options, .topology = topology, .desk = reload_desk_open()};
-    if (self->desk < 0)
-        tocsin_error_system(err, "cannot make an eventfd");
-    else if (open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
-        self->job = job_start(topology->plan, options, err);
-    if (!self->job)
+    *self = (reloader_t){.owner = owner,
+                         .topology = topology,
+                         .options = {.takes_backlog_only = program && program->takes_backlog_only,
+                                     .has_control = owner->setup->has_control,
+                                     .requests = requests_of_program,
+                                     .request_owner = topology,
+                                     .request_desk = owner->desk,
+                                     .keeper = &owner->bell}};
+    strings_t reset = embedded_take_reset(owner, &topology->arena);
+    if (reloader_find_reset(topology, reset, &topology->arena, &self->options.reset_state, err) &&
+        open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
+        self->job = job_start(topology->plan, &self->options, err);
+    if (!self->job) {
         reloader_destroy(&self);
-    else if (self->exporter)
+        return NULL;
+    }
+    if (self->exporter)
         exporter_start(self->exporter, self->job);
+    lend(self, self->job, topology);
+    note(self, PROGRAM_RUNNING);
     return self;
 }
 
@@ -62,10 +117,12 @@ void reloader_destroy(reloader_t **self_p) {
     reloader_t *self = *self_p;
     if (!self)
         return;
+    if (self->job) {
+        note(self, PROGRAM_STOPPING);
+        lend(self, NULL, NULL);
+    }
     exporter_destroy(&self->exporter);
     job_destroy(&self->job);
-    if (self->desk >= 0)
-        reload_desk_close();
     for (size_t i = 0; i < self->loaded_count; i++)
         topology_destroy(&self->loaded[i]);
     free(self->loaded);
@@ -77,28 +134,32 @@ job_t *reloader_job(const reloader_t *self) {
     return self->job;
 }
 
-const topology_t *reloader_topology(const reloader_t *self) {
-    return self->topology;
-}
-
 // Beginning
 
-static bool check_reloadable(const reloader_t *self, tocsin_error_t *err) {
-    const char *path = self->topology->document.name;
-    struct stat status;
+static bool check_reloadable(const reloader_t *self, const char *text, tocsin_error_t *err) {
     if (self->options.takes_backlog_only || self->topology->hooks)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "a job that runs with %s cannot be reloaded",
                                 self->topology->hooks ? "--replay" : "--available-now");
-    return stat(path, &status) != 0 || S_ISREG(status.st_mode) ||
-           tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is not a regular file, so it cannot be read again", path);
+    if (text)
+        return true;
+    if (!self->owner->path)
+        return tocsin_error_set(err, TOCSIN_ERROR_USAGE,
+                                "the job was loaded from a string, so only its program can give it new text");
+    struct stat status;
+    return stat(self->owner->path, &status) != 0 || S_ISREG(status.st_mode) ||
+           tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is not a regular file, so it cannot be read again",
+                            self->topology->document.name);
 }
 
-static bool load(attempt_t *attempt, const char *path, tocsin_error_t *err) {
-    attempt->topology = topology_load(path, NULL);
-    command_show_findings(attempt->topology);
-    findings_write(&attempt->topology->document, &attempt->outcome.findings);
+static bool load(reloader_t *self, const char *text, tocsin_error_t *err) {
+    attempt_t *attempt = &self->attempt;
+    const char *name = self->topology->document.name;
+    topology_origin_t origin = {.name = name, .path = self->owner->path};
+    if (text)
+        origin = (topology_origin_t){.name = name, .text = text_of(text), .folder = self->topology->document.folder};
+    attempt->topology = reloader_load(self->owner, origin, &attempt->outcome.findings);
     size_t errors = attempt->topology->document.error_count;
-    return !errors || tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s has %s", path, errors == 1 ? "an error" : "errors");
+    return !errors || tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s has %s", name, errors == 1 ? "an error" : "errors");
 }
 
 static bool is_same_address(const plan_metrics_t *left, const plan_metrics_t *right) {
@@ -115,12 +176,13 @@ static bool renew_exporter(reloader_t *self, tocsin_error_t *err) {
 
 static bool begin(reloader_t *self, tocsin_error_t *err) {
     attempt_t *attempt = &self->attempt;
-    if (!check_reloadable(self, err) || !load(attempt, self->topology->document.name, err))
+    const char *text = attempt->ticket ? attempt->ticket->text : NULL;
+    if (!check_reloadable(self, text, err) || !load(self, text, err))
         return false;
     attempt->options = self->options;
     attempt->options.request_owner = attempt->topology;
-    strings_t reset = attempt->ticket ? reload_ticket_reset(attempt->ticket) : (strings_t){0};
-    if (!command_find_reset(attempt->topology, reset, &attempt->topology->arena, &attempt->options.reset_state, err) ||
+    strings_t reset = attempt->ticket ? attempt->ticket->reset : (strings_t){0};
+    if (!reloader_find_reset(attempt->topology, reset, &attempt->topology->arena, &attempt->options.reset_state, err) ||
         !renew_exporter(self, err))
         return false;
     attempt->handover = handover_begin(self->job, attempt->topology->plan, &attempt->options, err);
@@ -133,7 +195,9 @@ static void swap(reloader_t *self) {
     attempt_t *attempt = &self->attempt;
     if (self->exporter)
         exporter_stop(self->exporter);
+    lend(self, NULL, NULL);
     job_t *job = handover_commit(attempt->handover);
+    lend(self, job, attempt->topology);
     if (attempt->exporter || !attempt->topology->plan->metrics.listen) {
         exporter_destroy(&self->exporter);
         self->exporter = attempt->exporter;
@@ -175,16 +239,20 @@ static void conclude(reloader_t *self, const tocsin_error_t *refusal) {
         log_write(LOG_LEVEL_INFO, NULL, "reloaded %s, with a pause of %s", self->topology->document.name,
                   elapsed_label(attempt->outcome.pause).text);
     }
+    note(self, PROGRAM_RUNNING);
     if (attempt->ticket)
         reload_ticket_answer(&attempt->ticket, &attempt->outcome);
+    embedded_announce(self->owner);
     buffer_free(&attempt->outcome.findings);
     *attempt = (attempt_t){0};
 }
 
 static void begin_next(reloader_t *self) {
-    while (!self->attempt.handover && ((self->attempt.ticket = reload_desk_take()) || self->is_asked)) {
+    while (!self->attempt.handover &&
+           ((self->attempt.ticket = reload_desk_take(self->owner->desk)) || self->is_asked)) {
         tocsin_error_t err;
         self->is_asked = false;
+        note(self, PROGRAM_RELOADING);
         if (!begin(self, &err))
             conclude(self, &err);
     }
@@ -196,7 +264,8 @@ void reloader_ask(reloader_t *self) {
 }
 
 int reloader_descriptor(const reloader_t *self) {
-    return self->attempt.handover ? handover_descriptor(self->attempt.handover) : self->desk;
+    return self->attempt.handover ? handover_descriptor(self->attempt.handover)
+                                  : reload_desk_descriptor(self->owner->desk);
 }
 
 bool reloader_work(reloader_t *self) {

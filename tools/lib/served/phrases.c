@@ -1,4 +1,4 @@
-#include "tools/cli/served/phrases.h"
+#include "tools/lib/served/phrases.h"
 
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"

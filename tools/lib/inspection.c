@@ -1,4 +1,4 @@
-#include "tools/cli/inspection.h"
+#include "tools/lib/inspection.h"
 
 static const exhibit_t *exhibit_of(const plan_node_t *node, arena_t *arena) {
     return node->op->exhibit ? node->op->exhibit(node, arena) : NULL;

@@ -3,10 +3,10 @@
 #include "runtime/text/suggest.h"
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/listing.h"
-#include "tools/cli/requests.h"
-#include "tools/cli/served/phrases.h"
-#include "tools/cli/served/selection.h"
+#include "tools/lib/listing.h"
+#include "tools/lib/requests.h"
+#include "tools/lib/served/phrases.h"
+#include "tools/lib/served/selection.h"
 
 #include <inttypes.h>
 #include <sys/random.h>

@@ -1,7 +1,7 @@
-#include "tools/cli/served/why.h"
+#include "tools/lib/served/why.h"
 
-#include "tools/cli/served/phrases.h"
-#include "tools/cli/served/selection.h"
+#include "tools/lib/served/phrases.h"
+#include "tools/lib/served/selection.h"
 
 static void write_term(const term_t *term, buffer_t *out) {
     member_text(out, "expression", text_of(term->expression));

@@ -1,10 +1,10 @@
-#include "tools/cli/served/selection.h"
+#include "tools/lib/served/selection.h"
 
 #include "operators/alerts/alert.h"
 #include "runtime/text/render.h"
 #include "runtime/text/suggest.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/served/phrases.h"
+#include "tools/lib/served/phrases.h"
 
 enum { MAX_WORDS = 64, QUOTED_BYTES = 200 };
 

@@ -1,4 +1,4 @@
-#include "tools/cli/view.h"
+#include "tools/lib/view.h"
 
 #include "operators/sinks/readable.h"
 #include "runtime/text/render.h"

@@ -1,4 +1,4 @@
-// A job in the foreground, with its exporter and its topologies, through any number of reloads.
+// A running job, with its exporter and its topologies, through any number of reloads.
 #pragma once
 
 #include "actors/job.h"
@@ -6,13 +6,18 @@
 
 typedef struct reloader reloader_t;
 
+// Loads a topology of that job's, and appends what is wrong with it. Warnings are logged too.
+topology_t *reloader_load(tocsin_job_t *owner, topology_origin_t origin, buffer_t *findings);
+// The nodes that --reset-state gave, as the topology spells them, which is how their state is stored.
+bool reloader_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
+                         tocsin_error_t *err);
+
 // Starts the job. NULL with the error set. It borrows the first topology, and owns those that it loads.
-reloader_t *reloader_start(const topology_t *topology, const job_options_t *options, tocsin_error_t *err);
+reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err);
 // Destroys the job. Does nothing if *self_p is NULL.
 void reloader_destroy(reloader_t **self_p);
-// These two are lent until the next call of reloader_work.
+// It is lent until the next call of reloader_work.
 job_t *reloader_job(const reloader_t *self);
-const topology_t *reloader_topology(const reloader_t *self);
 
 // For SIGHUP. Those that come while a reload is under way make one more.
 void reloader_ask(reloader_t *self);

@@ -1,9 +1,9 @@
 // The job's side of `tap`. A listener on each instance of the node tests and formats rows, and never waits.
-#include "tools/cli/requests.h"
+#include "tools/lib/requests.h"
 
 #include "operators/sources/health.h"
 #include "operators/sources/whole.h"
-#include "tools/cli/view.h"
+#include "tools/lib/view.h"
 
 typedef struct {
     view_request_t request;

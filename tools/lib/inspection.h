@@ -3,7 +3,7 @@
 
 #include "operators/relational/select.h"
 #include "runtime/exhibit.h"
-#include "tools/cli/view.h"
+#include "tools/lib/view.h"
 
 // Threads share it.
 typedef struct {

@@ -2,11 +2,11 @@
 #include "operators/alerts/inquiry.h"
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
-#include "tools/cli/listing.h"
-#include "tools/cli/requests.h"
-#include "tools/cli/served/phrases.h"
-#include "tools/cli/served/selection.h"
-#include "tools/cli/served/shortlist.h"
+#include "tools/lib/listing.h"
+#include "tools/lib/requests.h"
+#include "tools/lib/served/phrases.h"
+#include "tools/lib/served/selection.h"
+#include "tools/lib/served/shortlist.h"
 
 enum { JSON_TEXT_BYTES = 1024, SUMMARY_BYTES = 200 };
 

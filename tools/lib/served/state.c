@@ -1,7 +1,7 @@
 // The job's side of `state`: each instance of the step walks its own state, a slice in each turn.
-#include "tools/cli/requests.h"
+#include "tools/lib/requests.h"
 
-#include "tools/cli/inspection.h"
+#include "tools/lib/inspection.h"
 
 // The longest that a walk keeps a record waiting, but for the row in hand.
 #define SLICE_TIME (MILLISECOND / 4)

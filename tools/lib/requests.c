@@ -1,4 +1,4 @@
-#include "tools/cli/requests.h"
+#include "tools/lib/requests.h"
 
 const request_kind_t requests_of_program[] = {
     {"tap", tap_serve},         {"state", state_serve},         {"alerts", alerts_serve}, {"why", why_serve},

@@ -1,4 +1,4 @@
-#include "tools/cli/listing.h"
+#include "tools/lib/listing.h"
 
 #include "runtime/text/utf8.h"
 

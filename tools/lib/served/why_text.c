@@ -1,9 +1,9 @@
-#include "tools/cli/served/why.h"
+#include "tools/lib/served/why.h"
 
 #include "runtime/text/render.h"
 #include "runtime/text/units.h"
-#include "tools/cli/served/phrases.h"
-#include "tools/cli/served/selection.h"
+#include "tools/lib/served/phrases.h"
+#include "tools/lib/served/selection.h"
 
 enum { HEADING_WIDTH = 11, ROW_BYTES = 2000, VALUE_BYTES = 200 };
 

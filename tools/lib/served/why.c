@@ -1,10 +1,10 @@
 // Gathers the answer: from the instance that has the key, and then from the sinks that its last firing went to.
-#include "tools/cli/served/why.h"
+#include "tools/lib/served/why.h"
 
 #include "operators/delivery/delivery.h"
-#include "tools/cli/requests.h"
-#include "tools/cli/served/phrases.h"
-#include "tools/cli/served/selection.h"
+#include "tools/lib/requests.h"
+#include "tools/lib/served/phrases.h"
+#include "tools/lib/served/selection.h"
 
 typedef struct {
     dossier_t dossier;

@@ -1,7 +1,7 @@
 // The job's side of `savepoint`: a checkpoint, and then the file's bytes as items. The client writes the file, so it
 // lands where the user is and with the user's rights.
 #include "actors/archive.h"
-#include "tools/cli/requests.h"
+#include "tools/lib/requests.h"
 
 // Between looks, while the copy flows and while the client is behind.
 #define BRIEF_WAIT (MILLISECOND / 2)

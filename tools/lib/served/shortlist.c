@@ -1,4 +1,4 @@
-#include "tools/cli/served/shortlist.h"
+#include "tools/lib/served/shortlist.h"
 
 #include "runtime/memory.h"
 
