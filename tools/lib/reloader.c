@@ -3,6 +3,7 @@
 #include "actors/handover.h"
 #include "actors/metrics/exporter.h"
 #include "config/findings.h"
+#include "operators/app/app.h"
 #include "operators/net/address.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
@@ -99,7 +100,8 @@ reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err) {
                                      .request_desk = owner->desk,
                                      .keeper = &owner->bell}};
     strings_t reset = embedded_take_reset(owner, &topology->arena);
-    if (reloader_find_reset(topology, reset, &topology->arena, &self->options.reset_state, err) &&
+    if (app_check(topology->plan, err) &&
+        reloader_find_reset(topology, reset, &topology->arena, &self->options.reset_state, err) &&
         open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
         self->job = job_start(topology->plan, &self->options, err);
     if (!self->job) {
@@ -177,7 +179,7 @@ static bool renew_exporter(reloader_t *self, tocsin_error_t *err) {
 static bool begin(reloader_t *self, tocsin_error_t *err) {
     attempt_t *attempt = &self->attempt;
     const char *text = attempt->ticket ? attempt->ticket->text : NULL;
-    if (!check_reloadable(self, text, err) || !load(self, text, err))
+    if (!check_reloadable(self, text, err) || !load(self, text, err) || !app_check(attempt->topology->plan, err))
         return false;
     attempt->options = self->options;
     attempt->options.request_owner = attempt->topology;
