@@ -85,3 +85,16 @@ def test_pkg_config_alone_finds_the_headers_and_the_library(installed, tocsin):
     names = [sorted(path.relative_to(top) for path in top.rglob("*"))
              for top in (installed.prefix / "include", ROOT / "include")]
     assert names[0] == names[1]
+
+
+@pytest.mark.parametrize("pattern", [
+    "share/man/man1/tocsin.1", "share/bash-completion/completions/tocsin", "share/zsh/*/_tocsin",
+    "share/tocsin/topology.schema.json", "lib/sysusers.d/tocsin.conf"])
+def test_what_goes_with_the_program_is_installed(installed, pattern):
+    [path] = installed.prefix.glob(pattern)
+    assert "tocsin" in path.read_text().lower()
+
+
+def test_the_manuals_service_topology_is_valid(tocsin):
+    [topology] = re.findall(r"^```toml\n(.*?)^```", (ROOT / "docs/install.md").read_text(), flags=re.M | re.S)
+    tocsin.run("check", tocsin.write("guard.toml", topology))
