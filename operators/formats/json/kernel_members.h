@@ -10,7 +10,8 @@ KERNEL_INLINE const json_key_t *find_key(const json_splitter_t *self, const char
     for (uint32_t place = json_key_hash(name, size); LIKELY(self->key_index[place]);
          place = json_key_next_place(place)) {
         const json_key_t *entry = &self->keys[self->key_index[place]];
-        if (LIKELY(!(mark_differences(name, entry->name) & entry->mask)))
+        // `size` may end at an escape or a long character within a longer key, whose entry has all the same bytes.
+        if (LIKELY(entry->mask >> size == 3 && !(mark_differences(name, entry->name) & entry->mask)))
             return entry;
     }
     return NULL;

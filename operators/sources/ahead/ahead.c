@@ -27,7 +27,7 @@ struct ahead {
     const block_t *block; // Or NULL.
     cursor_t cursor;
     int poor_blocks;
-    uint64_t outlet_changes; // When the sieve was made.
+    uint64_t outlet_changes; // When the sieves were made.
 };
 
 // Whether a row's own columns decide it.

@@ -251,3 +251,17 @@ Test(format_json_kernels, more_keys_than_the_cache_or_a_layout_holds_are_still_r
                      "{\"n\":0}\n{\"n\":1}\n{\"n\":2}\n{\"n\":3}\n{\"n\":4}\n{\"n\":5}\n");
     buffer_free(&lines);
 }
+
+// A key is first looked up by its bytes before any that is special, and that hash may lead to its own entry.
+Test(format_json_kernels, a_cached_key_is_not_cut_short_at_an_escape_or_a_long_character) {
+    buffer_t lines = {0};
+    for (int i = 0; i < 4000; i++) {
+        const char *special = i % 2 ? "é" : "\\t";
+        buffer_printf(&lines, "{\"k%d%s1}\":0,\"k%d%s1}\":0,\"n\":%d}\n", i, special, i, special, i);
+    }
+    const char *expected = read_with(&scanner_only, buffer_text(&lines), lines.size);
+    cr_assert(!strstr(expected, "bad: ") && strstr(expected, "\"n\":3999"));
+    for (const json_kernel_t *const *kernel = json_kernels(); *kernel; kernel++)
+        cr_assert(strcmp(read_with(*kernel, buffer_text(&lines), lines.size), expected) == 0, "%s", (*kernel)->name);
+    buffer_free(&lines);
+}
