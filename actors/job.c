@@ -110,7 +110,7 @@ static bool is_live(const plan_t *plan) {
 
 job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
     job_t *self = memory_zalloc(1, sizeof(*self));
-    self->host = (host_t){.plan = plan, .board = board_new(plan), .nudge = nudge};
+    self->host = (host_t){.plan = plan, .board = board_new(plan), .stops = &self->supervisor.stops, .nudge = nudge};
     self->host.takes_backlog_only = options && options->takes_backlog_only;
     self->options = options ? *options : (job_options_t){0};
     self->supervisor.orders.keeper = self->options.keeper;

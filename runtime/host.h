@@ -18,6 +18,8 @@ struct host {
     crew_t *crew;                // NULL: each operator does all its own work.
     bool is_quiet;               // Dead letters are not logged.
     bool takes_backlog_only;     // Sources rest once they have caught up, and the job then stops.
+    const atomic_uint
+        *stops; // Optional: how often the job has been told to stop. A second time gives up on what is left.
     // Optional, and called from any thread: wakes the thread that runs `node`, to look at chain_next_wake again.
     void (*nudge)(const host_t *self, const plan_node_t *node);
 };

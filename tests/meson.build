@@ -4,6 +4,7 @@ subdir('runtime')
 subdir('operators')
 subdir('config')
 subdir('actors')
+subdir('app')
 subdir('simulation')
 subdir('fuzz')
 

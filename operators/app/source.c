@@ -118,8 +118,10 @@ static bool take_next(pushed_t *self) {
 
 // The program has been told that these were accepted, so they go on even if the pipes are full.
 static void take_the_rest(pushed_t *self) {
+    const context_t *ctx = self->source->ctx;
+    const atomic_uint *stops = context_host(ctx)->stops;
     inlet_close(self->inlet);
-    while (!context_has_failed(self->source->ctx) && take_next(self))
+    while (!context_has_failed(ctx) && !(stops && atomic_load(stops) > 1) && take_next(self))
         continue;
 }
 
