@@ -1,7 +1,8 @@
-// A node's `from`: one stream, or the union of several with one schema.
+// A node's `from`: one stream, or the union of several with one schema. And the columns that its keys name.
 #include "config/node.h"
 #include "operators/alerts/alert.h"
 #include "operators/relational/select.h"
+#include "runtime/text/suggest.h"
 #include "runtime/time/clock.h"
 
 // Puts a problem at one name of the list.
@@ -141,4 +142,31 @@ const relation_t *node_read_from(node_t *self, strings_t names) {
         return NULL;
     flatten_alerts(self, inputs, names.count);
     return names.count == 1 ? inputs[0] : unite(self, inputs, names.count);
+}
+
+int node_find_column(node_t *self, const char *key, const char *name, const schema_t *schema, const char *holder) {
+    int column = type_find_field(schema, text_of(name));
+    if (column >= 0)
+        return column;
+    suggestion_t suggestion = {.typed = text_of(name)};
+    for (size_t i = 0; i < schema->field_count; i++)
+        suggestion_offer(&suggestion, schema->fields[i].name);
+    const char *hint =
+        suggestion.nearest ? arena_printf(self->plan->arena, "; did you mean '%s'?", suggestion.nearest) : "";
+    problems_error(&self->section.problems, key, PROBLEM_WHOLE, "%s has no column '%s'%s", holder, name, hint);
+    return -1;
+}
+
+bool node_read_by(node_t *self, strings_t names, const schema_t *input, columns_t *by) {
+    int *columns = ARENA_NEW(self->plan->arena, int, names.count);
+    *by = (columns_t){columns, names.count};
+    for (size_t i = 0; i < names.count; i++) {
+        if ((columns[i] = node_find_column(self, "by", names.items[i], input, "the input")) < 0)
+            return false;
+        for (size_t j = 0; j < i; j++)
+            if (columns[j] == columns[i])
+                return problems_error(&self->section.problems, "by", PROBLEM_WHOLE, "'%s' is listed twice",
+                                      names.items[i]);
+    }
+    return true;
 }

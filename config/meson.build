@@ -10,6 +10,7 @@ config_sources = files(
   'json_schema.c',
   'keys.c',
   'kinds/alert.c',
+  'kinds/processor.c',
   'kinds/query.c',
   'kinds/sink.c',
   'kinds/source.c',

@@ -5,7 +5,8 @@
 
 #include <ctype.h>
 
-const node_kind_t *const node_kinds[] = {&source_kind, &table_kind, &query_kind, &alert_kind, &sink_kind, NULL};
+const node_kind_t *const node_kinds[] = {&source_kind,    &table_kind, &query_kind, &alert_kind,
+                                         &processor_kind, &sink_kind,  NULL};
 
 node_t *nodes_find(const topology_t *topology, const char *name) {
     for (size_t i = 0; i < topology->node_count; i++)

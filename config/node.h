@@ -22,7 +22,7 @@ typedef struct {
     bool (*define)(node_t *node);
 } node_kind_t;
 
-extern const node_kind_t source_kind, table_kind, query_kind, alert_kind, sink_kind;
+extern const node_kind_t source_kind, table_kind, query_kind, alert_kind, processor_kind, sink_kind;
 // Ends with NULL.
 extern const node_kind_t *const node_kinds[];
 
@@ -62,6 +62,11 @@ const relation_t *node_find_input(node_t *self, const char *name, problems_t *pr
 // The streams of the node's `from` key as one, through a union of the node's own if there are several. NULL after
 // errors.
 const relation_t *node_read_from(node_t *self, strings_t names);
+
+// The index of a column that one of the node's keys names, or -1 after an error. `holder` is such as "the input".
+int node_find_column(node_t *self, const char *key, const char *name, const schema_t *schema, const char *holder);
+// The columns of the node's `by` key. False after an error.
+bool node_read_by(node_t *self, strings_t names, const schema_t *input, columns_t *by);
 
 // `_dead_letters` and `_health`.
 extern const char *const builtin_stream_names[];

@@ -14,6 +14,7 @@
 #include "tocsin/app.h"
 #include "tocsin/base.h"
 #include "tocsin/function.h"
+#include "tocsin/processor.h"
 #include "tocsin/value.h"
 
 #include <stdint.h>

@@ -88,6 +88,13 @@ void context_set_draining(context_t *self, bool draining);
 
 // Only in `open`. `owner` is given to the class's functions.
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner);
+// Only in `open`, after the first table, of a node with no `max_keys`: a second state, whose deadlines are on the wall
+// clock. The operator adds its tables, and asks to be woken for its next deadline.
+state_t *context_alarms(context_t *self);
+// Fires up to `most` of those that are due, and after each the event-time deadlines that it has made due.
+void context_ring_alarms(context_t *self, int64_t now, size_t most);
+// Brings the second state within its budget, once the operator holds no entry of it.
+void context_settle_alarms(context_t *self);
 // In `record`, of an operator that has guards: the row's key is now at rest, so that rows of it which fail the guards
 // may be summed up in a later `catch_up`. Until then it gets them all.
 void context_set_at_rest(context_t *self);

@@ -1,6 +1,7 @@
 runtime_sources = files(
   'arena.c',
   'buffer.c',
+  'chain/alarms.c',
   'chain/bequests.c',
   'chain/ending.c',
   'chain/epoch.c',

@@ -9,3 +9,14 @@ subdir('simulation')
 subdir('fuzz')
 
 executable('stutter', 'stutter.c', dependencies: config_dep)
+
+# Tests build these for themselves, as a user would. Here they get the project's warnings, and flags for the linter.
+foreach name, source : {'probe': 'e2e/probe.c', 'quiet_users': '../examples/quiet-users/quiet_users.c'}
+  shared_module(name, source, include_directories: include_directories('../include'))
+endforeach
+executable(
+  'probe_host',
+  ['e2e/probe_host.c', 'e2e/probe.c'],
+  include_directories: include_directories('../include'),
+  link_with: libtocsin,
+)

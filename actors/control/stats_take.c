@@ -146,6 +146,8 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
         node->kind = part->traits & OPERATOR_SINK ? "sink" : "source";
     else if (strcmp(part->op->name, "alert") == 0)
         node->kind = "alert";
+    else if (strcmp(part->op->name, "processor") == 0)
+        node->kind = "processor";
     for (size_t i = 0; i < part->input_count; i++)
         if (!part->inputs[i].rejects && strcmp(part->inputs[i].from->owner, part->owner) != 0)
             add_once(self, &node->inputs, part->inputs[i].from->owner);

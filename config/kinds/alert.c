@@ -1,7 +1,6 @@
 #include "config/kinds/query.h"
 #include "config/template.h"
 #include "runtime/memory.h"
-#include "runtime/text/suggest.h"
 #include "runtime/text/units.h"
 
 #define DEFAULT_EXPIRE (5 * MINUTE)
@@ -135,33 +134,6 @@ static const relation_t *read_input(node_t *node, const alert_keys_t *keys, quer
     return node_read_from(node, keys->from);
 }
 
-static int find_column(node_t *node, const char *key, const char *name, const schema_t *schema, const char *holder) {
-    int column = type_find_field(schema, text_of(name));
-    if (column >= 0)
-        return column;
-    suggestion_t suggestion = {.typed = text_of(name)};
-    for (size_t i = 0; i < schema->field_count; i++)
-        suggestion_offer(&suggestion, schema->fields[i].name);
-    const char *hint =
-        suggestion.nearest ? arena_printf(node->plan->arena, "; did you mean '%s'?", suggestion.nearest) : "";
-    problems_error(&node->section.problems, key, PROBLEM_WHOLE, "%s has no column '%s'%s", holder, name, hint);
-    return -1;
-}
-
-static bool read_by(node_t *node, alert_keys_t *keys, const schema_t *input) {
-    int *columns = ARENA_NEW(node->plan->arena, int, keys->by.count);
-    keys->spec.by = (columns_t){columns, keys->by.count};
-    for (size_t i = 0; i < keys->by.count; i++) {
-        if ((columns[i] = find_column(node, "by", keys->by.items[i], input, "the input")) < 0)
-            return false;
-        for (size_t j = 0; j < i; j++)
-            if (columns[j] == columns[i])
-                return problems_error(&node->section.problems, "by", PROBLEM_WHOLE, "'%s' is listed twice",
-                                      keys->by.items[i]);
-    }
-    return true;
-}
-
 static bool have_one_key_form(const type_t *left, const type_t *right) {
     bool are_integers =
         type_is_numeric(left) && type_is_integral(left) && type_is_numeric(right) && type_is_integral(right);
@@ -183,7 +155,7 @@ static bool read_expect(node_t *node, alert_keys_t *keys, const schema_t *input)
     keys->spec.expect_columns = columns;
     for (size_t i = 0; i < keys->by.count; i++) {
         const field_t *field = &input->fields[keys->spec.by.indexes[i]];
-        if ((columns[i] = find_column(node, "expect", field->name, listed, "the table")) < 0)
+        if ((columns[i] = node_find_column(node, "expect", field->name, listed, "the table")) < 0)
             return false;
         const type_t *type = listed->fields[columns[i]].type;
         if (!have_one_key_form(type, field->type))
@@ -309,7 +281,7 @@ static bool define(node_t *node) {
     if (!input)
         return false;
     const schema_t *schema = input->schema;
-    ok &= read_by(node, keys, schema) && (!keys->expect || read_expect(node, keys, schema));
+    ok &= node_read_by(node, keys->by, schema, &keys->spec.by) && (!keys->expect || read_expect(node, keys, schema));
     ok &= read_conditions(node, keys, schema);
     ok &= read_labels(node, keys, schema);
     if (keys->summary)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from probing import event
 from receivers import Receiver
 from support import ROOT
 
@@ -61,3 +62,18 @@ def test_stored_state_continues_to_the_right_answer(tocsin, release, kind):
     assert '{"rows":20,"total":190}' in resumed["batch_total"] and len(resumed) == 12
     for name, rows in resumed.items():
         assert rows and before[name] + rows == whole[name], name
+
+
+@pytest.mark.parametrize("release", ["format-1"])
+def test_a_processors_state_continues(tocsin, probe, release):
+    MAKE["lay_out_processor"](tocsin.folder)
+    tocsin.write("probe.so", probe.read_bytes())
+    tocsin.run("run", "processor.toml", "--from-savepoint", FIXTURES / release / "processor.savepoint")
+    (timer,), = [row["_timers"] for row in tocsin.run("state", "processor.toml", "probe", "--where", "k = 'b'").rows]
+    assert (timer["name"], timer["clock"]) == ("w", "wall") and timer["time"] > "2100"
+
+    with (tocsin.folder / "events.jsonl").open("a") as file:
+        file.write(json.dumps(event(25, "add _ 1; remove y; put w 4")) + "\n" + json.dumps(event(99, "", "c")) + "\n")
+    assert sorted((row["ts"][11:], row["what"]) for row in tocsin.run("run", "processor.toml").rows) == [
+        ("00:00:20Z", "t: 7 x=1 y=2 z=3"), ("00:00:30Z", "u: 8 x=1 z=3 w=4"), ("00:01:00.000001Z", "expired: 0 x=9"),
+        ("00:01:25.000001Z", "expired: 8 x=1 z=3 w=4")]

@@ -137,9 +137,10 @@ const command_t state_command = {
     .min_operands = 2,
     .max_operands = 2,
     .summary = "Show what a node remembers, as rows",
-    .details = "JOB is a running job's name or pid, or the topology file of a stopped one, whose checkpoint is read\n"
-               "and not altered. NODE is a query or an alert, or one step of it, such as failures/over. Piped output\n"
-               "is JSON lines. An aggregate's rows have its SELECT's columns, before any HAVING.",
+    .details =
+        "JOB is a running job's name or pid, or the topology file of a stopped one, whose checkpoint is read\n"
+        "and not altered. NODE is a query, alert or processor, or one step, such as failures/over. Piped output\n"
+        "is JSON lines. An aggregate's rows have its SELECT's columns, before any HAVING.",
     .flags = view_flags,
     .takes_stopped_job = true,
     .run = run,

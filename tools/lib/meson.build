@@ -9,6 +9,7 @@ lib_sources = files(
   'keeper.c',
   'listing.c',
   'load.c',
+  'processor.c',
   'reload_desk.c',
   'reloader.c',
   'requests.c',
