@@ -60,7 +60,6 @@ __attribute__((noinline)) static void emit_to_all(context_t *self, const record_
             self->outlets.items[i].record(self->outlets.items[i].self, record);
 }
 
-// Its rows are ahead of the watermark, so no deadline comes due.
 // Most operators have one reader, and are spared the loops.
 void context_emit(context_t *self, const record_t *record) {
     vitals_add(self->vitals, VITAL_OUT, 1);
@@ -73,6 +72,7 @@ void context_emit(context_t *self, const record_t *record) {
         self->outlets.items->record(self->outlets.items->self, record);
 }
 
+// Its rows are ahead of the watermark, so no deadline comes due.
 void context_absorb(context_t *self, const summary_t *summary) {
     if (self->ports[0].is_counted)
         vitals_add(self->vitals, VITAL_IN, summary->rows);
