@@ -129,6 +129,8 @@ static void add_shape(const writer_t *self, const option_t *option) {
         add_integer(option, out);
     else if (option->type == OPTION_DURATION || option->type == OPTION_SIZE)
         add_quantity(option, out);
+    else if (option->type == OPTION_PAIRS && is_same(self->section, "processors")) // Only these take fractions.
+        add("\"type\":\"object\",\"additionalProperties\":" REFERENCE("pair_of_number"), out);
     else if (option->type == OPTION_PAIRS)
         add("\"type\":\"object\",\"additionalProperties\":" REFERENCE("pair"), out);
     else if (option->type == OPTION_STRINGS)
@@ -317,14 +319,21 @@ static void add_sections(writer_t *self) {
     }
 }
 
+// TOML reads a name with dots as a table in a table.
+static void define_pair(const char *name, const char *number, buffer_t *out) {
+    add_name(name, out);
+    buffer_printf(out,
+                  "{\"type\":[\"string\",\"%s\",\"boolean\",\"object\"],\"additionalProperties\":" REFERENCE("%s") "}",
+                  number, name);
+}
+
 static void add_definitions(writer_t *self) {
     buffer_t *out = self->out;
     add("\"expansion\":{\"description\":\"Text with ${NAME} or "
         "${file:PATH}.\",\"type\":\"string\",\"pattern\":" EXPANSION "}",
         out);
-    add("\"pair\":{\"type\":[\"string\",\"integer\",\"boolean\",\"object\"],\"additionalProperties\":" REFERENCE(
-            "pair") "}",
-        out);
+    define_pair("pair", "integer", out);
+    define_pair("pair_of_number", "number", out);
     add("\"name\":{", out);
     add_member("pattern", arena_printf(self->arena, "^[A-Za-z0-9][A-Za-z0-9_-]{0,%d}$", NODE_MAX_NAME - 1), out);
     buffer_append_string(out, "},\"size\":{");

@@ -103,6 +103,7 @@ REFUSED = [
     sink('type = "file", path = "o", format = "syslog"'), sink('type = "stdout", url = "http://127.0.0.1:9"'),
     sink('type = "zmq", bind = "tcp://127.0.0.1:9", socket = "pull"'),
     sink('type = "webhook", url = "http://127.0.0.1:9", headers = { a = [] }'),
+    sink('type = "webhook", url = "http://127.0.0.1:9", headers = { a = 0.5 }'),
     'tables.t = { path = "t.csv", brokers = "b" }', 'tables.t = { format = "csv" }', 'queries.q = { mode = "update" }',
     'alerts.b = { from = "s", by = [1] }', 'alerts.b = { from = "s", when = true }',
     'tests = { name = "t" }', 'tests = [{ name = "t" }]', f"tests = [{{ steps = [{EXPECT}] }}]", steps(),
@@ -118,3 +119,10 @@ def test_it_judges_as_the_loader_does(tocsin, schema, edits, status):
     for edit in edits:
         assert bool(faults(schema, edit + SOUND)) == bool(status), edit
         assert "bad TOML" not in tocsin.run("check", tocsin.write("job.toml", edit + SOUND), status=status).stderr
+
+
+def test_a_processor_takes_options_of_any_name(schema):
+    processor = '[processors.p]\nlibrary = "p.so"\nfrom = "s"\nby = ["k"]\nschema = "n INT"\n'
+    assert faults(schema, processor + 'options = { ratio = 0.5, quiet.after = "30m" }') == []
+    assert faults(schema, processor + "ratio = 0.5")
+    assert faults(schema, processor + "options = { ratio = [] }")
