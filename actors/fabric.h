@@ -1,5 +1,5 @@
 // Where actors get their ZeroMQ sockets. The program uses CZMQ's context, and its actors are zactors. CZMQ's state is
-// the whole process's (signal handlers, an exit handler that closes every socket, the seed of random), so inside
+// the whole process's (signal handlers, an exit handler that closes every socket), so inside
 // another program jobs leave it alone: they share a context of their own, which goes with its last socket.
 #pragma once
 

@@ -29,7 +29,15 @@ static inline bool text_equal(text_t left, text_t right) {
 
 // Ignores the case of ASCII letters.
 static inline bool text_is(text_t self, const char *word) {
-    return self.size == strlen(word) && (self.size == 0 || strncasecmp(self.data, word, self.size) == 0);
+    if (self.size != strlen(word))
+        return false;
+    // Not strncasecmp, since this runs on an embedding program's threads too, whose locale may pair letters otherwise.
+    for (size_t i = 0; i < self.size; i++) {
+        int folded = word[i] | 0x20;
+        if (self.data[i] != word[i] && (folded < 'a' || folded > 'z' || (self.data[i] | 0x20) != folded))
+            return false;
+    }
+    return true;
 }
 
 // Bytewise, which for UTF-8 is code point order.

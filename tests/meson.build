@@ -20,3 +20,15 @@ executable(
   include_directories: include_directories('../include'),
   link_with: libtocsin,
 )
+
+# The tests build these against the installed files. They are listed so that the linter knows their flags.
+foreach host : ['churn', 'life', 'manners']
+  executable(
+    host,
+    'hosts' / host + '.c',
+    include_directories: '../include',
+    link_with: libtocsin,
+    dependencies: [threads, czmq],
+    build_by_default: false,
+  )
+endforeach

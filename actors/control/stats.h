@@ -69,6 +69,7 @@ typedef struct {
     int64_t memory; // The process's resident bytes, or 0 if they are unknown.
     bool is_paused;
     bool is_stopping;
+    bool has_ended; // Only for a program that embeds the job, so it is never packed.
     int64_t reloads;
     bool is_outdated; // The last reload was refused.
     stats_checkpoint_t checkpoint;

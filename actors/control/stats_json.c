@@ -154,6 +154,8 @@ void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out)
     put_time(out, "time", self->taken_at);
     put_millionths(out, "uptime", self->uptime);
     put_integer(out, "memory", self->memory);
+    if (self->has_ended)
+        put_bool(out, "ended", true);
     put_bool(out, "paused", self->is_paused);
     put_bool(out, "stopping", self->is_stopping);
     put_integer(out, "reloads", self->reloads);

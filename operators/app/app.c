@@ -12,7 +12,7 @@ typedef struct attachment {
 
 static attachment_t *find(const extensions_t *extensions, const char *name, bool is_source) {
     attachment_t *each = atomic_load(&extensions->attachments);
-    while (each && ((each->inlet != NULL) != is_source || strcasecmp(each->name, name) != 0))
+    while (each && ((each->inlet != NULL) != is_source || !text_is(text_of(name), each->name)))
         each = each->next;
     return each;
 }

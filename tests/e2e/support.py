@@ -127,11 +127,11 @@ class Workspace:
         path = self.folder / name
         return json_lines(path.read_bytes().decode(errors="replace")) if path.exists() else []
 
-    def start(self, *arguments, stdin=subprocess.PIPE, stdout=None, env=None):
+    def start(self, *arguments, stdin=subprocess.PIPE, stdout=None, env=None, program=PROGRAM):
         inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
         environment = {**inherited, "TZ": "UTC", "TOCSIN_RUNTIME_DIR": str(self._private / "run"), **(env or {})}
         logs = self._private / str(len(self._jobs))
-        self._jobs.append(Job([PROGRAM, *map(str, arguments)], self.folder, logs, environment, stdin, stdout))
+        self._jobs.append(Job([program, *map(str, arguments)], self.folder, logs, environment, stdin, stdout))
         return self._jobs[-1]
 
     def run(self, *arguments, status=0, stdin=b"", env=None):

@@ -58,7 +58,9 @@ bool errand_run(tocsin_job_t *job, errand_t wish, int64_t deadline, buffer_t *re
 
 void errand_write_stats(const job_t *running, buffer_t *out) {
     arena_t arena = {0};
-    stats_write_json(stats_take(running, &arena), NULL, out);
+    stats_t *stats = stats_take(running, &arena);
+    stats->has_ended = job_has_ended(running);
+    stats_write_json(stats, NULL, out);
     arena_free(&arena);
 }
 

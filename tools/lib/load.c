@@ -69,7 +69,7 @@ static bool open_descriptors(tocsin_job_t *self, tocsin_error_t *err) {
 
 // A reload finds the file even if the caller has moved to another folder. Links are followed afresh each time.
 static const char *anchor(tocsin_job_t *self, const char *path) {
-    char *here = path[0] == '/' || self->setup->program ? NULL : getcwd(NULL, 0);
+    char *here = path[0] == '/' || self->setup->program ? NULL : realpath(".", NULL);
     path = arena_printf(&self->extensions.arena, "%s%s%s", here ? here : "", here ? "/" : "", path);
     free(here);
     return path;
@@ -104,7 +104,9 @@ static tocsin_code_t load(tocsin_setup_t *setup, topology_origin_t origin, tocsi
 tocsin_code_t tocsin_load_file(tocsin_setup_t *setup, const char *path, tocsin_job_t **job) {
     if (job)
         *job = NULL;
-    tocsin_code_t code = path && job ? call_check_may_wait(__func__) : call_fail_for_null(__func__);
+    if (!path || !job)
+        return call_fail_for_null(__func__);
+    tocsin_code_t code = call_check_may_wait(__func__);
     return code != TOCSIN_OK ? code : load(setup, (topology_origin_t){.name = path, .path = path}, job);
 }
 
@@ -112,7 +114,9 @@ tocsin_code_t tocsin_load_string(tocsin_setup_t *setup, const char *name, const 
                                  tocsin_job_t **job) {
     if (job)
         *job = NULL;
-    tocsin_code_t code = name && text && job ? call_check_may_wait(__func__) : call_fail_for_null(__func__);
+    if (!name || !text || !job)
+        return call_fail_for_null(__func__);
+    tocsin_code_t code = call_check_may_wait(__func__);
     if (code != TOCSIN_OK)
         return code;
     struct stat status;
