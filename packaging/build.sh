@@ -15,12 +15,12 @@ list_sources() {
     fi
 }
 
-# A package's maintainer is whoever builds it.
+# The source names no maintainer: it is whoever builds the package, else whoever made the last commit.
 maintainer() {
-    local name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || id -un)}
-    local address=${DEBEMAIL:-$(git config user.email 2>/dev/null || echo "$(id -un)@$(uname -n)")}
+    local name=${DEBFULLNAME:-$(git config user.name || git log -1 --format=%cn || id -un)}
+    local address=${DEBEMAIL:-$(git config user.email || git log -1 --format=%ce || echo "$(id -un)@$(uname -n)")}
     echo "$name <$address>"
-}
+} 2>/dev/null
 
 version=$(sed -n "s/^  version: '\(.*\)',$/\1/p" meson.build)
 changed_at=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}

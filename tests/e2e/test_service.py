@@ -100,7 +100,7 @@ def test_a_job_that_cannot_start_is_never_ready(tocsin, manager, fault, status):
     assert manager.changes == [] and manager.messages[-1] == {"STATUS": "failed to start"}
 
 
-def test_a_start_that_is_working_asks_for_more_time(tocsin, manager):
+def test_a_start_or_reload_that_is_working_asks_for_more_time(tocsin, manager):
     tocsin.write("hosts.csv", "host\n" + "".join(f"h{number}\n" for number in range(200_000)))
     path = tocsin.write("guard.toml", GUARD + """
         tables.hosts = {path = "hosts.csv", schema = "host STRING"}
@@ -108,11 +108,17 @@ def test_a_start_that_is_working_asks_for_more_time(tocsin, manager):
         sinks.known_out = {type = "stdout", from = "known"}
         """)
 
-    def is_extended():
-        """A machine that stalls may not run the thread that asks."""
-        tocsin.run("run", path, env={**manager.env, "WATCHDOG_USEC": "40000"})
-        return any(message.get("EXTEND_TIMEOUT_USEC") == "60000000" for message in manager.messages)
-    wait_until(is_extended)
+    env = {**manager.env, "WATCHDOG_USEC": "40000"}
+
+    def is_extended(*command, env=None):
+        """It is tried until it holds, since a machine that stalls may not run the thread that asks."""
+        seen = len(manager.messages)
+        tocsin.run(*command, env=env)
+        return any(message.get("EXTEND_TIMEOUT_USEC") == "60000000" for message in manager.messages[seen:])
+    wait_until(lambda: is_extended("run", path, env=env))
+    job = tocsin.start("run", path, env=env)
+    job.wait_for(lambda: f'"pid":{job.process.pid},' in tocsin.run("ls", "--json").stdout)
+    wait_until(lambda: is_extended("reload", job.process.pid))
 
 
 def test_every_reload_ends_in_ready_and_a_refusal_fails_the_command(tocsin, manager):

@@ -84,13 +84,14 @@ static void write_status(const stats_t *stats, const stats_t *before, buffer_t *
 
 // An actor that waits for a sink, a pipe or a resume sleeps between turns, and so is alive however long it waits.
 static bool are_actors_alive(const stats_t *stats) {
+    int64_t patience = service.watchdog ? service.watchdog / 2 : STATS_STUCK_AFTER;
     for (size_t i = 0; i < stats->actor_count; i++)
-        if (stats->actors[i].turn >= service.watchdog / 2)
+        if (stats->actors[i].turn >= patience)
             return false;
     return true;
 }
 
-// Returns whether the watchdog may be told that the job is alive.
+// False if an actor is stuck.
 static bool look_at_job(buffer_t *message) {
     if (!service.job)
         return true;
@@ -123,12 +124,14 @@ static void report(effort_t before, effort_t now) {
         now.blocks > before.blocks || (now.processor - before.processor) * WORKING_SHARE > now.at - before.at;
     if (has_worked)
         service.worked_at = now.at;
-    if (has_worked && service.phase == SERVICE_STARTING)
-        buffer_printf(&message, "EXTEND_TIMEOUT_USEC=%" PRId64 "\n", EXTENSION);
     // The actors of a job whose reload has hung are asleep, like those of a sound one.
     bool has_hung = service.phase == SERVICE_RELOADING && now.at - service.worked_at > EXTENSION;
-    if (service.phase != SERVICE_STARTING && look_at_job(&message) && !has_hung && service.watchdog)
+    bool is_alive = look_at_job(&message) && !has_hung;
+    if (is_alive && service.watchdog && service.phase != SERVICE_STARTING)
         buffer_append_string(&message, "WATCHDOG=1\n");
+    // It puts the watchdog off too, so an actor that is stuck in a loop must not earn it.
+    if (is_alive && has_worked && (service.phase == SERVICE_STARTING || service.phase == SERVICE_RELOADING))
+        buffer_printf(&message, "EXTEND_TIMEOUT_USEC=%" PRId64 "\n", EXTENSION);
     send_message(&message);
 }
 
