@@ -122,6 +122,8 @@ def write(results: dict[str, Any]) -> None:
                  for row in latency_rows(name, results.get(name, {}))])
     print_table("Spinning and pinning, likewise.", heads[:-1],
                 [row[:-1] for row in latency_rows("tuning", results.get("tuning", {}))])
+    print_table("From a program's push to its callback, likewise. The floor is two threads and a condition variable.",
+                heads[:-1], [row[:-1] for row in latency_rows("push", results.get("push", {}))])
     load = results.get("load", {})
     print_table("p50 and p99 in µs, against load.", [heads[0], *(LABELS[name] for name in load)], list(load_rows(load)))
     print_table("Footprint on the latency job.", ["Engine", "Measure", "Figure", "Target"],

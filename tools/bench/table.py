@@ -19,6 +19,7 @@ from typing import Any, Callable
 import latencies
 import nexmark
 import plots
+import pushes
 import report
 import rules
 import sshd
@@ -68,6 +69,9 @@ class Bench:
         names = ["stateless", "stateless-spin", "keyed", "keyed-spin", "keyed-pinned"]
         return self.interleave(names, Round(10_000, 0, 2), 3)
 
+    def push(self) -> Any:
+        return pushes.interleave(Round(10_000, 0, 1) if self.args.quick else Round(10_000, 1, 2), self.runs(5))
+
     def load(self) -> Any:
         names = self.wanted(["floor", "keyed", "flink-keyed"])
         results: dict[str, list[Any]] = {name: [] for name in names}
@@ -112,7 +116,7 @@ class Bench:
 ROWS: dict[str, Callable[[Bench], Any]] = {
     "latency": Bench.latency, "tuning": Bench.tuning, "latency-quiet": Bench.latency_quiet,
     "latency-busy": Bench.latency_busy, "load": Bench.load, "footprint": Bench.footprint, "idle": Bench.idle,
-    "rules-threads": Bench.rules_threads,
+    "push": Bench.push, "rules-threads": Bench.rules_threads,
     **{workload.name: functools.partial(Bench.throughput, workload=workload) for workload in WORKLOADS}}
 
 
