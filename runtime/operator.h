@@ -45,9 +45,9 @@ typedef enum {
 // What came for a key at rest, and was kept from an operator by its guards. It may have been told some of it before.
 typedef struct {
     text_t key;
-    int64_t newest;       // Of all the key's rows.
-    const record_t *last; // NULL if a later row is about to come.
-    bool is_final; // It will not be told this again. With no `last`, it only says that rows of unnamed keys are gone.
+    const record_t *newest; // Of all the key's rows. With none, it only says that rows of unnamed keys are gone.
+    const record_t *last;   // NULL if a later row is about to come.
+    bool is_final;          // It will not be told this again.
 } missed_t;
 
 // Only `name`, `open` and `close` are required, and `record` of an operator with inputs.

@@ -194,8 +194,8 @@ static void on_record(void *object, size_t port, const record_t *record) {
 // A key is at rest while it is quiet: a row of which `when` is not TRUE then only moves its time on.
 static void catch_up(void *object, const missed_t *missed) {
     alert_t *self = object;
-    const record_t *last = missed->last;
-    if (!last && missed->is_final) {
+    const record_t *newest = missed->newest, *last = missed->last;
+    if (!newest) {
         self->witness.passed_over++;
         return;
     }
@@ -203,14 +203,15 @@ static void catch_up(void *object, const missed_t *missed) {
     bool is_kept = false;
     if (known) {
         subject_t *subject = state_change(self->subjects, known);
-        life_judge(&subject->life, &self->spec->timing, missed->newest, TRUTH_FALSE, TRUTH_UNKNOWN);
+        bool is_news = newest->time > subject->life.newest;
+        life_judge(&subject->life, &self->spec->timing, newest->time, TRUTH_FALSE, TRUTH_UNKNOWN);
         is_kept = last && last->time == subject->life.newest;
         subject->has_later_row = !is_kept;
-        if (is_kept)
-            subject_keep_row(self, subject, last->values);
+        if (is_kept || is_news)
+            subject_keep_row(self, subject, (is_kept ? last : newest)->values);
         alert_apply(self, subject, CHANGE_NONE, 0);
     } else if (keeps_sightings(self)) {
-        sightings_note(self, missed->key, missed->newest);
+        sightings_note(self, missed->key, newest->time);
     }
     if (last && missed->is_final && !is_kept && witness_has_time(&self->witness, last->arrival))
         witness_keep_row(self, missed->key, last->values, last->time);

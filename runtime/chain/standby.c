@@ -12,13 +12,17 @@ enum { MOST_BYTES = 16 << 20, FIRST_SLOTS = 16 };
 // With more keys than this, a member that has no use for their rows but to show them is only told that they are gone.
 enum { MOST_TO_SHOW = 1024 };
 
+typedef struct {
+    record_t record;
+    char *space; // For its values.
+    size_t capacity;
+} copy_t;
+
 typedef struct tab {
     uint64_t hash;
     text_t key;
-    int64_t newest;
-    record_t last;
-    char *space; // For the values of `last`.
-    size_t capacity;
+    copy_t newest, older;
+    const record_t *last; // In one of those.
     struct tab *next_owed;
     bool is_owed;     // Some member may have missed a row since they all caught up.
     bool was_missed;  // Or ever.
@@ -42,8 +46,10 @@ struct standby {
 
 static void forget_all(standby_t *self) {
     for (size_t i = 0; i < self->slot_count; i++) {
-        if (self->slots[i])
-            free(self->slots[i]->space);
+        if (self->slots[i]) {
+            free(self->slots[i]->newest.space);
+            free(self->slots[i]->older.space);
+        }
         free(self->slots[i]);
     }
     free(self->slots);
@@ -112,7 +118,7 @@ static tab_t *add_tab(standby_t *self, text_t key, uint64_t hash) {
     size_t set_size = self->word_count * sizeof(uint64_t), size = sizeof(tab_t) + set_size + key.size;
     tab_t *tab = memory_alloc(size);
     char *bytes = (char *)tab->awake + set_size;
-    *tab = (tab_t){.hash = hash, .key = {bytes, key.size}, .newest = TIME_MIN};
+    *tab = (tab_t){.hash = hash, .key = {bytes, key.size}, .newest.record.time = TIME_MIN};
     for (size_t i = 0; i < self->word_count; i++) {
         tab->awake[i] = self->members[i] & ~self->vacant[i];
         tab->was_missed |= self->vacant[i] != 0;
@@ -127,15 +133,16 @@ static tab_t *add_tab(standby_t *self, text_t key, uint64_t hash) {
 static void keep_row(standby_t *self, tab_t *tab, const record_t *record) {
     value_t whole = value_items(record->values, self->schema->field_count);
     size_t size = value_borrowed_size(self->schema, whole);
-    if (size > tab->capacity || !tab->space) {
-        free(tab->space);
-        tab->space = memory_alloc(size + 1);
-        self->bytes += size - tab->capacity;
-        tab->capacity = size;
+    copy_t *copy = record->time < tab->newest.record.time ? &tab->older : &tab->newest;
+    if (size > copy->capacity || !copy->space) {
+        free(copy->space);
+        copy->space = memory_alloc(size + 1);
+        self->bytes += size - copy->capacity;
+        copy->capacity = size;
     }
-    char *space = tab->space;
-    tab->last = (record_t){value_copy_into(self->schema, whole, &space).items, record->time, record->arrival};
-    tab->newest = time_max(tab->newest, record->time);
+    char *space = copy->space;
+    copy->record = (record_t){value_copy_into(self->schema, whole, &space).items, record->time, record->arrival};
+    tab->last = &copy->record;
 }
 
 static void owe(standby_t *self, tab_t *tab) {
@@ -165,13 +172,14 @@ void standby_note(standby_t *self, const record_t *record, uint64_t *seats) {
 }
 
 static void tell(const context_t *context, const tab_t *tab, const record_t *last, bool is_final) {
-    context->node->op->catch_up(context->instance, &(missed_t){tab->key, tab->newest, last, is_final});
+    const record_t *newest = tab->last ? &tab->newest.record : NULL;
+    context->node->op->catch_up(context->instance, &(missed_t){tab->key, newest, last, is_final});
 }
 
 void standby_prepare(standby_t *self, size_t seat) {
     tab_t *tab = self->current;
     // A row that is the newest leaves no trace of those before it.
-    if (tab->last.time < tab->newest && !seats_have(tab->awake, seat))
+    if (tab->last == &tab->older.record && !seats_have(tab->awake, seat))
         tell(self->ports[seat]->context, tab, NULL, false);
     seats_add(tab->awake, seat);
     seats_remove(self->vacant, seat);
@@ -183,7 +191,7 @@ static void tell_those_at_rest(const standby_t *self, const tab_t *tab, bool is_
         uint64_t bits = self->members[word] & ~tab->awake[word] & ~(tells_vacant ? 0 : self->vacant[word]);
         for (; bits; bits &= bits - 1) {
             context_t *context = self->ports[seats_first(word, bits)]->context;
-            tell(context, tab, &tab->last, is_final);
+            tell(context, tab, tab->last, is_final);
             if (*context->is_unsettled)
                 context_settle_state(context);
         }
@@ -232,5 +240,5 @@ void context_rouse(context_t *self, text_t key) {
         return;
     seats_add(tab->awake, port->seat);
     if (tab->was_missed)
-        tell(self, tab, &tab->last, true);
+        tell(self, tab, tab->last, true);
 }

@@ -1,7 +1,7 @@
 // Lets keyed rules miss the rows that fail their guards.
 //
 // Such a row can still matter: it resolves a key that is firing. But once a rule has said that a key is at rest, it
-// wants no more from such rows than their newest time and the last of them. A standby keeps those once for all the
+// wants no more from such rows than the newest and the last of them. A standby keeps those once for all the
 // rules with the same keys, and has a rule catch up before it needs them. A key that it does not know is at rest only
 // for the rules that have no keys at all, so it stores nothing and may forget at any time.
 #pragma once

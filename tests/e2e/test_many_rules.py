@@ -85,6 +85,16 @@ def test_commands_show_the_rows_that_a_rule_was_spared(tocsin):
             "`when` was false on its last row", 99, stamp(99))
 
 
+@pytest.mark.parametrize("older", ["other", "h0"])
+def test_state_shows_the_newest_row_that_a_rule_was_spared(tocsin, older):
+    rules = "".join(f'[alerts.a{i}]\nfrom = "m"\nwhen = "host = \'h{i}\'"\ncooldown = "1m"\n' for i in range(5))
+    fleet = Fleet(tocsin, rules, sinks='[sinks.out]\ntype = "stdout"\nfrom = "a0"\n')
+    fleet.feed((0, "h0", 0), (1, "other", 1), (10, "other", 10), (5, older, 5), alert="a0")
+    shown = json.loads(fleet.say("state", "a0"))
+    assert (shown["_time"], shown["_row"]["cpu"]) == (stamp(10), 10)
+    assert fleet.ask("why", "a0")["row"]["cpu"] == 5
+
+
 @pytest.mark.parametrize("change", ["reload", "restart"])
 def test_a_spared_row_still_makes_an_older_one_too_old_to_resolve(tocsin, change):
     fleet = start_fleet(tocsin, 40, CHECKPOINT)
