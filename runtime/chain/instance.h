@@ -96,6 +96,7 @@ struct chain {
     uint64_t *stirred;    // A bit for each context.
     size_t lying_changes; // Of the others.
     bool has_chores;
+    unsigned pressure; // The budget's, when it last looked.
     state_t **states;
     size_t state_count;
     fan_t **fans; // Upstream first, and so those of inlets before the others.

@@ -86,7 +86,16 @@ void context_close_state(context_t *self) {
     key_cap_destroy(&self->cap);
 }
 
+// An operator that gets no rows may hold memory which others are owed.
+static void heed_budget(chain_t *self) {
+    unsigned pressure = self->host->budget ? budget_pressure(self->host->budget) : 0;
+    if (pressure != self->pressure && self->state_count)
+        chain_stir_all(self);
+    self->pressure = pressure;
+}
+
 bool chain_tend(chain_t *self) {
+    heed_budget(self);
     for (size_t i = 0; i < self->fan_count; i++)
         fan_catch_up(self->fans[i], CATCH_UP_SLICE);
     self->has_chores = false;

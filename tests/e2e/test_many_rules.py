@@ -95,6 +95,21 @@ def test_state_shows_the_newest_row_that_a_rule_was_spared(tocsin, older):
     assert fleet.ask("why", "a0")["row"]["cpu"] == 5
 
 
+def test_a_rule_that_gets_no_rows_gives_up_memory_to_one_that_does(tocsin):
+    other_input = tocsin.write("other.jsonl", "")
+    rules = "".join(f'[alerts.a{i}]\nsql = "SELECT * FROM m WHERE try_cast(cpu AS INT) = {i}"\nby = ["host"]\n'
+                    for i in range(20))
+    rules += ('[sources.other]\ntype = "file"\npath = "other.jsonl"\nfollow = true\nschema = "host STRING"\n'
+              '[alerts.busy]\nfrom = "other"\nby = ["host"]\n')
+    fleet = Fleet(tocsin, rules, '[state]\nmemory = "4MiB"', '[sinks.out]\ntype = "stdout"\nfrom = "a1"\n')
+    hosts = [f"{i:01000}" for i in range(1500)]
+    fleet.send(*((0, host, 0) for host in hosts))
+    fleet.job.wait_for(lambda: fleet.stats("a0")["out"] == len(hosts) and fleet.stats("a0")["state_bytes"] > 3 << 20)
+    with other_input.open("a") as file:
+        file.writelines(json.dumps({"host": host}) + "\n" for host in hosts)
+    fleet.job.wait_for(lambda: fleet.stats("a0")["state_bytes"] < 3 << 20)
+
+
 @pytest.mark.parametrize("change", ["reload", "restart"])
 def test_a_spared_row_still_makes_an_older_one_too_old_to_resolve(tocsin, change):
     fleet = start_fleet(tocsin, 40, CHECKPOINT)
