@@ -120,6 +120,19 @@ static void trace_time(plan_t *self) {
     }
 }
 
+static int compare_owners(const void *left, const void *right) {
+    const plan_node_t *one = *(const plan_node_t *const *)left, *other = *(const plan_node_t *const *)right;
+    int order = strcasecmp(one->owner, other->owner);
+    return order ? order : (one->index > other->index) - (one->index < other->index);
+}
+
+static void sort_by_owner(plan_t *self) {
+    self->by_owner = ARENA_NEW(self->arena, const plan_node_t *, self->node_count + 1);
+    for (size_t i = 0; i < self->node_count; i++)
+        self->by_owner[i] = self->nodes[i];
+    qsort(self->by_owner, self->node_count, sizeof(plan_node_t *), compare_owners);
+}
+
 void plan_finish(plan_t *self) {
     list_consumers(self);
     if (self->dead_letters) {
@@ -127,6 +140,7 @@ void plan_finish(plan_t *self) {
         list_consumers(self);
     }
     trace_time(self);
+    sort_by_owner(self);
 }
 
 bool plan_column_is_read(const plan_node_t *node, size_t column) {
@@ -143,10 +157,25 @@ bool plan_column_is_read(const plan_node_t *node, size_t column) {
     return false;
 }
 
+plan_parts_t plan_parts_of(const plan_t *self, const char *owner) {
+    size_t first = 0, end = self->node_count;
+    while (first < end) {
+        size_t middle = first + (end - first) / 2;
+        if (strcasecmp(self->by_owner[middle]->owner, owner) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (end < self->node_count && strcasecmp(self->by_owner[end]->owner, owner) == 0)
+        end++;
+    return (plan_parts_t){self->by_owner + first, end - first};
+}
+
 const plan_node_t *plan_find_result(const plan_t *self, const char *owner) {
-    for (size_t i = self->node_count; i-- > 0;) {
-        const plan_node_t *node = self->nodes[i];
-        if ((node->is_result || node->traits & OPERATOR_SINK) && strcasecmp(node->owner, owner) == 0)
+    plan_parts_t parts = plan_parts_of(self, owner);
+    for (size_t i = parts.count; i-- > 0;) {
+        const plan_node_t *node = parts.items[i];
+        if (node->is_result || node->traits & OPERATOR_SINK)
             return node;
     }
     return NULL;

@@ -94,7 +94,8 @@ struct plan {
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.
     size_t node_count;
-    plan_node_t *dead_letters; // NULL if nothing reads them.
+    const plan_node_t **by_owner; // In the finished plan: the same, sorted by their owners' names.
+    plan_node_t *dead_letters;    // NULL if nothing reads them.
 };
 
 // The columns of `_dead_letters`.
@@ -132,6 +133,14 @@ bool plan_column_is_read(const plan_node_t *node, size_t column);
 // Sets, in an array with an item for each node of the finished plan, those that `node`'s rows can reach. It does not
 // look beyond one that is set already.
 void plan_mark_downstream(const plan_t *self, const plan_node_t *node, bool *reached);
+
+typedef struct {
+    const plan_node_t *const *items;
+    size_t count;
+} plan_parts_t;
+
+// The nodes that a user's node is made of, in the finished plan's order.
+plan_parts_t plan_parts_of(const plan_t *self, const char *owner);
 // NULL if there is none.
 const plan_node_t *plan_find_node(const plan_t *self, const char *name);
 // The node whose rows are that owner's output, or its sink. NULL if there is none.

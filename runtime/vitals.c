@@ -144,9 +144,9 @@ int64_t board_read_owner(const board_t *self, const char *owner, vital_t vital) 
         return vital == VITAL_OUT ? read_in_all(self, result, vital) : watermark_of(self, result);
     }
     int64_t total = nothing(vital);
-    for (size_t i = 0; i < self->plan->node_count; i++)
-        if (strcmp(self->plan->nodes[i]->owner, owner) == 0)
-            total = combine(vital, total, read_in_all(self, self->plan->nodes[i], vital));
+    plan_parts_t parts = plan_parts_of(self->plan, owner);
+    for (size_t i = 0; i < parts.count; i++)
+        total = combine(vital, total, read_in_all(self, parts.items[i], vital));
     return total;
 }
 

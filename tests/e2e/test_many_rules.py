@@ -159,6 +159,21 @@ def test_a_path_has_a_limit_of_its_own(tocsin):
     assert "more than 1000 nodes in a row" in tocsin.run("check", tocsin.write("long.toml", job), status=2).stderr
 
 
+def test_each_of_many_rules_has_its_own_counters(tocsin):
+    """The names sort one way with their case and another without it, and some begin with others."""
+    names = [f"{stem}{i}" for stem in ("a", "B", "cc", "D_") for i in range(12)]
+    rules = "".join(f'[alerts.{name}]\nsql = "SELECT * FROM m WHERE port = 22 AND cpu < {i}"\nby = ["host"]\n'
+                    for i, name in enumerate(names))
+    fleet = Fleet(tocsin, rules, sinks='[sinks.out]\ntype = "stdout"\nfrom = "a0"\n')
+    fleet.send(*((0, f"h{i}", i) for i in range(50)))
+
+    def counters():
+        nodes = fleet.ask("stats", "--over", "0s")["nodes"]
+        return [(nodes[name]["in"], nodes[name]["out"], nodes[name]["state_keys"]) for name in names]
+
+    fleet.job.wait_for(lambda: counters() == [(50, i, i) for i in range(len(names))])
+
+
 def test_threads_do_not_grow_with_rules(tocsin):
     counts = []
     for rules in 2, 250:
