@@ -38,6 +38,8 @@ typedef enum {
     OPERATOR_PUSHED = 1 << 11,
     // A sink that runs a program's code, which may block. It keeps the `calling` stopwatch of its vitals.
     OPERATOR_CALLS_BACK = 1 << 12,
+    // It has alarms (see context_alarms). They and its deadlines may emit rows, so it is not idle while it has any.
+    OPERATOR_HAS_TIMERS = 1 << 13,
     // It shares work with spare threads (runtime/crew/crew.h). A host lends them only to a plan that has such a node.
     OPERATOR_USES_CREW = 1 << 16,
 } operator_trait_t;

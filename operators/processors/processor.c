@@ -219,7 +219,7 @@ static void *open_processor(const plan_node_t *node, context_t *ctx, tocsin_erro
 }
 
 static const operator_t processor_operator = {.name = "processor",
-                                              .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER,
+                                              .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_HAS_TIMERS,
                                               .open = open_processor,
                                               .close = close_processor,
                                               .record = on_record,

@@ -126,14 +126,19 @@ static int64_t combine_inputs(context_t *self) {
     return slowest_idle == TIME_NEVER ? self->watermark : slowest_idle;
 }
 
+// Rows that are still held would be late if other inputs ran ahead of them.
+static bool holds_rows(const context_t *self) {
+    if (context_is(self, OPERATOR_HAS_TIMERS) && *state_next_deadline(self->states[1]) != TIME_NEVER)
+        return true;
+    return context_is(self, OPERATOR_FLUSHES | OPERATOR_HAS_TIMERS) && *self->next_deadline != TIME_NEVER;
+}
+
 void context_combine(context_t *self) {
     self->owes_combining = false;
     int64_t watermark = combine_inputs(self);
     if (plan_node_keeps_time(self->node))
         move_to(self, watermark);
-    // Rows that are still held would be late if other inputs ran ahead of them.
-    bool holds_rows = context_is(self, OPERATOR_FLUSHES) && *self->next_deadline != TIME_NEVER;
-    bool is_idle = self->inputs_are_idle && !holds_rows;
+    bool is_idle = self->inputs_are_idle && !holds_rows(self);
     if (is_idle != self->is_idle) {
         self->is_idle = is_idle;
         context_notify(self, &(notice_t){.kind = is_idle ? NOTICE_IDLE : NOTICE_ACTIVE});

@@ -131,6 +131,8 @@ void context_combine(context_t *self);
 void context_finish(context_t *self);
 // Between its callbacks, when `is_unsettled` is set: brings its state within bounds.
 void context_settle_state(context_t *self);
+// Its second state: for `max_keys`, or for alarms.
+state_t *context_add_ledger(context_t *self);
 bool context_restore_state(context_t *self, tocsin_error_t *err);
 void context_close_state(context_t *self);
 // Moves its states from its chain's list to another's, or to none.

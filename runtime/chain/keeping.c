@@ -42,6 +42,10 @@ static state_t *enrol(context_t *self, state_t *state) {
     return self->states[self->state_count++] = state;
 }
 
+state_t *context_add_ledger(context_t *self) {
+    return enrol(self, state_new_ledger(self->node->name, self->chain->host->store != NULL));
+}
+
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner) {
     if (self->state)
         return state_add_table(self->state, kind, entry_size, owner);
@@ -49,10 +53,8 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
     self->next_deadline = state_next_deadline(self->state);
     self->is_unsettled = state_unsettled(self->state);
     self->keys = state_add_table(self->state, kind, entry_size, owner);
-    if (self->node->max_keys && kind->evict) {
-        state_t *ledger = enrol(self, state_new_ledger(self->node->name, self->chain->host->store != NULL));
-        self->cap = key_cap_new(self, ledger, kind, owner);
-    }
+    if (self->node->max_keys && kind->evict)
+        self->cap = key_cap_new(self, context_add_ledger(self), kind, owner);
     return self->keys;
 }
 

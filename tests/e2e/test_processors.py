@@ -153,6 +153,29 @@ def test_options_come_as_text(tocsin, probe):
              keys='options = {ratio = 1_000.5, delay = "${UNSET_DELAY:-5s}"}')
 
 
+@pytest.mark.parametrize("script", ["event t 59", "wall w 62"])
+def test_windows_and_alerts_follow_its_time(tocsin, probe, script):
+    """The second source runs ahead while the first is idle, and must not make a timer's row late."""
+    rest = """
+        [sources.others]
+        type = "tcp"
+        listen = "1"
+        schema = "ts TIMESTAMP"
+        event_time = "ts"
+        [queries.counts]
+        sql = '''SELECT window.end AS ends, count(*) AS n FROM (SELECT ts FROM p UNION ALL SELECT ts FROM others)
+                 GROUP BY window(ts, '1 minute')'''
+        [alerts.heard]
+        from = "p"
+        for = "10s"
+        expire = "never"
+        """
+    rehearse(tocsin, probe, [
+        send(script), {"send": "others", "rows": [{}], "repeat": 70, "every": "1s"}, wait("5s"),
+        {"expect": "counts", "rows": [{"ends": "+1m", "n": 61}]},
+        {"expect": "heard", "rows": [{"status": "firing"}]}], rest=rest)
+
+
 def test_the_hidden_time_and_every_type(tocsin, probe):
     schema = "b BOOLEAN, i INT, x DOUBLE, t TIMESTAMP, d DATE, a ARRAY<STRING>, m MAP<STRING, STRUCT<n: INT>>"
     rows = [{"b": True, "i": -5, "x": 0.25, "t": stamp(1), "d": "2024-02-29", "a": ["é", None, ""],

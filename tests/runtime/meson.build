@@ -9,6 +9,7 @@ suite_sources = files(
   'test_bytes.c',
   'test_chain.c',
   'test_crew.c',
+  'test_foreign.c',
   'test_key.c',
   'test_log.c',
   'test_pack.c',
