@@ -127,7 +127,9 @@ static void halve(void *context, tocsin_call_t *call, const tocsin_value_t *args
 
 // Turkish has a decimal comma, and its I is not the capital of i.
 static void the_locale_changes_nothing(void) {
-    CHECK(setlocale(LC_ALL, "") && strcmp(localeconv()->decimal_point, ",") == 0);
+    // Not from the start: with it set, newlocale leaks in the constructors of other libraries.
+    setenv("LOCPATH", ".", 1);
+    CHECK(setlocale(LC_ALL, "comma") && strcmp(localeconv()->decimal_point, ",") == 0);
     tocsin_setup_t *setup = tocsin_setup_new();
     MUST(tocsin_setup_function(setup, "divide", "n int", "double", 0, halve, NULL));
     tocsin_job_t *job =
