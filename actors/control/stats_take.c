@@ -172,9 +172,9 @@ static void read_node(const reader_t *self, const plan_node_t *result, stats_nod
                            .has_ended = all_instances_are(self, result, VITALS_ENDED)};
     for (vital_t vital = 0; vital < VITAL_COUNT; vital++)
         node->vitals[vital] = board_read_owner(self->board, result->owner, vital);
-    for (size_t i = 0; i < self->plan->node_count; i++)
-        if (strcmp(self->plan->nodes[i]->owner, result->owner) == 0)
-            read_operator(self, self->plan->nodes[i], node);
+    plan_parts_t parts = plan_parts_of(self->plan, result->owner);
+    for (size_t i = 0; i < parts.count; i++)
+        read_operator(self, parts.items[i], node);
     trace_watermark(self, result, node);
 }
 
