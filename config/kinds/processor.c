@@ -189,11 +189,14 @@ static bool read_output(node_t *node, processor_keys_t *keys) {
 
 static const relation_t *plan(node_t *node, const processor_keys_t *keys, const relation_t *input) {
     const processor_spec_t *spec = &keys->spec;
-    const plan_node_t *rows = keys->ordered ? reorder_plan(node->plan, node->name, input->node, -1) : input->node;
+    plan_node_t *reorder = keys->ordered ? reorder_plan(node->plan, node->name, input->node, -1) : NULL;
+    const plan_node_t *processor = processor_plan(node->plan, node->name, reorder ? reorder : input->node, spec);
+    if (reorder)
+        reorder->inputs->reads = processor->inputs->reads;
     bool *is_event_time = ARENA_NEW(node->plan->arena, bool, spec->output->field_count);
     is_event_time[spec->time_column] = true;
     const relation_t relation = {.schema = spec->output,
-                                 .node = processor_plan(node->plan, node->name, rows, spec),
+                                 .node = processor,
                                  .mode = OUTPUT_APPEND,
                                  .is_event_time = is_event_time,
                                  .time_is_arrival = input->time_is_arrival,

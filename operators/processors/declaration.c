@@ -9,20 +9,23 @@
 
 enum { FIRST_ABI = 1 };
 
-bool processor_check_abi(const tocsin_processor_t *code, size_t size, tocsin_error_t *err) {
-    if (size >= sizeof code->abi && code->abi > TOCSIN_PROCESSOR_ABI)
+bool processor_check_abi(const void *symbol, size_t size, tocsin_error_t *err) {
+    // It may be some other object, of any size and alignment.
+    tocsin_processor_t code = {.abi = TOCSIN_PROCESSOR_ABI};
+    memcpy(&code, symbol, size < sizeof code ? size : sizeof code);
+    if (code.abi > TOCSIN_PROCESSOR_ABI)
         return REFUSE(err,
                       "it was built for ABI %" PRIu32 ", and this release runs up to ABI %d; upgrade Tocsin, or build "
                       "it against this release's headers",
-                      code->abi, TOCSIN_PROCESSOR_ABI);
-    if (size >= sizeof code->abi && code->abi < FIRST_ABI)
-        return REFUSE(err, "its `abi` is %" PRIu32 ", and the oldest is %d; set it to TOCSIN_PROCESSOR_ABI", code->abi,
+                      code.abi, TOCSIN_PROCESSOR_ABI);
+    if (code.abi < FIRST_ABI)
+        return REFUSE(err, "its `abi` is %" PRIu32 ", and the oldest is %d; set it to TOCSIN_PROCESSOR_ABI", code.abi,
                       FIRST_ABI);
-    if (size < sizeof *code)
+    if (size < sizeof code)
         return REFUSE(err, "it is not a tocsin_processor_t");
-    if (!code->row)
+    if (!code.row)
         return REFUSE(err, "it has no `row` callback");
-    return !code->map_key_type == !code->map_value_type ||
+    return !code.map_key_type == !code.map_value_type ||
            REFUSE(err, "it must declare both `map_key_type` and `map_value_type`, or neither");
 }
 

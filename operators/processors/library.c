@@ -94,7 +94,7 @@ library_t *library_load(const char *path, arena_t *arena, tocsin_error_t *err) {
 }
 
 const tocsin_processor_t *library_find(const library_t *self, const char *symbol, tocsin_error_t *err) {
-    const tocsin_processor_t *code = dlsym(self->handle, symbol);
+    const void *code = dlsym(self->handle, symbol);
     if (!code) {
         REFUSE(err, "the library exports no '%s'; define `const tocsin_processor_t %s`, and not as static", symbol,
                symbol);

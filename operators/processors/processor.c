@@ -227,10 +227,22 @@ static const operator_t processor_operator = {.name = "processor",
                                               .poll = on_poll,
                                               .exhibit = processor_exhibit};
 
+// A key may be a hidden column, such as `_peer`.
+static const bool *columns_read(arena_t *arena, const processor_spec_t *spec) {
+    bool *reads = ARENA_NEW(arena, bool, spec->input->field_count);
+    for (size_t i = 0; i < spec->input->field_count; i++)
+        reads[i] = !spec->input->fields[i].hidden;
+    for (size_t i = 0; i < spec->by.count; i++)
+        reads[spec->by.indexes[i]] = true;
+    return reads;
+}
+
 plan_node_t *processor_plan(plan_t *plan, const char *owner, const plan_node_t *input, const processor_spec_t *spec) {
     arena_t *arena = plan->arena;
     plan_node_t *node = plan_add(plan, owner, &processor_operator, spec, spec->output);
-    plan_connect(plan, node, input)->keys = spec->by;
+    plan_input_t *edge = plan_connect(plan, node, input);
+    edge->keys = spec->by;
+    edge->reads = columns_read(arena, spec);
     buffer_t signature = {0};
     buffer_printf(&signature, "keys (%s)", columns_describe(arena, spec->input, spec->by));
     if (spec->value)

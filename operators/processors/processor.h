@@ -27,7 +27,7 @@ typedef struct {
 } registered_processor_t;
 
 // Whether this release can run that code. It reads no more than `size` bytes of it.
-bool processor_check_abi(const tocsin_processor_t *code, size_t size, tocsin_error_t *err);
+bool processor_check_abi(const void *symbol, size_t size, tocsin_error_t *err);
 // Fills in the types that `code` declares.
 bool processor_read_types(processor_spec_t *spec, arena_t *arena, tocsin_error_t *err);
 // Opens an instance and closes it, to hear what the code makes of its options and columns.

@@ -118,6 +118,12 @@ def test_ordered_rows(tocsin, probe):
              keys="ordered = true", source=FILE + '\nwatermark = "1m"')
 
 
+@pytest.mark.parametrize("keys", ["", "ordered = true"])
+def test_a_hidden_column_can_be_the_key(tocsin, probe, keys):
+    path = tocsin.write("events.jsonl", [event(0, "say")])
+    assert [row["k"] for row in tocsin.run("run", write_job(tocsin, probe, keys, by='"_file"')).rows] == [str(path)]
+
+
 def test_a_keys_state_and_timers_are_bounded(tocsin, probe):
     rehearse(tocsin, probe, [
         send("fill _ 14; event a 1; wall b 1"), send("put more 1"), send("event c 1"), send("event a 2; put e1 7"),
