@@ -4,12 +4,14 @@ install_subdir('../include', install_dir: get_option('includedir'), strip_direct
 doc_dir = get_option('datadir') / 'doc' / 'tocsin'
 install_data('../README.md', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
-install_subdir(
-  '../examples',
-  install_dir: doc_dir,
-  exclude_files: ['backtest/.gitignore', 'jobs/.gitignore'],
-  exclude_directories: ['backtest/__pycache__', 'backtest/state', 'jobs/state'],
-)
+# Not what building or running an example in place has left.
+stray_files = ['embedded/payments', 'quiet-users/quiet_users.so']
+stray_folders = []
+foreach example : ['backtest', 'embedded', 'jobs', 'monitoring', 'quiet-users']
+  stray_files += example / '.gitignore'
+  stray_folders += [example / 'state', example / '__pycache__']
+endforeach
+install_subdir('../examples', install_dir: doc_dir, exclude_files: stray_files, exclude_directories: stray_folders)
 
 configure_file(
   input: 'tocsin@.service.in',
