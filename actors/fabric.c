@@ -38,14 +38,15 @@ static void *hold_context(void) {
     return context;
 }
 
+// It ends under the lock: libzmq sets up and tears down OpenPGM's globals with the first and last context, unguarded.
 static void release_context(void) {
     pthread_mutex_lock(&fabric.lock);
     void *spent = --fabric.sockets == 0 && !fabric.owns_process ? fabric.context : NULL;
     if (spent)
         fabric.context = NULL;
-    pthread_mutex_unlock(&fabric.lock);
     while (spent && zmq_ctx_term(spent) != 0 && errno == EINTR)
         continue;
+    pthread_mutex_unlock(&fabric.lock);
 }
 
 void fabric_ready(void) {
