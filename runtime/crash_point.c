@@ -5,9 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *wanted;
+
+void crash_point_arm(void) {
+    wanted = getenv("TOCSIN_CRASH_AT");
+}
+
 void crash_point(const char *name) {
     static atomic_long visits;
-    const char *wanted = getenv("TOCSIN_CRASH_AT");
     size_t size = strlen(name);
     if (wanted && strncmp(wanted, name, size) == 0 && wanted[size] == ':' &&
         atomic_fetch_add(&visits, 1) + 1 == strtol(wanted + size + 1, NULL, 10))

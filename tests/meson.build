@@ -32,3 +32,4 @@ foreach host : ['churn', 'life', 'manners']
     build_by_default: false,
   )
 endforeach
+static_library('killer', 'hosts/killer.c', include_directories: '../include', build_by_default: false)

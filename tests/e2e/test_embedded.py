@@ -21,7 +21,8 @@ APP_NODES = """
 
 @pytest.fixture(scope="module")
 def program(installed, tmp_path_factory):
-    return installed.compile(EXAMPLE / "payments.c", tmp_path_factory.mktemp("embedded") / "payments")
+    return installed.compile(EXAMPLE / "payments.c", tmp_path_factory.mktemp("embedded") / "payments",
+                             ROOT / "tests" / "hosts" / "killer.c", "-Wl,--wrap=tocsin_setup_sink")
 
 
 class Service:
@@ -80,7 +81,8 @@ def test_the_example_flags_bursts_and_reports_bad_lines(service):
     service.append("nonsense")
     service.append("1700000000 4111 5")
     service.pay(300)
-    run = service.start()
+    # The library never kills the program that it is in.
+    run = service.start(TOCSIN_CRASH_AT="before-checkpoint:1")
     service.catch_up(run)
     run.stop()
     service.check()
@@ -94,8 +96,8 @@ def test_the_example_flags_bursts_and_reports_bad_lines(service):
 def test_the_example_publishes_each_row_once_however_it_is_killed(service):
     seen, left_staged = {}, 0
     for round_ in range(int(os.environ.get("KILL_ROUNDS", 12))):
-        point = ["before-checkpoint:3", "after-checkpoint:3", None][round_ % 3]
-        run = service.start(**({"TOCSIN_CRASH_AT": point} if point else {}))
+        point = ["sealed", "durable", None][round_ % 3]
+        run = service.start(**({"KILL_WHEN": point} if point else {}))
         if point:
             run.wait_for(lambda: run.process.poll() is not None or service.pay(40))
         else:

@@ -1,4 +1,5 @@
 #include "actors/fabric.h"
+#include "runtime/crash_point.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
 #include "tools/cli/command.h"
@@ -88,6 +89,7 @@ int main(int argc, char **argv) {
     // A parent may have left it ignored, and the kernel would then discard the exit status of every command.
     signal(SIGCHLD, SIG_DFL);
     fabric_claim_process();
+    crash_point_arm();
 
     buffer_t out = {0};
     if (argc < 2) {
