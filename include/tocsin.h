@@ -7,7 +7,8 @@
  *
  * Threads. One thread at a time changes a set-up, and any number may then load from it. Any thread may call a job's
  * functions, also at once, but for tocsin_destroy. Callbacks come on the library's threads, in the "C" locale and with
- * signals blocked. A function marked "Waits" fails if it is called from a callback, where it could wait for itself. */
+ * signals blocked. A function marked "Waits" fails if it is called from a callback, where it could wait for itself.
+ * A callback must return: it may not throw, longjmp or end its thread. */
 #ifndef TOCSIN_H
 #define TOCSIN_H
 
@@ -66,7 +67,7 @@ TOCSIN_API tocsin_code_t tocsin_load_string(tocsin_setup_t *setup, const char *n
 TOCSIN_API tocsin_code_t tocsin_reset_state(tocsin_job_t *job, const char *node);
 /* Restores its state, opens its sources and sinks, and returns once it runs. A job that fails here has ended. Waits. */
 TOCSIN_API tocsin_code_t tocsin_start(tocsin_job_t *job);
-/* Asks it to stop reading, take a checkpoint and end, and returns at once. A second call is an error. */
+/* Asks it to stop reading, take a checkpoint and end, and returns at once. It may be repeated. */
 TOCSIN_API tocsin_code_t tocsin_stop(tocsin_job_t *job);
 /* Asks it to end without that checkpoint and without waiting for its sinks, and returns at once. */
 TOCSIN_API tocsin_code_t tocsin_abort(tocsin_job_t *job);
@@ -75,15 +76,17 @@ TOCSIN_API tocsin_code_t tocsin_wait(tocsin_job_t *job, int timeout_ms);
 /* For your own event loop: it becomes readable, and stays so, when tocsin_wait need not wait. The job owns it: do not
  * read or close it. -1 for NULL. */
 TOCSIN_API int tocsin_descriptor(const tocsin_job_t *job);
-/* Stops it if need be, waits for its end and frees it. No callback comes afterwards. No other call on the job may be
- * under way or follow. Does nothing with NULL, and fails only in a callback. Waits. */
+/* Stops it if need be, waits for its end and frees it. No callback comes afterwards. No other call on the job or its
+ * inputs may be under way or follow. It does not say how the job ended: tocsin_wait does. Does nothing with NULL, and
+ * fails only in a callback. Waits. */
 TOCSIN_API tocsin_code_t tocsin_destroy(tocsin_job_t *job);
 
 /* While it runs */
 
-/* Returns once all that was read before the call is durable. `epoch` may be NULL, or gets the checkpoint's number.
- * After a timeout the checkpoint is still taken. Waits. */
-TOCSIN_API tocsin_code_t tocsin_checkpoint(tocsin_job_t *job, int timeout_ms, uint64_t *epoch);
+/* Returns once all that was pushed or read before the call is durable. `number` may be NULL, or gets the checkpoint's
+ * number as in tocsin_stats, which is not a sink's epoch. After a timeout one is still taken, but may miss pushes that
+ * were queued. Waits. */
+TOCSIN_API tocsin_code_t tocsin_checkpoint(tocsin_job_t *job, int timeout_ms, uint64_t *number);
 /* Takes up an edited topology, keeping state and losing no row: `text`, or with NULL the file that it was loaded from.
  * After a failure it runs on as it was, and the message has every error. Waits. */
 TOCSIN_API tocsin_code_t tocsin_reload(tocsin_job_t *job, const char *text);

@@ -18,6 +18,7 @@ typedef struct extensions {
     extension_t *items;
     size_t count;
     struct attachment *_Atomic attachments; // Of its `app` nodes: see operators/app/app.h.
+    bool is_running; // The job has started, so whatever opens now is part of a reload, which may be turned back.
 } extensions_t;
 
 // Copies the name. False if that kind has it already. Case is ignored.

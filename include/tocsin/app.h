@@ -11,7 +11,7 @@ extern "C" {
 
 /* The way into one `app` source. Its job owns it, and it is good until tocsin_destroy, through reloads and after the
  * job has ended. Any threads may use it at once. */
-typedef struct tocsin_input tocsin_input_t;
+typedef struct tocsin_inlet tocsin_input_t;
 
 /* Finds a source of a job that has been started. *input is NULL after a failure. */
 TOCSIN_API tocsin_code_t tocsin_input(tocsin_job_t *job, const char *source, tocsin_input_t **input);
@@ -55,7 +55,7 @@ typedef enum {
 } tocsin_epoch_event_t;
 
 /* These return NULL, or else a message, which is copied and fails the job. The row is lent for the call. One sink's
- * calls never overlap, though their thread may change. While one lasts, the job is held back. */
+ * calls in one job never overlap, though their thread may change. While one lasts, the job is held back. */
 typedef const char *tocsin_row_fn(void *context, const tocsin_row_t *row, int64_t epoch);
 typedef const char *tocsin_epoch_fn(void *context, tocsin_epoch_event_t event, int64_t epoch);
 

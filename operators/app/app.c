@@ -7,6 +7,7 @@ typedef struct attachment {
     struct attachment *next;
     const char *name;
     inlet_t *inlet;
+    atomic_bool is_offered; // The program may have the inlet.
     app_receiver_t receiver;
 } attachment_t;
 
@@ -53,7 +54,24 @@ bool app_check(const plan_t *plan, tocsin_error_t *err) {
 
 inlet_t *app_find_inlet(const extensions_t *extensions, const char *name) {
     const attachment_t *found = find(extensions, name, true);
-    return found ? found->inlet : NULL;
+    return found && atomic_load(&found->is_offered) ? found->inlet : NULL;
+}
+
+app_mark_t *app_mark_inlets(const extensions_t *extensions, arena_t *arena, size_t *count_p) {
+    app_mark_t *marks = NULL;
+    *count_p = 0;
+    for (const attachment_t *each = atomic_load(&extensions->attachments); each; each = each->next)
+        if (atomic_load(&each->is_offered)) {
+            marks = arena_grow(arena, marks, *count_p, sizeof *marks);
+            marks[(*count_p)++] = (app_mark_t){each->inlet, inlet_accepted(each->inlet)};
+        }
+    return marks;
+}
+
+void app_offer_inlet(const plan_t *plan, const plan_node_t *node) {
+    attachment_t *found = node->traits & OPERATOR_PUSHED ? find(plan->extensions, node->owner, true) : NULL;
+    if (found)
+        atomic_store(&found->is_offered, true);
 }
 
 static void release_inlet(void *object) {
@@ -64,7 +82,8 @@ static void release_inlet(void *object) {
 inlet_t *app_inlet(const plan_t *plan, const plan_node_t *source, tocsin_error_t *err) {
     if (!check_node(plan, source, err))
         return NULL;
-    inlet_t *inlet = app_find_inlet(plan->extensions, source->owner);
+    const attachment_t *found = find(plan->extensions, source->owner, true);
+    inlet_t *inlet = found ? found->inlet : NULL;
     if (!inlet && (inlet = inlet_new(err))) {
         arena_defer(&plan->extensions->arena, release_inlet, inlet);
         add(plan->extensions, source->owner, (attachment_t){.inlet = inlet});

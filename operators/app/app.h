@@ -26,5 +26,15 @@ bool app_check(const plan_t *plan, tocsin_error_t *err);
 inlet_t *app_inlet(const plan_t *plan, const plan_node_t *source, tocsin_error_t *err);
 app_receiver_t *app_receiver(const plan_t *plan, const plan_node_t *sink, tocsin_error_t *err);
 
-// For any thread. NULL if no such source has been opened.
+// Lets the program find a source that is open and will not be turned back. Does nothing for any other node.
+void app_offer_inlet(const plan_t *plan, const plan_node_t *node);
+
+// For any thread. These see only the inlets that have been offered.
+
+typedef struct {
+    inlet_t *inlet;
+    int64_t position; // Of its last push.
+} app_mark_t;
+
 inlet_t *app_find_inlet(const extensions_t *extensions, const char *name);
+app_mark_t *app_mark_inlets(const extensions_t *extensions, arena_t *arena, size_t *count_p);

@@ -17,7 +17,7 @@ typedef struct {
     size_t size, capacity;
 } block_t;
 
-struct tocsin_input {
+struct tocsin_inlet {
     const log_t *job_log; // It tells the threads of the job, which would wait for themselves, from others.
     int descriptor;
 
@@ -29,10 +29,10 @@ struct tocsin_input {
     size_t column_count;
 
     pthread_mutex_t lock; // Guards this group.
-    pthread_cond_t has_room, is_durable;
+    pthread_cond_t has_room, is_read, is_durable;
     block_t filling;
     size_t block_limit;
-    int64_t accepted, durable;
+    int64_t accepted, emitted, durable;
     tocsin_code_t refusal; // What every push is told from now on, unless it is TOCSIN_OK.
     size_t attached;
     bool is_awaited; // The source has found nothing, and must be woken.
@@ -57,6 +57,7 @@ inlet_t *inlet_new(tocsin_error_t *err) {
                       .descriptor = descriptor,
                       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                       .has_room = PTHREAD_COND_INITIALIZER,
+                      .is_read = PTHREAD_COND_INITIALIZER,
                       .is_durable = PTHREAD_COND_INITIALIZER};
     return self;
 }
@@ -197,14 +198,29 @@ void inlet_end(inlet_t *self) {
     unlock_and_wake(self);
 }
 
-int64_t inlet_await_durable(inlet_t *self, int64_t position, int64_t timeout) {
-    patience_t patience = {.timeout = timeout};
+static int64_t follow(inlet_t *self, const int64_t *mark, pthread_cond_t *moves, int64_t wanted, patience_t patience) {
     pthread_mutex_lock(&self->lock);
-    while (self->durable < position && self->attached && await(self, &self->is_durable, &patience))
+    while (*mark < wanted && self->attached && await(self, moves, &patience))
         continue;
-    int64_t durable = self->durable;
+    int64_t reached = *mark;
     pthread_mutex_unlock(&self->lock);
-    return durable;
+    return reached;
+}
+
+int64_t inlet_await_durable(inlet_t *self, int64_t position, int64_t timeout) {
+    return follow(self, &self->durable, &self->is_durable, position, (patience_t){.timeout = timeout});
+}
+
+int64_t inlet_accepted(inlet_t *self) {
+    pthread_mutex_lock(&self->lock);
+    int64_t accepted = self->accepted;
+    pthread_mutex_unlock(&self->lock);
+    return accepted;
+}
+
+bool inlet_await_read(inlet_t *self, int64_t position, int64_t deadline) {
+    patience_t patience = {.timeout = deadline == TIME_NEVER ? -1 : 1, .deadline = deadline};
+    return follow(self, &self->emitted, &self->is_read, position, patience) >= position;
 }
 
 const tocsin_column_t *inlet_columns(const inlet_t *self, size_t *count_p) {
@@ -235,7 +251,7 @@ static void begin(inlet_t *self, const reading_t *reading, size_t limit, int64_t
     self->columns = foreign_columns(self->schema, &self->arena, &self->column_count);
     self->row = ARENA_NEW(&self->arena, value_t, self->schema->field_count);
     self->block_limit = limit / 2;
-    self->accepted = self->durable = self->position = position;
+    self->accepted = self->emitted = self->durable = self->position = position;
     self->filling.size = self->reading.size = self->read = 0;
     self->refusal = TOCSIN_OK;
 }
@@ -256,6 +272,7 @@ void inlet_detach(inlet_t *self) {
     pthread_mutex_lock(&self->lock);
     if (--self->attached == 0) {
         turn_away(self, TOCSIN_ERROR_RUN);
+        pthread_cond_broadcast(&self->is_read);
         pthread_cond_broadcast(&self->is_durable);
     }
     pthread_mutex_unlock(&self->lock);
@@ -308,6 +325,13 @@ int64_t inlet_position(const inlet_t *self) {
     return self->position;
 }
 
+void inlet_note_read(inlet_t *self) {
+    pthread_mutex_lock(&self->lock);
+    self->emitted = self->position;
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_broadcast(&self->is_read);
+}
+
 void inlet_close(inlet_t *self) {
     pthread_mutex_lock(&self->lock);
     turn_away(self, TOCSIN_ERROR_STOPPED);
@@ -316,7 +340,7 @@ void inlet_close(inlet_t *self) {
 
 void inlet_set_durable(inlet_t *self, int64_t position) {
     pthread_mutex_lock(&self->lock);
-    self->durable = position;
+    self->durable = position > self->durable ? position : self->durable;
     pthread_mutex_unlock(&self->lock);
     pthread_cond_broadcast(&self->is_durable);
 }

@@ -41,6 +41,10 @@ typedef struct {
 bool inlet_push(inlet_t *self, inlet_offer_t *offer, int64_t timeout, tocsin_error_t *err);
 void inlet_end(inlet_t *self);
 int64_t inlet_await_durable(inlet_t *self, int64_t position, int64_t timeout);
+// The position of the last push.
+int64_t inlet_accepted(inlet_t *self);
+// Until the next epoch is sure to cover it. False if the job ends first, or the monotonic clock reaches the deadline.
+bool inlet_await_read(inlet_t *self, int64_t position, int64_t deadline);
 const tocsin_column_t *inlet_columns(const inlet_t *self, size_t *count_p);
 
 // For the source. During a reload two instances are attached, of which one runs.
@@ -58,6 +62,9 @@ bool inlet_has_more(const inlet_t *self);
 const inlet_item_t *inlet_next(inlet_t *self, bool *has_ended_p);
 // Of the last item that was lent.
 int64_t inlet_position(const inlet_t *self);
+// Tells those who wait that every item that was lent has been dealt with.
+void inlet_note_read(inlet_t *self);
 // Refuses further pushes, because the job is stopping.
 void inlet_close(inlet_t *self);
+// From any thread. It never goes back.
 void inlet_set_durable(inlet_t *self, int64_t position);

@@ -49,9 +49,12 @@ static void *open_pushed(const void *config, source_t *source, unpacker_t *resto
         restored->failed = true;
         return NULL;
     }
-    inlet_t *inlet = app_inlet(context_host(source->ctx)->plan, context_node(source->ctx), err);
+    const plan_t *plan = context_host(source->ctx)->plan;
+    inlet_t *inlet = app_inlet(plan, context_node(source->ctx), err);
     if (!inlet || !inlet_attach(inlet, source->config->reading, (size_t)keys->max_queue, position, err))
         return NULL;
+    if (!plan->extensions->is_running)
+        app_offer_inlet(plan, context_node(source->ctx));
     pushed_t *self = memory_zalloc(1, sizeof *self);
     *self = (pushed_t){.source = source, .keys = keys, .inlet = inlet, .row = source_new_row(source)};
     bundle_reader_init(&self->reader, source);
@@ -123,6 +126,7 @@ static void take_the_rest(pushed_t *self) {
     inlet_close(self->inlet);
     while (!context_has_failed(ctx) && !(stops && atomic_load(stops) > 1) && take_next(self))
         continue;
+    inlet_note_read(self->inlet);
 }
 
 static bool poll_pushed(void *state) {
@@ -143,6 +147,7 @@ static bool poll_pushed(void *state) {
                         clock_read(CLOCK_MONOTONIC_COARSE) < until;
          count++)
         take_next(self);
+    inlet_note_read(self->inlet);
     source_wake_at(source, TIME_MIN);
     return false;
 }

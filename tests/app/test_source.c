@@ -261,6 +261,50 @@ Test(source, positions_go_on_from_the_last_durable_one) {
     rig_destroy(rig);
 }
 
+Test(source, a_checkpoint_covers_every_push_before_it) {
+    enum { ROUNDS = 5, EACH = 5000 };
+    const char *topology = CHECKPOINTS NUMBERS "sources.idle = {type = 'app', schema = 'n BIGINT'}\n" SINK("in");
+    rig_t *rig = rig_new();
+    for (int64_t round = 0; round < ROUNDS; round++) {
+        rig_start(rig, topology);
+        cr_assert_eq(tocsin_input_durable(rig->input, 0, 0), round * EACH);
+        for (int i = 0; i < EACH; i++)
+            MUST(rig_push_number(rig, i, TOCSIN_FOREVER));
+        MUST(tocsin_checkpoint(rig->job, TOCSIN_FOREVER, NULL));
+        cr_assert_eq(tocsin_input_durable(rig->input, 0, 0), (round + 1) * EACH);
+        MUST(tocsin_abort(rig->job));
+    }
+    rig_destroy(rig);
+}
+
+Test(source, a_checkpoint_fails_if_the_pushes_are_not_read) {
+    rig_t *rig = rig_new();
+    rig->on_row = fail_row;
+    rig_start(rig, CHECKPOINTS NARROW SINK("in"));
+    hold_and_fill(rig);
+    FAILS(tocsin_checkpoint(rig->job, 5, NULL), TOCSIN_ERROR_TIMEOUT, "checkpoint");
+    rig_hold(rig, false);
+    FAILS(tocsin_checkpoint(rig->job, TOCSIN_FOREVER, NULL), TOCSIN_ERROR_RUN, "no room");
+    cr_assert_eq(tocsin_input_durable(rig->input, 0, 0), 0);
+    rig_await(rig, &rig->log, "the job has failed: out: its callback failed: no room");
+    rig_destroy(rig);
+}
+
+Test(source, a_reload_that_is_turned_back_leaves_no_input) {
+#define MORE(type) NUMBERS "sources.more = {type = 'app', schema = 'n " type "'}\n" SINK("more")
+    rig_t *rig = rig_new();
+    rig_start(rig, NUMBERS SINK("in"));
+    FAILS(tocsin_reload(rig->job, MORE("STRING") "sinks.f = {type = 'file', from = 'more', path = '/dev/null/f'}"),
+          TOCSIN_ERROR_RUN, "/dev/null");
+    FAILS(tocsin_input(rig->job, "more", &rig->input), TOCSIN_ERROR_USAGE, "no app source named 'more'");
+    MUST(tocsin_reload(rig->job, MORE("BIGINT")));
+    MUST(tocsin_input(rig->job, "more", &rig->input));
+    MUST(rig_push_number(rig, 0, 0));
+    rig_stop(rig);
+    expect_numbers(rig, 1);
+    rig_destroy(rig);
+}
+
 Test(source, exactly_once_needs_a_promise_to_replay) {
 #define TO_FILE "sinks.f = {type = 'file', from = 'in', path = 'out.jsonl', delivery = 'exactly-once'}"
     rig_t *rig = rig_new();

@@ -49,8 +49,8 @@ def test_the_exports_are_exactly_what_the_headers_declare(installed):
 
 @pytest.mark.parametrize("compiler, language, standard", [("cc", "c", "c99"), ("c++", "c++", "c++11")])
 def test_each_header_compiles_alone(installed, compiler, language, standard):
-    succeed([compiler, "-x", language, f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only",
-             *(installed.prefix / "include").rglob("*.h")])
+    succeed([compiler, "-x", language, f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion",
+             "-Werror", "-fsyntax-only", *(installed.prefix / "include").rglob("*.h")])
 
 
 @pytest.mark.parametrize("host, scene", [
@@ -61,6 +61,7 @@ def test_each_header_compiles_alone(installed, compiler, language, standard):
     ("life", "a_job_that_is_held_up_still_answers"),
     ("life", "questions_cross_reloads_and_the_end"),
     ("life", "two_jobs_with_one_name_keep_apart"),
+    ("life", "jobs_come_and_go_on_several_threads"),
     ("manners", "nothing_is_printed_without_a_log"),
     ("manners", "a_closed_pipe_or_a_full_file_sends_no_signal"),
     ("manners", "what_does_not_fit_is_refused"),

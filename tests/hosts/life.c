@@ -133,7 +133,7 @@ static void misuse_is_an_error(void) {
     FAILS(tocsin_state(job, "totals", "host >", 0, &text), USAGE, "where");
     FAILS(tocsin_state(job, "totals", NULL, -1, &text), USAGE, "negative");
     MUST(tocsin_stop(job));
-    FAILS(tocsin_stop(job), USAGE, "stop already");
+    MUST(tocsin_stop(job));
     MUST(tocsin_wait(job, TOCSIN_FOREVER));
     FAILS(tocsin_state(job, "totals", NULL, 0, &text), RUN, "has ended");
     FAILS(tocsin_checkpoint(job, TOCSIN_FOREVER, NULL), RUN, "has ended");
@@ -268,6 +268,22 @@ static void two_jobs_with_one_name_keep_apart(void) {
     tocsin_setup_destroy(setups[1]);
 }
 
+static void *come_and_go(void *unused) {
+    for (int i = 0; i < 40; i++) {
+        MUST(tocsin_destroy(start(NULL, SOURCE TOTALS SINK("/dev/null"))));
+        // So that one job often starts just as the only other one ends.
+        poll(NULL, 0, i % 8);
+    }
+    return unused;
+}
+
+static void jobs_come_and_go_on_several_threads(void) {
+    pthread_t other;
+    CHECK(pthread_create(&other, NULL, come_and_go, NULL) == 0);
+    come_and_go(NULL);
+    pthread_join(other, NULL);
+}
+
 // The test gives it commands. Only the second job asks for a control socket.
 static void attached(void) {
     tocsin_job_t *hidden = start(NULL, "name = 'hidden'\n" SOURCE TOTALS SINK("hidden.jsonl"));
@@ -296,6 +312,7 @@ int main(int argc, char **argv) {
         SCENE(a_job_that_is_held_up_still_answers),
         SCENE(questions_cross_reloads_and_the_end),
         SCENE(two_jobs_with_one_name_keep_apart),
+        SCENE(jobs_come_and_go_on_several_threads),
         SCENE(attached),
         {0},
     };

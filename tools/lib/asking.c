@@ -1,5 +1,6 @@
 // What a caller asks of a running job.
 #include "actors/control/stats.h"
+#include "operators/app/app.h"
 #include "runtime/memory.h"
 #include "tools/lib/call.h"
 #include "tools/lib/embedded.h"
@@ -17,19 +18,34 @@ static void take_epoch(errand_t *errand, text_t item) {
     arena_free(&arena);
 }
 
-tocsin_code_t tocsin_checkpoint(tocsin_job_t *job, int timeout_ms, uint64_t *epoch) {
+// A source tells the program of a commit a little later, so this does it for the pushes that it knows to be covered.
+static bool checkpoint_pushes(tocsin_job_t *job, int64_t deadline, buffer_t *result, tocsin_error_t *err) {
+    arena_t arena = {0};
+    size_t count = 0;
+    app_mark_t *marks = job->topology->plan->checkpoint_dir ? app_mark_inlets(&job->extensions, &arena, &count) : NULL;
+    bool are_read = true;
+    for (size_t i = 0; are_read && i < count; i++)
+        are_read = inlet_await_read(marks[i].inlet, marks[i].position, deadline);
+    bool ok = errand_run(job, (errand_t){.name = "checkpoint", .take = take_epoch}, deadline, result, err) &&
+              (are_read || tocsin_error_set(err, TOCSIN_ERROR_TIMEOUT, "the checkpoint does not cover every push"));
+    for (size_t i = 0; ok && i < count; i++)
+        inlet_set_durable(marks[i].inlet, marks[i].position);
+    arena_free(&arena);
+    return ok;
+}
+
+tocsin_code_t tocsin_checkpoint(tocsin_job_t *job, int timeout_ms, uint64_t *number) {
     tocsin_code_t code = embedded_check_waitable(job, __func__);
     if (code != TOCSIN_OK)
         return code;
     tocsin_error_t err;
-    buffer_t result;
-    errand_t wish = {.name = "checkpoint", .take = take_epoch};
-    if (!errand_run(job, wish, embedded_deadline(timeout_ms), &result, &err))
-        return call_fail_with(&err);
-    if (epoch)
-        *epoch = (uint64_t)unpack_integer(&(unpacker_t){.rest = buffer_text(&result)});
+    buffer_t result = {0};
+    if (!checkpoint_pushes(job, embedded_deadline(timeout_ms), &result, &err))
+        code = call_fail_with(&err);
+    else if (number)
+        *number = (uint64_t)unpack_integer(&(unpacker_t){.rest = buffer_text(&result)});
     buffer_free(&result);
-    return TOCSIN_OK;
+    return code;
 }
 
 static void take_line(errand_t *errand, text_t item) {

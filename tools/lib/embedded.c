@@ -86,16 +86,15 @@ tocsin_code_t tocsin_start(tocsin_job_t *job) {
     return has_run ? TOCSIN_OK : call_fail_with(&job->failure);
 }
 
-bool embedded_stop(tocsin_job_t *self) {
-    bool is_first = atomic_compare_exchange_strong(&self->stop, &(int){STOP_NOT}, STOP_IN_ORDER);
+void embedded_stop(tocsin_job_t *self) {
+    atomic_compare_exchange_strong(&self->stop, &(int){STOP_NOT}, STOP_IN_ORDER);
     bell_ring(&self->bell);
-    return is_first;
 }
 
 tocsin_code_t tocsin_stop(tocsin_job_t *job) {
     tocsin_code_t code = check_started(job, __func__);
-    if (code == TOCSIN_OK && !embedded_stop(job))
-        return call_fail(TOCSIN_ERROR_USAGE, "the job has been asked to stop already");
+    if (code == TOCSIN_OK)
+        embedded_stop(job);
     return code;
 }
 

@@ -49,8 +49,8 @@ void embedded_announce(tocsin_job_t *self);
 // One that writes to the job's log.
 bool embedded_start_thread(tocsin_job_t *self, pthread_t *thread, void *(*run)(void *owner), void *owner,
                            tocsin_error_t *err);
-// False if it had been asked already.
-bool embedded_stop(tocsin_job_t *self);
+// It may be repeated.
+void embedded_stop(tocsin_job_t *self);
 // The nodes given to tocsin_reset_state since the last call, copied to `arena`.
 strings_t embedded_take_reset(tocsin_job_t *self, arena_t *arena);
 // For SIGHUP: it does not wait. Those that come while a reload is under way make one more.

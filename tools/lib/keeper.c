@@ -53,9 +53,13 @@ static void keep(keeper_t *self) {
 static void close_job(keeper_t *self) {
     tocsin_job_t *job = self->job;
     job_t *running = reloader_job(self->reloader);
-    job_wait(running, &job->failure);
-    if (!job->setup->program)
+    bool has_failed = !job_wait(running, &job->failure);
+    if (!job->setup->program) {
+        // The program may not be waiting for it, and tocsin_destroy does not say how it ended.
+        if (has_failed)
+            log_write(LOG_LEVEL_ERROR, NULL, "the job has failed: %s", job->failure.message);
         errand_write_stats(running, &job->last_stats);
+    }
     errands_serve(&self->errands, job, running);
     errands_end(&self->errands, job);
     reloader_destroy(&self->reloader);

@@ -108,6 +108,7 @@ reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err) {
         reloader_destroy(&self);
         return NULL;
     }
+    owner->extensions.is_running = true;
     if (self->exporter)
         exporter_start(self->exporter, self->job);
     lend(self, self->job, topology);
@@ -198,9 +199,12 @@ static void swap(reloader_t *self) {
     if (self->exporter)
         exporter_stop(self->exporter);
     lend(self, NULL, NULL);
+    const plan_t *plan = attempt->topology->plan;
+    for (size_t i = 0; i < plan->node_count; i++)
+        app_offer_inlet(plan, plan->nodes[i]);
     job_t *job = handover_commit(attempt->handover);
     lend(self, job, attempt->topology);
-    if (attempt->exporter || !attempt->topology->plan->metrics.listen) {
+    if (attempt->exporter || !plan->metrics.listen) {
         exporter_destroy(&self->exporter);
         self->exporter = attempt->exporter;
         attempt->exporter = NULL;
