@@ -93,7 +93,8 @@ def test_a_backlog_gives_the_rows_and_dead_letters_that_single_rows_do(tocsin, d
 
 def test_rows_behind_a_restored_watermark_are_late_though_their_source_starts_afresh(tocsin):
     tocsin.write("events.jsonl", list(events(4, start=12_000))[:3000])
-    run_both(tocsin, "50ms", 2)
+    # A stop stores the windows' watermark, which the end of input does not.
+    run_both(tocsin, "50ms", 2, "--available-now")
     tocsin.write("events.jsonl", list(events(5)))
     run_both(tocsin, "50ms", 2, "--reset-state", "events")
     assert_same(tocsin)

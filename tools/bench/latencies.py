@@ -115,6 +115,8 @@ def idle_cores(seconds: int) -> float:
         time.sleep(seconds)
         used = cpu_seconds(pid) - before
         engine.run(Round(10_000, 0, 1))
+    if not before:
+        sys.exit("this kernel keeps no schedstat, so idle time cannot be measured")
     return used / seconds
 
 
