@@ -43,3 +43,8 @@ const char *keys_describe_homes(arena_t *arena, const char *section, const char 
             homes = homes ? arena_printf(arena, "%s or %s", homes, group->title) : group->title;
     return homes;
 }
+
+const char *keys_title(arena_t *arena, const char *type, const char *kind) {
+    // As "http" and "udp" are spoken.
+    return arena_printf(arena, "%s %s %s", strchr("aeioh", type[0]) ? "an" : "a", type, kind);
+}

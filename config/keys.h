@@ -28,3 +28,5 @@ const option_t *keys_find_option(const option_t *options, const char *name);
 bool keys_is_public(arena_t *arena, const char *key);
 // Where the key is valid, as "a file source or a table", or NULL. `section` may be NULL for any.
 const char *keys_describe_homes(arena_t *arena, const char *section, const char *key);
+// As in "a file source" and "an exec sink".
+const char *keys_title(arena_t *arena, const char *type, const char *kind);

@@ -21,7 +21,7 @@ static void describe(keys_t *keys) {
                                  .options = type_option});
     keys_add(keys, (key_group_t){"sinks", "a sink", .options = from_option});
     for (const sink_type_t *const *type = sink_types; *type; type++)
-        keys_add(keys, (key_group_t){"sinks", arena_printf(keys->arena, "a %s sink", (*type)->name),
+        keys_add(keys, (key_group_t){"sinks", keys_title(keys->arena, (*type)->name, "sink"),
                                      arena_printf(keys->arena, "### Sink `%s`", (*type)->name), (*type)->help,
                                      (*type)->options, (*type)->name});
 }
@@ -62,7 +62,7 @@ static bool define(node_t *node) {
         sink_node_read_input(node);
         return false;
     }
-    node->section.title = arena_printf(node->plan->arena, "a %s sink", type->name);
+    node->section.title = keys_title(node->plan->arena, type->name, "sink");
     void *config = arena_zalloc(node->plan->arena, 1, type->config_size + 1);
     strings_t from = {0};
     const option_set_t sets[] = {{from_option, &from}, {type->options, config}};

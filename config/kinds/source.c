@@ -15,7 +15,7 @@ static void describe(keys_t *keys) {
     keys_add(keys, (key_group_t){"sources", "a source", .options = source_options});
     keys_add(keys, (key_group_t){"sources", "a source", .options = format_options});
     for (const source_type_t *const *type = source_types; *type; type++)
-        keys_add(keys, (key_group_t){"sources", arena_printf(keys->arena, "a %s source", (*type)->name),
+        keys_add(keys, (key_group_t){"sources", keys_title(keys->arena, (*type)->name, "source"),
                                      arena_printf(keys->arena, "### Source `%s`", (*type)->name), (*type)->help,
                                      (*type)->options, (*type)->name});
 }
@@ -38,7 +38,7 @@ bool source_node_read(node_t *node, source_settings_t *settings) {
     section->is_partial = !type;
     if (type) {
         node->type = type->name;
-        section->title = arena_printf(node->plan->arena, "a %s source", type->name);
+        section->title = keys_title(node->plan->arena, type->name, "source");
         settings->config = arena_zalloc(node->plan->arena, 1, type->config_size + 1);
     }
     const option_set_t sets[] = {
