@@ -88,8 +88,8 @@ void context_set_draining(context_t *self, bool draining);
 
 // Only in `open`. `owner` is given to the class's functions.
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner);
-// Only in `open`, after the first table, of a node with no `max_keys`: a second state, whose deadlines are on the wall
-// clock. The operator adds its tables, and asks to be woken for its next deadline.
+// Only in `open`, after the first table: a second state, whose deadlines are on the wall clock. The operator
+// adds its tables, and asks to be woken for its next deadline.
 state_t *context_alarms(context_t *self);
 // Fires up to `most` of those that are due, and after each the event-time deadlines that it has made due.
 void context_ring_alarms(context_t *self, int64_t now, size_t most);

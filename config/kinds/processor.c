@@ -1,3 +1,4 @@
+#include "config/kinds/query.h"
 #include "config/topology.h"
 #include "operators/processors/library.h"
 #include "operators/relational/order.h"
@@ -11,6 +12,7 @@ typedef struct {
     strings_t from, by;
     bool ordered;
     int on_error;
+    query_keys_t limit;
     processor_spec_t spec;
 } processor_keys_t;
 
@@ -64,6 +66,11 @@ static const option_t options[] = {
      .min = "1us",
      .allows_never = true,
      .help = "Forget a key's state and timers after this long with no row."},
+    {.name = "max_keys",
+     .type = OPTION_INTEGER,
+     .offset = AT(limit.max_keys),
+     .min = "1",
+     .help = "Beyond this many keys, evict the one longest without a row, timers and all, and count it."},
     {.name = "max_state",
      .type = OPTION_SIZE,
      .offset = AT(spec.max_state),
@@ -224,11 +231,13 @@ static bool define(node_t *node) {
     tocsin_error_t err;
     if (!processor_try(spec, &err))
         return REFUSE(node, NULL, "%s", err.message);
-    if (input->is_live && spec->by.count && (spec->value || spec->map_key) && !section_find(&node->section, "ttl"))
+    if (input->is_live && spec->by.count && (spec->value || spec->map_key) && !section_find(&node->section, "ttl") &&
+        keys->limit.max_keys == OPTION_UNSET)
         problems_warning(&node->section.problems, "by", PROBLEM_WHOLE,
                          "a key is kept until its code forgets it, so its state has no bound; set `ttl`, if only to "
                          "\"never\"");
     node->relation = plan(node, keys, input);
+    query_limit_keys(node, &keys->limit);
     return true;
 }
 

@@ -117,9 +117,18 @@ static void fire(void *owner, void *entry, int64_t deadline) {
                           text_after(key.bytes, key.routed), deadline);
 }
 
+static void evict(void *owner, const void *entry) {
+    const shelf_t *shelf = owner;
+    holdings_t *self = shelf->holdings;
+    holdings_take_up(self, state_key_of(shelf->table, entry).bytes);
+    holdings_clear(self);
+    holdings_put_down(self);
+    context_settle_alarms(self->ctx);
+}
+
 void holdings_open(holdings_t *self) {
     static const state_class_t kind = {
-        .save = save, .load = load, .release = release, .fire = fire, .spills = true, .weigh = weigh};
+        .save = save, .load = load, .release = release, .fire = fire, .spills = true, .weigh = weigh, .evict = evict};
     // The order of the tables is stored.
     static const int order[] = {HEADS, LIST_MAP, LIST_EVENT_TIMERS, LIST_WALL_TIMERS};
     for (size_t i = 0; i < COUNT_OF(order); i++) {

@@ -128,7 +128,7 @@ static int64_t combine_inputs(context_t *self) {
 
 // Rows that are still held would be late if other inputs ran ahead of them.
 static bool holds_rows(const context_t *self) {
-    if (context_is(self, OPERATOR_HAS_TIMERS) && *state_next_deadline(self->states[1]) != TIME_NEVER)
+    if (self->alarms && *state_next_deadline(self->alarms) != TIME_NEVER)
         return true;
     return context_is(self, OPERATOR_FLUSHES | OPERATOR_HAS_TIMERS) && *self->next_deadline != TIME_NEVER;
 }

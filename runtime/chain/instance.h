@@ -78,11 +78,12 @@ struct context {
 
     state_table_t *keys; // Its first table.
     state_t *state;
-    key_cap_t *cap; // NULL without `max_keys`.
-    buffer_t saved; // What the store has of the operator's own state.
+    key_cap_t *cap;  // NULL without `max_keys`.
+    state_t *alarms; // NULL unless it has asked for them.
+    buffer_t saved;  // What the store has of the operator's own state.
     int64_t saved_watermark;
 
-    state_t *states[2]; // Those that it has in its chain's list.
+    state_t *states[3]; // Those that it has in its chain's list.
     size_t state_count;
     bool is_handed_on;
 };
@@ -131,8 +132,6 @@ void context_combine(context_t *self);
 void context_finish(context_t *self);
 // Between its callbacks, when `is_unsettled` is set: brings its state within bounds.
 void context_settle_state(context_t *self);
-// Its second state: for `max_keys`, or for alarms.
-state_t *context_add_ledger(context_t *self);
 bool context_restore_state(context_t *self, tocsin_error_t *err);
 void context_close_state(context_t *self);
 // Moves its states from its chain's list to another's, or to none.

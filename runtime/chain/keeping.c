@@ -3,6 +3,7 @@
 #include "runtime/chain/stirring.h"
 
 #include "runtime/memory.h"
+#include "runtime/state/stored.h"
 #include "runtime/state/transfer.h"
 
 #include <assert.h>
@@ -42,8 +43,13 @@ static state_t *enrol(context_t *self, state_t *state) {
     return self->states[self->state_count++] = state;
 }
 
-state_t *context_add_ledger(context_t *self) {
-    return enrol(self, state_new_ledger(self->node->name, self->chain->host->store != NULL));
+static state_t *add_apart(context_t *self, stored_kind_t kind) {
+    return enrol(self, state_new_apart(self->node->name, (char)kind, self->chain->host->store != NULL));
+}
+
+state_t *context_alarms(context_t *self) {
+    assert(self->state && !self->alarms && context_is(self, OPERATOR_HAS_TIMERS));
+    return self->alarms = add_apart(self, STORED_ALARMS);
 }
 
 state_table_t *context_table(context_t *self, const state_class_t *kind, size_t entry_size, void *owner) {
@@ -54,7 +60,7 @@ state_table_t *context_table(context_t *self, const state_class_t *kind, size_t 
     self->is_unsettled = state_unsettled(self->state);
     self->keys = state_add_table(self->state, kind, entry_size, owner);
     if (self->node->max_keys && kind->evict)
-        self->cap = key_cap_new(self, context_add_ledger(self), kind, owner);
+        self->cap = key_cap_new(self, add_apart(self, STORED_LEDGER), kind, owner);
     return self->keys;
 }
 
@@ -84,7 +90,7 @@ void context_close_state(context_t *self) {
     for (size_t i = 0; i < self->state_count; i++)
         state_destroy(&self->states[i]);
     self->state_count = 0;
-    self->state = NULL;
+    self->state = self->alarms = NULL;
     key_cap_destroy(&self->cap);
 }
 

@@ -204,9 +204,9 @@ state_t *state_new(const char *node, bool durable) {
     return self;
 }
 
-state_t *state_new_ledger(const char *node, bool durable) {
+state_t *state_new_apart(const char *node, char kind, bool durable) {
     state_t *self = state_new(node, durable);
-    self->prefix_size = address_of_kind(self, STORED_LEDGER).size;
+    self->prefix_size = address_of_kind(self, (stored_kind_t)kind).size;
     return self;
 }
 

@@ -103,8 +103,8 @@ void state_walker_free(state_walker_t *walker);
 
 // `node` prefixes the stored keys. State that is not `durable` takes no snapshots.
 state_t *state_new(const char *node, bool durable);
-// A node's second state, stored apart from its first.
-state_t *state_new_ledger(const char *node, bool durable);
+// A further state of a node, stored apart from its first under a stored_kind_t.
+state_t *state_new_apart(const char *node, char kind, bool durable);
 void state_destroy(state_t **self_p);
 // Before tables are added. State that is not durable spills to the budget's scratch store.
 void state_set_budget(state_t *self, budget_t *budget, lane_t lane);

@@ -8,6 +8,7 @@ enum { STORED_FORMAT = 1 };
 
 // A node's keys are its name, a NUL, one of these, and then what that kind adds.
 typedef enum {
+    STORED_ALARMS = 'a',    // As for a ledger.
     STORED_BEQUEST = 'b',   // Of a sink: a row's id. See chain/bequests.c.
     STORED_TALLY = 'c',     // Key group and table.
     STORED_DEADLINE = 'd',  // Time, table and key.

@@ -45,6 +45,11 @@ def test_by_default_it_writes_here_and_the_test_guards_the_rule(tocsin):
         tocsin.run("test", tocsin.write("tocsin.toml", text.replace(">= 3", f">= {threshold}")), status=1)
     with_state = tocsin.write("tocsin.toml", re.sub(r"# (\[checkpoint]|dir =)", r"\1", text))
     assert json.loads(tocsin.run("check", "--json", with_state).stdout)["state"]["status"] == "empty"
+    own, given = tocsin.folder / f"{tocsin.folder.name}.state", tocsin.folder / "of the service"
+    tocsin.run("run", with_state, env={"STATE_DIRECTORY": str(given)})
+    assert any(given.iterdir()) and not own.exists()
+    tocsin.run("run", with_state, env={"STATE_DIRECTORY": ""})
+    assert any(own.iterdir())
 
 
 @pytest.mark.parametrize("path", ["it's $(touch no) here", "a\n\x1b]2;b\x07'.toml", os.fsdecode(b"\xff.toml")],

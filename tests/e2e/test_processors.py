@@ -132,6 +132,13 @@ def test_a_keys_state_and_timers_are_bounded(tocsin, probe):
         send("remove e0; put more 1; get e1"), expect("1 7 of 14, 0 0")], keys='max_state = "1000"\nmax_timers = 2')
 
 
+def test_max_keys_evicts_the_key_longest_without_a_row_and_its_timers(tocsin, probe):
+    rehearse(tocsin, probe, [
+        send("add _ 1; wall w 1; event t 30"), send("add _ 2; put x 1; wall w 20; event t 30", "b"), send("", "a"),
+        send("say", "stateless"), expect("0"), wait("2s"), expect("w: 1"), RESTART, send("add _ 3; wall w 20", "c"),
+        RESTART, wait("1m"), expect("w: 3", "t: 1"), send("say", "b"), expect("0")], keys="max_keys = 2")
+
+
 def test_misuse_is_a_dead_letter(tocsin, probe):
     shape = "tocsin_emit: the row does not fit `schema`: "
     errors = {
@@ -231,5 +238,6 @@ def test_a_library_that_cannot_be_loaded(tocsin, probe):
 
 
 def test_unbounded_state_draws_a_warning(tocsin, probe):
-    for keys, is_warned in (("", True), ('ttl = "never"', False), ('ttl = "1h"', False)):
+    for keys, is_warned in (("", True), ('ttl = "never"', False), ('ttl = "1h"', False),
+                            ("max_keys = 5", False)):
         assert ("has no bound" in tocsin.run("check", write_job(tocsin, probe, keys, source=LIVE)).stderr) == is_warned

@@ -5,6 +5,7 @@
 #include "config/tests/stand_in.h"
 #include "runtime/memory.h"
 #include "runtime/text/render.h"
+#include "tests/simulation/processor.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -159,7 +160,11 @@ static bool define(const topology_hooks_t *hooks, node_t *node) {
 
 bool edges_open(edges_t *self, const scenario_t *scenario, tocsin_error_t *err) {
     *self = (edges_t){.hooks = {.define = define}, .scenario = scenario};
-    self->topology = topology_parse("simulated.toml", buffer_text(&scenario->topology), &self->hooks);
+    processor_register(&self->extensions);
+    self->topology = topology_new(&(topology_origin_t){.name = "simulated.toml",
+                                                       .text = buffer_text(&scenario->topology),
+                                                       .hooks = &self->hooks,
+                                                       .extensions = &self->extensions});
     if (self->topology->plan)
         return true;
     buffer_t findings = {0};
@@ -175,4 +180,5 @@ void edges_close(edges_t *self) {
         buffer_free(&self->ledgers[i].withdrawn);
     }
     topology_destroy(&self->topology);
+    extensions_free(&self->extensions);
 }

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct edges {
     topology_hooks_t hooks;
+    extensions_t extensions;
     topology_t *topology;
     const scenario_t *scenario;
     ledger_t ledgers[EDGES_MOST_SINKS];

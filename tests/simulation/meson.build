@@ -1,7 +1,7 @@
 simulation = declare_dependency(
   link_whole: static_library(
     'simulation',
-    ['../actors/stepper.c', 'disk.c', 'edges.c', 'life.c', 'scenario.c', 'simulate.c', 'verdict.c'],
+    ['../actors/stepper.c', 'disk.c', 'edges.c', 'life.c', 'processor.c', 'scenario.c', 'simulate.c', 'verdict.c'],
     dependencies: config_dep.partial_dependency(compile_args: true, includes: true),
   ),
   dependencies: [config_dep, actors_dep],

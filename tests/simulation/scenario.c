@@ -199,6 +199,21 @@ static void add_dedup(draft_t *self) {
     put_ordered(self, sorts);
 }
 
+static void add_processor(draft_t *self) {
+    bool sorts = false;
+    stream_t *input = pick_sequence(self, UPDATES, &sorts);
+    if (!input)
+        return;
+    begin_node(self, "processors", input, NULL, (input->quirks & HAS_LATE) | HAS_TIES);
+    buffer_printf(self->out,
+                  "registered = 'tally'\nfrom = 'n%d'\nby = ['%s']\nevent_time = 'ts'\n"
+                  "schema = 'ts TIMESTAMP, k BIGINT, g BIGINT, v BIGINT, s STRING'\n",
+                  input->number, pick_key(self));
+    put_duration(self, "ttl", 2, 15);
+    put_max_keys(self, input);
+    put_ordered(self, sorts);
+}
+
 // Of one stream it makes a diamond, whose branches share no row.
 static void add_union(draft_t *self) {
     stream_t *left = pick_stream(self, UPDATES);
@@ -313,11 +328,14 @@ scenario_t *scenario_new(dice_t *dice) {
     for (size_t i = 0; i < sizeof self->letters; i++)
         self->letters[i] = (char)('a' + i * i % 23);
     draft_t draft = {.dice = dice, .out = &self->topology};
+    // A copy of the dice decides, so that the seeds which tests name keep their scenarios.
+    dice_t aside = *dice;
+    bool has_processors = dice_one_in(&aside, 5);
     for (int count = roll(&draft, 1, SCENARIO_SOURCES); count > 0; count--)
         add_source(&draft, self);
     int wanted = draft.count + roll(&draft, 1, MOST_STEPS);
     while (draft.count < wanted)
-        DICE_PICK(dice, steps)(&draft);
+        (has_processors && dice_one_in(dice, 2) ? add_processor : DICE_PICK(dice, steps))(&draft);
     add_sinks(&draft);
     return self;
 }

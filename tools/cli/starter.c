@@ -8,7 +8,7 @@ static const char topology[] =
     "\n"
     "# Once the source is live, keep state across restarts:\n"
     "# [checkpoint]\n"
-    "# dir = \"%s.state\"\n"
+    "# dir = \"${STATE_DIRECTORY:-%s.state}\"   # The service and the container set the variable.\n"
     "\n"
     "# Point this at your own records. `tocsin schema PATH` prints their schema, and `follow = true`\n"
     "# reads a file as it grows. `tocsin reference` lists every key, and the other sources and sinks.\n"
