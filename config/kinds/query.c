@@ -103,6 +103,9 @@ void query_limit_keys(node_t *node, const query_keys_t *keys) {
         plan_node_t *step = node->plan->nodes[i];
         if (step->traits & OPERATOR_KEYED && strcmp(step->owner, node->name) == 0) {
             step->max_keys = keys->max_keys;
+            if (step->bound && step->inputs->keys.count)
+                step->bound = arena_printf(node->plan->arena, "%s; at most %s keys, by max_keys", step->bound,
+                                           count_label(keys->max_keys).text);
             has_keys = true;
         }
     }

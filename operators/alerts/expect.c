@@ -30,26 +30,6 @@ static roster_t list_own_keys(alert_t *self, arena_t *arena) {
     return roster;
 }
 
-// The slowest source's watermark, were it advanced now. TIME_MIN unless all of them follow the clock.
-static int64_t clock_time(const host_t *host, const plan_node_t *node, int64_t now) {
-    const vitals_t *vitals = board_vitals(host->board, node, 0);
-    if (node->traits & (OPERATOR_SOURCE | OPERATOR_OWN_TIME)) {
-        int64_t offset = atomic_load(&vitals->follows_clock) ? atomic_load(&vitals->clock_offset) : TIME_NEVER;
-        if (offset != TIME_NEVER)
-            return time_add(now, offset);
-        return atomic_load(&vitals->flags) & VITALS_ENDED ? TIME_NEVER : TIME_MIN;
-    }
-    int64_t slowest = TIME_NEVER;
-    for (size_t i = 0; i < node->input_count; i++)
-        slowest = time_min(slowest, clock_time(host, node->inputs[i].from, now));
-    return slowest;
-}
-
-int64_t alert_present(const alert_t *self) {
-    int64_t time = clock_time(context_host(self->ctx), context_node(self->ctx), context_now(self->ctx));
-    return time_max(time == TIME_NEVER ? TIME_MIN : time, context_watermark(self->ctx));
-}
-
 static void retire_if_unlisted(void *object, const void *entry) {
     const roster_t *roster = object;
     alert_t *self = roster->alert;
@@ -67,7 +47,7 @@ static void retire_if_unlisted(void *object, const void *entry) {
     }
     if (life_is_muted(&subject->life))
         silences_review(self, subject);
-    int64_t time = time_max(self->origin, alert_present(self));
+    int64_t time = time_max(self->origin, context_present(self->ctx));
     alert_apply(self, subject, life_retire(&subject->life, time), context_now(self->ctx));
 }
 

@@ -117,7 +117,7 @@ bool alert_examine(alert_t *self, text_t key, arena_t *arena, dossier_t *dossier
     context_rouse(self->ctx, key);
     *dossier = (dossier_t){.life = life_new(),
                            .deadline = TIME_NEVER,
-                           .watermark = alert_present(self),
+                           .watermark = context_present(self->ctx),
                            .row_time = TIME_MIN,
                            .sent_id = TEXT("")};
     dossier->follows_clock = dossier->watermark > context_watermark(self->ctx);

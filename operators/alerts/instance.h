@@ -204,6 +204,3 @@ void expect_reconcile(alert_t *self, int64_t since);
 // Has the expected keys that were never seen count from `origin`, if that is earlier.
 void expect_backdate(alert_t *self, int64_t origin);
 void expect_start_clocks(alert_t *self);
-// The event time that it is now. A watermark that follows the clock moves only when it is waited for, so it may be
-// hours behind this.
-int64_t alert_present(const alert_t *self);

@@ -69,7 +69,7 @@ void alert_apply(alert_t *self, subject_t *subject, change_t change, int64_t arr
 void alert_unmute(alert_t *self, subject_t *subject) {
     life_t *life = &subject->life;
     int64_t now = context_now(self->ctx);
-    int64_t time = time_max(life->starts_at, alert_present(self));
+    int64_t time = time_max(life->starts_at, context_present(self->ctx));
     life->is_unannounced = false;
     // Its `expire` counts from the announcement.
     if (!self->spec->when)

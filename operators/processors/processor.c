@@ -73,10 +73,10 @@ static void on_record(void *object, size_t port, const record_t *record) {
 
 // Never behind the watermark, so that the rows of a timer are late for nobody.
 static int64_t time_of_timer(const processor_t *self, tocsin_clock_t clock) {
-    int64_t watermark = context_watermark(self->ctx);
     if (clock == TOCSIN_EVENT_TIME)
-        return watermark;
-    return time_max(watermark, self->spec->time_is_arrival ? context_now(self->ctx) : self->holdings.head.seen);
+        return context_watermark(self->ctx);
+    return time_max(context_present(self->ctx),
+                    self->spec->time_is_arrival ? context_now(self->ctx) : self->holdings.head.seen);
 }
 
 // The timer is gone even if its callback fails, which would otherwise fail for ever.

@@ -33,6 +33,26 @@ void context_follow_clock(context_t *self, int64_t offset) {
     self->clock_offset = offset;
 }
 
+// The slowest source's watermark, were it advanced now. TIME_MIN unless all of them follow the clock.
+static int64_t clock_time(const host_t *host, const plan_node_t *node, int64_t now) {
+    const vitals_t *vitals = board_vitals(host->board, node, 0);
+    if (node->traits & (OPERATOR_SOURCE | OPERATOR_OWN_TIME)) {
+        int64_t offset = atomic_load(&vitals->follows_clock) ? atomic_load(&vitals->clock_offset) : TIME_NEVER;
+        if (offset != TIME_NEVER)
+            return time_add(now, offset);
+        return atomic_load(&vitals->flags) & VITALS_ENDED ? TIME_NEVER : TIME_MIN;
+    }
+    int64_t slowest = TIME_NEVER;
+    for (size_t i = 0; i < node->input_count; i++)
+        slowest = time_min(slowest, clock_time(host, node->inputs[i].from, now));
+    return slowest;
+}
+
+int64_t context_present(const context_t *self) {
+    int64_t time = clock_time(context_host(self), context_node(self), context_now(self));
+    return time_max(time == TIME_NEVER ? TIME_MIN : time, self->watermark);
+}
+
 bool context_is_awaited(const context_t *self) {
     for (size_t i = 0; i < self->awaiter_count; i++)
         if (atomic_load(&self->awaiters[i]->awaited) != TIME_NEVER)

@@ -137,6 +137,7 @@ def test_max_keys_evicts_the_key_longest_without_a_row_and_its_timers(tocsin, pr
         send("add _ 1; wall w 1; event t 30"), send("add _ 2; put x 1; wall w 20; event t 30", "b"), send("", "a"),
         send("say", "stateless"), expect("0"), wait("2s"), expect("w: 1"), RESTART, send("add _ 3; wall w 20", "c"),
         RESTART, wait("1m"), expect("w: 3", "t: 1"), send("say", "b"), expect("0")], keys="max_keys = 2")
+    assert "at most 2 keys, by max_keys" in tocsin.run("explain", "job.toml").stdout
 
 
 def test_misuse_is_a_dead_letter(tocsin, probe):
@@ -187,6 +188,13 @@ def test_windows_and_alerts_follow_its_time(tocsin, probe, script):
         send(script), {"send": "others", "rows": [{}], "repeat": 70, "every": "1s"}, wait("5s"),
         {"expect": "counts", "rows": [{"ends": "+1m", "n": 61}]},
         {"expect": "heard", "rows": [{"status": "firing"}]}], rest=rest)
+
+
+def test_wall_timers_on_an_idle_source_keep_pace_with_the_clock(tocsin, probe):
+    rehearse(tocsin, probe, [send("wall tick 10"), wait("25s"), expect(("tick: 0", "+7s"), ("tick: 0", "+17s"))])
+    rehearse(tocsin, probe, [send("say; wall tick 10"), wait("5m"), {"expect": "silent", "rows": []}, send("forget"),
+                             wait("1m"), {"expect": "silent", "rows": [{"status": "firing"}]}],
+             rest='[alerts.silent]\nfrom = "p"\nabsent = "25s"\n')
 
 
 def test_the_hidden_time_and_every_type(tocsin, probe):
