@@ -40,6 +40,19 @@ KERNEL_APART const char *read_any_member(json_splitter_t *self, const char *at, 
     return at ? at + 1 : NULL;
 }
 
+// Returns its closing quote, or NULL. The index ends with a newline, which is a stop.
+KERNEL_INLINE const char *read_indexed_string(const json_index_t *index, const char *start, json_t *slot) {
+    const uint64_t reach = (UINT64_C(1) << JSON_INDEX_REACH) - 1;
+    const char *at = start;
+    uint64_t stops, backslashes = 0;
+    for (; !(stops = json_index_bits(index, index->stops, at) & reach); at += JSON_INDEX_REACH)
+        backslashes |= json_index_bits(index, index->backslashes, at) & reach;
+    backslashes |= json_index_bits(index, index->backslashes, at) & (stops ^ (stops - 1));
+    at += __builtin_ctzll(stops);
+    *slot = (json_t){start, (uint32_t)(at - start), backslashes ? JSON_ESCAPED : JSON_STRING};
+    return *at == '"' ? at : NULL;
+}
+
 // One word of marks usually holds the ends of both the key and its value.
 KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, const char *end, json_t *slots,
                                       const json_index_t *index) {
@@ -66,7 +79,7 @@ KERNEL_INLINE const char *read_member(json_splitter_t *self, const char *at, con
         *slot = (json_t){value + 1, (uint32_t)(close - value - 1), is_escaped ? JSON_ESCAPED : JSON_STRING};
         return close + 1;
     }
-    close = finish_string(value + 1, index ? value + 1 : close, end, slot);
+    close = index ? read_indexed_string(index, value + 1, slot) : finish_string(value + 1, close, end, slot);
     return close ? close + 1 : NULL;
 }
 
