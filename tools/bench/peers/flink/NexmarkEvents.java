@@ -1,4 +1,3 @@
-import java.io.BufferedInputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.Serializable;
@@ -19,7 +18,6 @@ import org.apache.flink.connector.file.src.assigners.FileSplitAssigner;
 import org.apache.flink.connector.file.src.reader.StreamFormat;
 import org.apache.flink.core.fs.FSDataInputStream;
 import org.apache.flink.core.fs.Path;
-import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonFactory;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonParser;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -103,16 +101,12 @@ public final class NexmarkEvents implements StreamFormat<NexmarkEvents.Event> {
 
     @Override
     public Reader<Event> createReader(Configuration c, FSDataInputStream in, long length, long end) throws IOException {
-        if (in.getPos() > 0) { // a line belongs to the split that holds its first byte
-            in.seek(in.getPos() - 1);
-            for (int b = 0; b != '\n' && b != -1; ) b = in.read();
-        }
-        long limit = end - in.getPos();
-        JsonParser json = new JsonFactory().createParser(new BufferedInputStream(in, 1 << 17));
+        JsonSplit split = JsonSplit.open(in, end);
+        JsonParser json = split.json();
         return new Reader<>() {
             @Override
             public Event read() throws IOException {
-                while (json.nextToken() != null && json.currentTokenLocation().getByteOffset() < limit) {
+                while (split.nextLine()) {
                     Event event = parse(json);
                     if (filter.keeps(event)) return event;
                 }
