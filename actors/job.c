@@ -23,13 +23,16 @@ static void nudge(const host_t *host, const plan_node_t *node) {
 
 static bool open_store(job_t *self, const job_options_t *options, tocsin_error_t *err) {
     const plan_t *plan = self->host.plan;
-    self->owns_state = true;
-    self->host.budget = budget_new(plan->state_memory);
-    if (!plan->checkpoint_dir)
+    self->owns_state = !options->shard;
+    self->host.budget = options->shard ? options->budget : budget_new(plan->state_memory);
+    if (options->shard)
+        self->host.store = options->store;
+    else if (plan->checkpoint_dir)
+        self->host.store = store_draft_new(store_open(plan->checkpoint_dir, plan->name, err));
+    else
         return true;
-    strings_t reset = options ? options->reset_state : (strings_t){0};
-    self->host.store = store_draft_new(store_open(plan->checkpoint_dir, plan->name, err));
-    return self->host.store && stored_adopt(self->host.store, plan, reset, &self->supervisor.restored_epoch, err);
+    return self->host.store &&
+           stored_adopt(self->host.store, plan, options->reset_state, &self->supervisor.restored_epoch, err);
 }
 
 static bool open_actors(job_t *self, tocsin_error_t *err) {
@@ -113,6 +116,7 @@ job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_erro
     self->host = (host_t){.plan = plan, .board = board_new(plan), .stops = &self->supervisor.stops, .nudge = nudge};
     self->host.takes_backlog_only = options && options->takes_backlog_only;
     self->options = options ? *options : (job_options_t){0};
+    self->host.shard = self->options.shard;
     self->supervisor.orders.keeper = self->options.keeper;
     self->started_at = clock_read(CLOCK_MONOTONIC);
     self->layout = layout_new(plan);
@@ -138,11 +142,11 @@ void job_launch(job_t *self) {
 
 job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_t *err) {
     job_t *self = job_prepare(plan, options, err);
-    if (!self || !open_store(self, options, err) || !open_control(self) || !open_tasks(self, err)) {
+    if (!self || !open_store(self, &self->options, err) || !open_control(self) || !open_tasks(self, err)) {
         job_destroy(&self);
         return NULL;
     }
-    if (!plan->checkpoint_dir && is_live(plan))
+    if (!self->host.store && is_live(plan))
         log_write(LOG_LEVEL_WARNING, NULL,
                   "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
     job_launch(self);

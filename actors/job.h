@@ -2,7 +2,7 @@
 #pragma once
 
 #include "actors/bell.h"
-#include "runtime/vitals.h"
+#include "runtime/host.h"
 
 typedef struct job job_t;
 
@@ -15,6 +15,11 @@ typedef struct {
     const void *request_owner;           // For their handlers. It outlives the job.
     void *request_desk;                  // For them too: where they leave work for the thread that started the job.
     bell_t *keeper; // Optional: that thread's, if it serves requests too. Rung when an order has been obeyed.
+
+    // For one partition of a [cluster] job, all three. They outlive the job.
+    shard_t *shard;
+    store_t *store;
+    budget_t *budget;
 } job_options_t;
 
 // Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.

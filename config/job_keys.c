@@ -1,5 +1,6 @@
 #include "config/job_keys.h"
 
+#include "config/cluster_keys.h"
 #include "config/cpu_list.h"
 #include "operators/net/address.h"
 #include "runtime/text/utf8.h"
@@ -154,6 +155,8 @@ const job_section_t job_sections[] = {
      read_checkpoint},
     {"state", "Bounds the memory that state takes.", state_options, read_state},
     {"metrics", "Serves `/metrics` for Prometheus, and `/healthz`.", metrics_options, read_metrics},
+    {"cluster", "Makes every process that runs this topology a member of one job, whose state is kept in Kafka.",
+     cluster_options, cluster_keys_read},
     {"tests", "Each `[[tests]]` is a test of the topology, which `tocsin test` runs and `run` ignores.", NULL, NULL},
     {0},
 };
@@ -223,4 +226,5 @@ void job_keys_read(topology_t *topology) {
     plan->spin = keys.spin;
     if (keys.cpus)
         cpu_list_read(plan, keys.cpus, &section.problems);
+    cluster_keys_settle(topology);
 }

@@ -1,5 +1,6 @@
 config_sources = files(
   'builtin.c',
+  'cluster_keys.c',
   'cpu_list.c',
   'document.c',
   'expand.c',

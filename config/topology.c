@@ -3,7 +3,6 @@
 #include "config/identity.h"
 #include "config/job_keys.h"
 #include "config/overlap.h"
-#include "config/unsupported.h"
 #include "operators/alerts/alert.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
@@ -49,11 +48,8 @@ static const char *nearest_section(arena_t *arena, const char *typed, const char
 static void refuse_section(topology_t *self, toml_t *value) {
     document_t *document = &self->document;
     const char *list = NULL;
-    bool is_reserved = unsupported_lists("", value->key);
-    const char *nearest = is_reserved ? NULL : nearest_section(&self->arena, value->key, &list);
-    if (is_reserved)
-        document_error(document, value->key_at, "[%s] is not supported yet", value->key);
-    else if (nearest)
+    const char *nearest = nearest_section(&self->arena, value->key, &list);
+    if (nearest)
         document_error(document, value->key_at, "unknown section '%s'; did you mean '%s'?", value->key, nearest);
     else
         document_error(document, value->key_at, "unknown section '%s'; the sections are: %s", value->key, list);

@@ -11,7 +11,6 @@ static const struct {
     const char *place;
     const char *const *names;
 } reserved[] = {
-    {"", NAMES("cluster")},
     {"sources.format", INPUT_FORMATS},
     {"tables.format", INPUT_FORMATS},
     {"sinks.format", NAMES("parquet", "delta")},

@@ -106,6 +106,8 @@ void context_set_all_at_rest(context_t *self);
 void context_rouse(context_t *self, text_t key);
 // Only in `open`: what `snapshot` last wrote. Empty on a first run.
 text_t context_restored(const context_t *self);
+// In `snapshot`: what the epoch will write.
+batch_t *context_epoch_batch(context_t *self);
 // In `snapshot`: the descriptor is synced, off this thread, before the epoch commits. It may be closed meanwhile.
 void context_sync(context_t *self, int descriptor);
 // In `snapshot`, set this to keep the epoch from committing while rows from before the marker are still on their

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/crew/crew.h"
+#include "runtime/shard.h"
 #include "runtime/state/budget.h"
 #include "runtime/vitals.h"
 
@@ -12,6 +13,7 @@ struct host {
     board_t *board;
     store_t *store;              // NULL: nothing is restored or saved.
     budget_t *budget;            // NULL: nothing leaves memory.
+    shard_t *shard;              // NULL unless it is one partition of a [cluster] job.
     store_t *stash;              // While a reload opens operators with no store: what they are restored from.
     strings_t reset;             // And the users' nodes that it starts afresh.
     const int64_t *virtual_time; // NULL: the wall clock.
@@ -23,3 +25,8 @@ struct host {
     // Optional, and called from any thread: wakes the thread that runs `node`, to look at chain_next_wake again.
     void (*nudge)(const host_t *self, const plan_node_t *node);
 };
+
+// Where operators keep files beside the store. NULL if there is no such place.
+static inline const char *host_folder(const host_t *self) {
+    return self->shard ? self->shard->folder : self->plan->checkpoint_dir;
+}

@@ -32,6 +32,7 @@ runtime_sources = files(
   'option.c',
   'pack.c',
   'plan.c',
+  'shard.c',
   'solo.c',
   'state/addresses.c',
   'state/budget.c',

@@ -40,8 +40,16 @@ typedef enum {
     OPERATOR_CALLS_BACK = 1 << 12,
     // It has alarms (see context_alarms). They and its deadlines may emit rows, so it is not idle while it has any.
     OPERATOR_HAS_TIMERS = 1 << 13,
+    // It writes to a repartition topic, and is a sink; or reads one, and is a source. To users it is neither.
+    OPERATOR_RELAYS = 1 << 14,
+    // It is keyed only to have state: in a cluster it runs in whichever partition its rows are.
+    OPERATOR_RUNS_ANYWHERE = 1 << 15,
     // It shares work with spare threads (runtime/crew/crew.h). A host lends them only to a plan that has such a node.
     OPERATOR_USES_CREW = 1 << 16,
+    // It holds its rows until the watermark reaches them, so they leave in the order of their times.
+    OPERATOR_EMITS_IN_ORDER = 1 << 17,
+    // It acts on keys that have sent no row, so it must know which are its partition's.
+    OPERATOR_LISTS_KEYS = 1 << 18,
 } operator_trait_t;
 
 // What came for a key at rest, and was kept from an operator by its guards. It may have been told some of it before.

@@ -19,6 +19,9 @@ typedef struct {
     columns_t resting_keys; // Of a keyed node that has guards: the keys that may be at rest.
 } plan_input_t;
 
+// In a [cluster] job: which partition's instance of a keyed node has a key.
+typedef enum { PLACING_ANYWHERE, PLACING_BY_KEY, PLACING_FIRST } placing_t;
+
 struct plan_node {
     const operator_t *op;
     const void *config;
@@ -39,7 +42,8 @@ struct plan_node {
     // keyed stage that follows one with the same keys share its actors.
     const int *copies;
     int64_t max_keys; // Of a keyed node, which then has one instance. 0 is no limit.
-    bool is_result;   // Its rows are its owner's output.
+    placing_t placing;
+    bool is_result; // Its rows are its owner's output.
 
     // The shape of what it stores, in words that a user can compare: "keys (ip STRING); count(*)". State stored
     // under another signature is refused. NULL if it stores nothing.
@@ -90,6 +94,7 @@ struct plan {
     size_t cpu_count;
     plan_metrics_t metrics;
     const plan_executor_t *executor; // May be NULL.
+    struct cluster_spec *cluster;    // NULL unless the job runs as members of a [cluster].
     struct extensions *extensions;   // NULL unless a program embeds the job.
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.

@@ -36,6 +36,10 @@ bool context_restore_own(context_t *self, store_t *store, tocsin_error_t *err) {
     return ok;
 }
 
+batch_t *context_epoch_batch(context_t *self) {
+    return &self->chain->snapshot.batch;
+}
+
 void context_sync(context_t *self, int descriptor) {
     if (!self->chain->host->store)
         return;
