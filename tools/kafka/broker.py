@@ -41,6 +41,7 @@ SETTINGS = {
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
     "num.network.threads": 2,
     "num.io.threads": 4,
     "background.threads": 2,
