@@ -136,6 +136,11 @@ void diagram_write(const layout_t *layout, const diagram_syntax_t *syntax, buffe
     for (size_t i = 0; i < layout->plan->node_count; i++)
         for (size_t port = 0; port < layout->plan->nodes[i]->input_count; port++)
             write_edges(&self, layout->plan->nodes[i], port);
+    for (size_t i = 0; i < layout->plan->node_count; i++) {
+        const plan_node_t *node = layout->plan->nodes[i];
+        if (node->sender)
+            syntax->edge(out, identify(&self, node->sender, 0), identify(&self, node, 0), "Kafka", false);
+    }
     buffer_append_string(out, syntax->graph.after);
     arena_free(&self.arena);
 }

@@ -80,6 +80,17 @@ static void text_pipes(const layout_t *layout, buffer_t *line, buffer_t *out) {
     }
 }
 
+static void text_topics(const plan_t *plan, buffer_t *line, buffer_t *out) {
+    if (plan->topic_count)
+        buffer_append_string(out, "\nTopics\n");
+    for (size_t i = 0; i < plan->topic_count; i++) {
+        buffer_printf(line, "%s (%s)", plan->topics[i].name, plan->topics[i].kind);
+        put_line(out, "  ", line);
+        buffer_append_string(line, plan->topics[i].detail);
+        put_line(out, "    ", line);
+    }
+}
+
 static void write_text(const layout_t *layout, buffer_t *out) {
     const plan_t *plan = layout->plan;
     buffer_t line = {0};
@@ -87,12 +98,16 @@ static void write_text(const layout_t *layout, buffer_t *out) {
                   plan->chain ? "chained" : "not chained");
     if (plan->spin)
         buffer_printf(&line, "spins for %s, ", duration_label(plan->spin).text);
-    if (plan->checkpoint_dir)
+    if (plan->cluster)
+        buffer_printf(&line, "checkpoints every %s in Kafka. A member runs all this for each partition that it has",
+                      duration_label(plan->checkpoint_interval).text);
+    else if (plan->checkpoint_dir)
         buffer_printf(&line, "checkpoints every %s in %s", duration_label(plan->checkpoint_interval).text,
                       plan->checkpoint_dir);
     else
         buffer_append_string(&line, "no checkpoints");
     put_line(out, "Job ", &line);
+    text_topics(plan, &line, out);
     buffer_append_string(out, "\nOperators\n");
     for (size_t i = 0; i < plan->node_count; i++)
         text_operator(layout, plan->nodes[i], &line, out);
@@ -176,6 +191,14 @@ static void write_json(const layout_t *layout, buffer_t *out) {
     json_actor(&(layout_task_t){.name = WRITER_NAME}, NOT_PINNED, "],\"pipes\":[", out);
     for (size_t i = 0; i < layout->pipe_count; i++)
         json_pipe(layout, i, out);
+    if (plan->topic_count)
+        buffer_append_string(out, "],\"topics\":[");
+    for (size_t i = 0; i < plan->topic_count; i++) {
+        json_string(out, i ? ",{\"name\":" : "{\"name\":", plan->topics[i].name);
+        json_string(out, ",\"kind\":", plan->topics[i].kind);
+        json_string(out, ",\"detail\":", plan->topics[i].detail);
+        buffer_append_char(out, '}');
+    }
     buffer_append_string(out, "]}\n");
 }
 

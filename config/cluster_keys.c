@@ -52,6 +52,12 @@ void cluster_keys_settle(topology_t *topology) {
     cluster_spec_t *spec = plan->cluster;
     if (!spec)
         return;
+    if (plan->checkpoint_keep > 0) {
+        section_t top = section_of(&topology->document, topology->document.root, "", "the job");
+        section_t section = section_of(top.document, section_find(&top, "checkpoint"), "checkpoint", "[checkpoint]");
+        problems_error(&section.problems, "keep", PROBLEM_WHOLE,
+                       "'keep' does not go with [cluster], whose state is in Kafka and has no savepoints");
+    }
     if (!spec->group)
         spec->group = cluster_default_group(plan->arena, plan->name);
     spec->changelog = arena_printf(plan->arena, "%s.changelog", spec->group);

@@ -1,6 +1,7 @@
 config_sources = files(
   'builtin.c',
   'cluster_keys.c',
+  'cluster_plan.c',
   'cpu_list.c',
   'document.c',
   'expand.c',
@@ -68,6 +69,7 @@ config_sources = files(
   'toml.cpp',
   'topology.c',
   'unsupported.c',
+  'whereabouts.c',
 )
 
 config_needs = [tomlplusplus]

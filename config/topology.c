@@ -1,5 +1,6 @@
 #include "config/topology.h"
 
+#include "config/cluster_plan.h"
 #include "config/identity.h"
 #include "config/job_keys.h"
 #include "config/overlap.h"
@@ -87,11 +88,13 @@ static void build(topology_t *self) {
         self->hooks->amend(self->hooks, self);
     if (!document->error_count && !self->plan->node_count)
         document_error(document, DOCUMENT_NOWHERE, "there is nothing to run: a topology needs a [sources.NAME]");
+    if (!document->error_count && self->plan->cluster)
+        cluster_plan_cut(self);
     if (document->error_count)
         self->plan = NULL;
     else
         plan_finish(self->plan);
-    if (self->plan && !self->hooks)
+    if (self->plan && !self->hooks && !self->plan->cluster)
         identity_assign(self);
 }
 

@@ -21,6 +21,8 @@ void context_emit(context_t *self, const record_t *record);
 int64_t context_watermark(const context_t *self);
 // The same, or later: where idle sources would put it now, were anything waiting for them.
 int64_t context_present(const context_t *self);
+// Of an operator with `hold`.
+bool context_inputs_are_idle(const context_t *self);
 // For an operator that sets its own watermark. One that is not ahead of the last is ignored.
 void context_advance(context_t *self, int64_t watermark);
 // Sends a notice of its own. After NOTICE_END a source is not polled again, but still takes part in epochs.

@@ -50,6 +50,8 @@ typedef enum {
     OPERATOR_EMITS_IN_ORDER = 1 << 17,
     // It acts on keys that have sent no row, so it must know which are its partition's.
     OPERATOR_LISTS_KEYS = 1 << 18,
+    // It has no state, but a replay may give other rows.
+    OPERATOR_READS_TABLE = 1 << 19,
 } operator_trait_t;
 
 // What came for a key at rest, and was kept from an operator by its guards. It may have been told some of it before.

@@ -40,17 +40,26 @@ plan_node_t *plan_add(plan_t *self, const char *owner, const operator_t *op, con
                           .traits = op->traits,
                           .owner = owner,
                           .name = unique_name(self, owner, op),
-                          .index = self->node_count,
                           .schema = schema};
+    plan_append(self, node);
+    return node;
+}
+
+void plan_append(plan_t *self, plan_node_t *node) {
+    node->index = self->node_count;
     self->nodes = arena_grow(self->arena, self->nodes, self->node_count, sizeof *self->nodes);
     self->nodes[self->node_count++] = node;
-    return node;
 }
 
 plan_input_t *plan_connect(plan_t *self, plan_node_t *node, const plan_node_t *from) {
     node->inputs = arena_grow(self->arena, node->inputs, node->input_count, sizeof *node->inputs);
     node->inputs[node->input_count] = (plan_input_t){.from = from};
     return &node->inputs[node->input_count++];
+}
+
+void plan_add_topic(plan_t *self, plan_topic_t topic) {
+    self->topics = arena_grow(self->arena, self->topics, self->topic_count, sizeof topic);
+    self->topics[self->topic_count++] = topic;
 }
 
 const int *plan_copy_leading(plan_t *self, size_t count, const schema_t *schema) {
@@ -175,7 +184,7 @@ const plan_node_t *plan_find_result(const plan_t *self, const char *owner) {
     plan_parts_t parts = plan_parts_of(self, owner);
     for (size_t i = parts.count; i-- > 0;) {
         const plan_node_t *node = parts.items[i];
-        if (node->is_result || node->traits & OPERATOR_SINK)
+        if (node->is_result || (node->traits & (OPERATOR_SINK | OPERATOR_RELAYS)) == OPERATOR_SINK)
             return node;
     }
     return NULL;

@@ -43,7 +43,8 @@ struct plan_node {
     const int *copies;
     int64_t max_keys; // Of a keyed node, which then has one instance. 0 is no limit.
     placing_t placing;
-    bool is_result; // Its rows are its owner's output.
+    const plan_node_t *sender; // Of a node that reads a repartition topic: the one that writes it.
+    bool is_result;            // Its rows are its owner's output.
 
     // The shape of what it stores, in words that a user can compare: "keys (ip STRING); count(*)". State stored
     // under another signature is refused. NULL if it stores nothing.
@@ -71,6 +72,11 @@ typedef struct {
     int64_t max_connections;
 } plan_metrics_t;
 
+// For `explain`: one that a [cluster] job keeps in Kafka.
+typedef struct {
+    const char *name, *kind, *detail;
+} plan_topic_t;
+
 // Sees to what a step still owes when an edit removes it, or changes who hears it. See state/stored_terms.h.
 struct stored_estate;
 typedef struct {
@@ -95,7 +101,9 @@ struct plan {
     plan_metrics_t metrics;
     const plan_executor_t *executor; // May be NULL.
     struct cluster_spec *cluster;    // NULL unless the job runs as members of a [cluster].
-    struct extensions *extensions;   // NULL unless a program embeds the job.
+    plan_topic_t *topics;
+    size_t topic_count;
+    struct extensions *extensions; // NULL unless a program embeds the job.
 
     plan_node_t **nodes; // In the finished plan each comes after its inputs.
     size_t node_count;
@@ -112,8 +120,11 @@ plan_t *plan_new(arena_t *arena, const char *name);
 // node.
 plan_node_t *plan_add(plan_t *self, const char *owner, const operator_t *op, const void *config,
                       const schema_t *schema);
+// For a caller that has taken the nodes out, to put new ones among them.
+void plan_append(plan_t *self, plan_node_t *node);
 // Lends the new input until the next is added.
 plan_input_t *plan_connect(plan_t *self, plan_node_t *node, const plan_node_t *from);
+void plan_add_topic(plan_t *self, plan_topic_t topic);
 // The `copies` of a node whose output starts with the first `count` columns of its input.
 const int *plan_copy_leading(plan_t *self, size_t count, const schema_t *schema);
 // Gives `dead_letters` an edge from each node that is not downstream of it, orders the nodes and lists consumers.

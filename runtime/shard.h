@@ -12,7 +12,7 @@ typedef struct {
     const char *topic;
     int32_t partition;
     int64_t offset;
-    _Atomic int64_t proved_at; // When it was last shown to have nothing unread, by the monotonic clock. Or 0.
+    _Atomic int64_t proved_until; // By the monotonic clock: it was shown to have nothing unread shortly before. Or 0.
 } shard_feed_t;
 
 typedef struct {

@@ -83,6 +83,10 @@ static bool define(node_t *node) {
     if (!source_node_read(node, settings))
         return false;
     check_sole_reader_of_stdin(node);
+    if (node->plan->cluster && strcmp(node->type, "kafka") != 0)
+        problems_error(&node->section.problems, "type", PROBLEM_WHOLE,
+                       "with [cluster] every source must be of type \"kafka\", since members share the work by its "
+                       "partitions; send this input to a topic with a job of its own");
     const source_spec_t *spec = source_define(node->plan->arena, settings->type, settings->config, &settings->keys,
                                               &settings->format_keys, &node->section.problems);
     if (spec)

@@ -81,6 +81,8 @@ plan_node_t *alert_plan(plan_t *plan, const char *name, const plan_node_t *input
     edge->reads = columns_read(arena, spec, input->schema);
     edge->guards = expr_guards(arena, spec->when);
     edge->resting_keys = spec->by;
+    if (spec->expect)
+        node->traits |= OPERATOR_LISTS_KEYS;
     node->signature = arena_printf(arena, "%s by (%s)", spec->when ? "when" : "absent",
                                    columns_describe(arena, input->schema, spec->by));
     node->detail = write_detail(arena, spec);

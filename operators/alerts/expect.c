@@ -17,13 +17,15 @@ static roster_t list_own_keys(alert_t *self, arena_t *arena) {
     const alert_spec_t *spec = self->spec;
     reference_rows_t table = self->expected ? reference_feed_rows(self->expected) : (reference_rows_t){0};
     roster_t roster = {.alert = self, .keys = ARENA_NEW(arena, text_t, table.count + 1)};
-    if (spec->by.count == 0 && spec->timing.absent != TIME_NEVER)
+    const shard_t *shard = context_host(self->ctx)->shard;
+    if (spec->by.count == 0 && spec->timing.absent != TIME_NEVER && shard_owns(shard, self->node, TEXT("")))
         roster.keys[roster.count++] = TEXT("");
     lane_t lane = context_lane(self->ctx);
     for (size_t i = 0; i < table.count; i++) {
         key_of_row(&self->key, spec->expect->result->schema, table.rows[i],
                    (columns_t){spec->expect_columns, spec->by.count});
-        if (key_group_lane(key_group(buffer_text(&self->key)), lane.count) == lane.index)
+        text_t key = buffer_text(&self->key);
+        if (key_group_lane(key_group(key), lane.count) == lane.index && shard_owns(shard, self->node, key))
             roster.keys[roster.count++] = (text_t){arena_copy(arena, self->key.data, self->key.size), self->key.size};
     }
     qsort(roster.keys, roster.count, sizeof *roster.keys, compare_keys);

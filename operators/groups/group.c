@@ -160,6 +160,8 @@ plan_node_t *group_plan(plan_t *plan, const char *owner, const plan_node_t *inpu
     if (partials_are_exact(config))
         edge->combiner = &partials_combiner;
     node->traits |= (config->closes ? OPERATOR_FLUSHES : 0) | (minds_order(config) ? OPERATOR_MINDS_ORDER : 0);
+    if (config->closes && spec->mode == OUTPUT_APPEND)
+        node->traits |= OPERATOR_EMITS_IN_ORDER;
     node->copies = columns_copied(&config->spec, plan->arena);
     node->bound = bound_of(config, plan->arena);
     describe(node, config, plan->arena);

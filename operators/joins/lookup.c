@@ -239,6 +239,7 @@ plan_node_t *lookup_plan(plan_t *plan, const char *owner, const plan_node_t *lef
     }
     plan_node_t *node = plan_add(plan, owner, &lookup_operator, config, spec->schema);
     plan_connect(plan, node, left);
+    node->traits |= OPERATOR_READS_TABLE;
     node->copies = plan_copy_leading(plan, left_width, spec->schema);
     const char *access = spec->left_keys.count ? "indexed by key"
                          : match               ? "indexed by network"

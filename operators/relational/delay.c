@@ -15,6 +15,7 @@ enum { LARGEST_BATCH = 100000 };
 typedef struct {
     int64_t trigger;
     int time_column;
+    columns_t ties;
     const edition_wish_t *fields; // For each column.
 } delay_config_t;
 
@@ -24,6 +25,7 @@ typedef struct {
     context_t *ctx;
     editions_t editions;
     state_table_t *rows;
+    buffer_t key;
     int64_t next_number;
     int64_t batch_start;     // The number of the batch's first row.
     int64_t batch_watermark; // What the watermark was then.
@@ -37,7 +39,9 @@ static state_key_t number_key(uint64_t *space, int64_t number) {
 
 static record_t *keep(delay_t *self, const record_t *record) {
     uint64_t space = 0;
-    record_t *kept = state_touch(self->rows, number_key(&space, self->next_number++), NULL);
+    key_of_row(&self->key, self->schema, record->values, self->config.ties);
+    buffer_append_text(&self->key, number_key(&space, self->next_number++).bytes);
+    record_t *kept = state_touch(self->rows, (state_key_t){buffer_text(&self->key), 0}, NULL);
     *kept = (record_t){row_clone(self->schema, record->values), record->time, record->arrival};
     return kept;
 }
@@ -160,8 +164,10 @@ static void *open_delay(const plan_node_t *node, context_t *ctx, tocsin_error_t 
 }
 
 static void close_delay(void *object) {
-    editions_free(&((delay_t *)object)->editions);
-    free(object);
+    delay_t *self = object;
+    editions_free(&self->editions);
+    buffer_free(&self->key);
+    free(self);
 }
 
 static bool show(const exhibit_t *exhibit, void *instance, const void *entry, showing_t *showing) {
@@ -176,7 +182,8 @@ static const exhibit_t *exhibit_delay(const plan_node_t *node, arena_t *arena) {
 }
 
 static const operator_t reorder_operator = {.name = "reorder",
-                                            .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_FLUSHES,
+                                            .traits = OPERATOR_KEYED | OPERATOR_MINDS_ORDER | OPERATOR_FLUSHES |
+                                                      OPERATOR_EMITS_IN_ORDER | OPERATOR_RUNS_ANYWHERE,
                                             .open = open_delay,
                                             .close = close_delay,
                                             .record = reorder_record,
@@ -184,7 +191,7 @@ static const operator_t reorder_operator = {.name = "reorder",
                                             .exhibit = exhibit_delay};
 
 static const operator_t microbatch_operator = {.name = "microbatch",
-                                               .traits = OPERATOR_KEYED,
+                                               .traits = OPERATOR_KEYED | OPERATOR_RUNS_ANYWHERE,
                                                .open = open_delay,
                                                .close = close_delay,
                                                .record = microbatch_record,
@@ -211,11 +218,19 @@ static plan_node_t *add_delay(plan_t *plan, const char *owner, const plan_node_t
     return node;
 }
 
-plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input, int time_column) {
-    plan_node_t *node = add_delay(plan, owner, input, &reorder_operator, (delay_config_t){.time_column = time_column});
+static plan_node_t *add_reorder(plan_t *plan, const char *owner, const plan_node_t *input, delay_config_t config) {
+    plan_node_t *node = add_delay(plan, owner, input, &reorder_operator, config);
     node->detail = "by event time";
     node->bound = "the rows that are ahead of the watermark";
     return node;
+}
+
+plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input, int time_column) {
+    return add_reorder(plan, owner, input, (delay_config_t){.time_column = time_column});
+}
+
+plan_node_t *reorder_plan_with_ties(plan_t *plan, const char *owner, const plan_node_t *input, columns_t ties) {
+    return add_reorder(plan, owner, input, (delay_config_t){.time_column = -1, .ties = ties});
 }
 
 plan_node_t *microbatch_plan(plan_t *plan, const char *owner, const plan_node_t *input, int64_t trigger) {

@@ -22,6 +22,9 @@ int64_t sort_bare_limit(const plan_node_t *node);
 // watermark follows, which becomes the row's time; or -1. A joined row has two, and the time of either.
 plan_node_t *reorder_plan(plan_t *plan, const char *owner, const plan_node_t *input, int time_column);
 
+// The same, by the rows' own times. Rows with one time leave in the order of the key that `ties` make.
+plan_node_t *reorder_plan_with_ties(plan_t *plan, const char *owner, const plan_node_t *input, columns_t ties);
+
 // Drops a row whose `keys` were first seen less than `within` of event time before (or ever, for TIME_NEVER). `ttl`
 // instead forgets a key that long after its latest row.
 plan_node_t *dedup_plan(plan_t *plan, const char *owner, const plan_node_t *input, columns_t keys, int64_t within,

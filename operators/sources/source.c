@@ -2,6 +2,7 @@
 #include "operators/sources/connector.h"
 
 #include "operators/formats/input.h"
+#include "operators/kafka/cluster/spec.h"
 #include "runtime/chain/sifting.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
@@ -134,6 +135,13 @@ static void close_source(void *state) {
     free(self);
 }
 
+static bool feeds_hop(const plan_node_t *node) {
+    bool found = node->traits & OPERATOR_RELAYS;
+    for (size_t i = 0; i < node->consumer_count && !found; i++)
+        found = feeds_hop(node->consumers[i]);
+    return found;
+}
+
 // Returns its rules of time.
 static time_rules_t take_node(source_t *self, const plan_node_t *node) {
     const source_spec_t *spec = self->spec = node->config;
@@ -142,8 +150,15 @@ static time_rules_t take_node(source_t *self, const plan_node_t *node) {
     self->wanted = memory_zalloc(spec->schema->field_count, sizeof *self->wanted);
     for (size_t column = 0; column < spec->schema->field_count; column++)
         self->wanted[column] = source_wants_column(node, column);
-    return (time_rules_t){spec->event_time >= 0, spec->is_live, spec->replays,
-                          keys->watermark,       keys->idle,    keys->outage_after};
+    const plan_t *plan = context_host(self->ctx)->plan;
+    return (time_rules_t){.has_event_time = spec->event_time >= 0,
+                          .is_live = spec->is_live,
+                          .replays = spec->replays,
+                          .delay = keys->watermark,
+                          .idle = keys->idle,
+                          .outage_after = keys->outage_after,
+                          .tick = plan->cluster ? plan->cluster->tick : 0,
+                          .feeds_hop = plan->cluster && feeds_hop(node)};
 }
 
 static void begin_watching(source_t *self, const plan_node_t *node) {

@@ -6,6 +6,8 @@
 
 // How soon to look again at an input that is quiet, but could not be shown to be caught up.
 #define PROOF_RETRY (20 * MILLISECOND)
+// How long one partition of a cluster waits for its first row before it lets the others go on, if `idle` is longer.
+#define VACANT_AFTER (3 * SECOND)
 
 static bool is_slower(const track_t *left, const track_t *right) {
     return left->watermark != right->watermark ? left->watermark < right->watermark : left->ordinal < right->ordinal;
@@ -151,7 +153,7 @@ void timeline_free(timeline_t *self) {
 // empty. Keys that are expected have no deadline until there is an origin.
 void timeline_save(timeline_t *self, buffer_t *out) {
     int64_t listened_until = time_min(context_stall(self->ctx).since, context_now(self->ctx));
-    bool matters = self->has_changed || context_is_awaited(self->ctx);
+    bool matters = self->has_changed || timeline_is_awaited(self);
     if (matters)
         self->alive_at = time_min(self->deaf_since, timeline_misses_time(self) ? listened_until : TIME_NEVER);
     if (can_idle(self) && self->rules.idle != TIME_NEVER && (matters || self->origin == TIME_MIN))
@@ -237,10 +239,10 @@ void timeline_expect(timeline_t *self, track_t *track, int64_t time) {
 }
 
 static void stop_idling(timeline_t *self, int64_t time) {
-    if (!self->is_idle)
+    if (!self->is_idle && !self->is_vacant)
         return;
     self->reached = reached_by(self, time);
-    self->is_idle = false;
+    self->is_idle = self->is_vacant = false;
     context_follow_clock(self->ctx, TIME_NEVER);
     notify(self, NOTICE_ACTIVE, 0);
 }
@@ -381,10 +383,21 @@ static void plan_review(timeline_t *self, int64_t now) {
         self->review_at = now + PROOF_RETRY;
 }
 
+// One process passes over a Kafka partition that has never had a row, whatever `idle` is, and so must a cluster.
+static void note_vacancy(timeline_t *self, int64_t now) {
+    if (self->rules.tick && !self->is_idle && !self->is_vacant && !self->count && self->newest == TIME_MIN &&
+        now >= time_add(self->heard_at, VACANT_AFTER)) {
+        self->is_vacant = true;
+        notify(self, NOTICE_IDLE, 0);
+    }
+}
+
 static int64_t settle_live(timeline_t *self, int64_t now, bool is_caught_up) {
     int64_t idle_at = time_add(time_add(self->heard_at, self->rules.idle), -self->lull.served);
     if (is_caught_up && !self->is_idle && now >= idle_at)
         start_idling(self, now);
+    if (is_caught_up)
+        note_vacancy(self, now);
     // With nothing waiting for it the watermark stays put, where it makes no row late.
     if (is_caught_up && self->is_idle && context_is_awaited(self->ctx))
         advance(self, time_add(now, self->idle_offset));
@@ -410,9 +423,9 @@ int64_t timeline_settle(timeline_t *self, int64_t now, bool is_caught_up) {
         return can_idle(self) && !timeline_is_deaf(self) ? time_min(wake_at, settle_live(self, now, is_caught_up))
                                                          : wake_at;
     // Windows still close while the peer is away, but alerts are first told not to count that time.
-    if (timeline_is_deaf(self) && context_is_awaited(self->ctx))
+    if (timeline_is_deaf(self) && timeline_is_awaited(self))
         announce_outage(self, now);
-    if (context_is_awaited(self->ctx))
+    if (timeline_is_awaited(self))
         advance(self, now);
-    return wake_at;
+    return self->rules.feeds_hop ? time_min(wake_at, now + self->rules.tick) : wake_at;
 }

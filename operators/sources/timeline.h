@@ -11,6 +11,8 @@ typedef struct {
     int64_t delay; // How far out of order rows may come.
     int64_t idle;
     int64_t outage_after; // Silence of this length is an outage. 0 is never.
+    int64_t tick;         // In a [cluster]: its tick. Else 0.
+    bool feeds_hop;
 } time_rules_t;
 
 // The time that a source has listened in vain since its last row, up to its last interruption. Each interruption asks
@@ -53,6 +55,7 @@ typedef struct {
     int64_t started_at;
     int64_t heard_at; // Its last row, or the end of its last interruption.
 
+    bool is_vacant; // It has said that it holds no time, having never had a row, though it is not idle.
     bool is_idle;
     int64_t idle_offset; // While idle, the watermark is the wall clock plus this.
     int64_t review_at;   // No input can have become idle before this.
@@ -127,6 +130,11 @@ static inline bool timeline_is_deaf(const timeline_t *self) {
 // Whether what is sent while it cannot listen is lost, or loses its time.
 static inline bool timeline_misses_time(const timeline_t *self) {
     return !self->rules.replays || !self->rules.has_event_time;
+}
+
+// A wall-clock watermark may be awaited in another partition. An idle one is moved on by a hop's receiver instead.
+static inline bool timeline_is_awaited(const timeline_t *self) {
+    return (self->rules.feeds_hop && !self->rules.has_event_time) || context_is_awaited(self->ctx);
 }
 
 // Ends a poll that began at `now`. `is_caught_up` says that it looked at every input and found nothing. Returns when

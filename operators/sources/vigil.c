@@ -21,7 +21,8 @@ static bool feeds_an_alert(const plan_t *plan, const plan_node_t *source) {
     bool found = false;
     plan_mark_downstream(plan, source, reached);
     for (size_t index = 0; index < plan->node_count; index++)
-        found |= reached[index] && strcmp(plan->nodes[index]->op->name, "alert") == 0;
+        found |= reached[index] &&
+                 (strcmp(plan->nodes[index]->op->name, "alert") == 0 || plan->nodes[index]->traits & OPERATOR_RELAYS);
     free(reached);
     return found;
 }
@@ -78,7 +79,7 @@ int64_t vigil_end(vigil_t *self, int64_t now) {
         self->ticks_until = now + TICKS_AFTER_A_ROW;
     self->heard_at = timeline->heard_at;
     self->origin = timeline->origin;
-    bool ticks = !timeline_is_deaf(timeline) && (now < self->ticks_until || context_is_awaited(timeline->ctx));
+    bool ticks = !timeline_is_deaf(timeline) && (now < self->ticks_until || timeline_is_awaited(timeline));
     self->polled_at = ticks ? now : TIME_NEVER;
     return time_add(self->polled_at, TICK);
 }

@@ -22,7 +22,7 @@ struct whole {
 
 const bool *whole_missing_columns(const plan_node_t *node, arena_t *arena) {
     const source_spec_t *spec = node->config;
-    if (!(node->traits & OPERATOR_SOURCE) || !spec->config->reading)
+    if ((node->traits & (OPERATOR_SOURCE | OPERATOR_RELAYS)) != OPERATOR_SOURCE || !spec->config->reading)
         return NULL;
     size_t count = spec->config->reading->schema->field_count;
     bool *missing = ARENA_NEW(arena, bool, node->schema->field_count);

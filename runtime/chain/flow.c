@@ -104,6 +104,10 @@ int64_t context_watermark(const context_t *self) {
     return self->watermark;
 }
 
+bool context_inputs_are_idle(const context_t *self) {
+    return self->inputs_are_idle;
+}
+
 // The slowest input that is not idle. When all are idle they all follow the clock, and then it is the slowest that has
 // not been overtaken: its rows can still be on time, and waiting for it cannot last.
 static int64_t combine_inputs(context_t *self) {

@@ -194,9 +194,18 @@ void chain_level_fans(chain_t *self) {
         fan_level(self->fans[i]);
 }
 
+// A member that was frozen may have lost the partition, and must find that out before any sink sends.
+static bool holds_lease(chain_t *self) {
+    if (!shard_has_lapsed(self->host->shard))
+        return true;
+    if (!chain_failure(self))
+        tocsin_error_set(&self->failure, TOCSIN_ERROR_RUN, "this member may no longer have the partition");
+    return false;
+}
+
 void chain_dispatch(chain_t *self, const struct pollfd *watches) {
     context_t *poller = poller_before(self, self->context_count);
-    if (!poller)
+    if (!holds_lease(self) || !poller)
         return;
     int64_t now = context_now(poller);
     if (self->bequests.size)
@@ -237,6 +246,8 @@ static void flush_fan(const chain_t *self, fan_t *fan) {
 }
 
 void chain_flush(chain_t *self) {
+    if (!holds_lease(self))
+        return;
     for (size_t i = 0; i < self->inlet_fan_count; i++)
         flush_fan(self, self->fans[i]);
     FOR_STIRRED (context, self) {

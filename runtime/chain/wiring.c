@@ -56,6 +56,13 @@ void context_clear(context_t *self) {
     context_stir(self);
 }
 
+// Rows that cross a repartition topic are counted behind it, in the partition that works on them.
+static bool is_counted(const plan_node_t *node, size_t port) {
+    const plan_node_t *from = node->inputs[port].from;
+    from = from->sender ? from->sender->inputs->from : from;
+    return !(node->traits & OPERATOR_RELAYS) && strcmp(from->owner, node->owner) != 0;
+}
+
 // A context is an allocation of its own, so that a reload can move it to another chain.
 void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
     assert(!self->by_node[node->index]);
@@ -73,10 +80,8 @@ void chain_add(chain_t *self, const plan_node_t *node, lane_t lane) {
                            .watch_slot = SIZE_MAX};
     context_clear(context);
     for (size_t i = 0; i < node->input_count; i++)
-        context->ports[i] = (port_t){.context = context,
-                                     .index = i,
-                                     .watermark = TIME_MIN,
-                                     .is_counted = strcmp(node->inputs[i].from->owner, node->owner) != 0};
+        context->ports[i] =
+            (port_t){.context = context, .index = i, .watermark = TIME_MIN, .is_counted = is_counted(node, i)};
     self->by_node[node->index] = self->contexts[self->context_count++] = context;
 }
 

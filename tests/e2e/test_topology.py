@@ -49,7 +49,6 @@ def errors(tocsin, text):
     ('name = "../x"\n' + JOB, r"1:9 a job's name is"),
     ("parallelism = 0\n" + JOB, r"1:15 'parallelism' must be at least 1"),
     (JOB + "[checkpoint]\n", r"7:2 \[checkpoint\] needs the key 'dir'"),
-    (JOB + "[cluster]\nbrokers = 'b'\n", r"7:2 \[cluster\] is not supported yet"),
     ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"1:10 a kafka source needs the key 'brokers'"),
     (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 format 'parquet' is not supported yet"),
     (JOB.replace('"stdout"', '"file"') + "path = 'o'\nformat = 'delta'", r"8:10 format 'delta' is not supported yet"),

@@ -60,7 +60,7 @@ static bool lacks_a_name(const scout_t *self) {
     const topics_t *topics = self->orders.topics;
     for (size_t entry = 0; entry < topics->entries.count; entry++) {
         bool is_found = topics->patterns[entry];
-        for (size_t i = 0; i < self->survey.count && !is_found; i++)
+        for (size_t i = 0; i < self->survey.listed && !is_found; i++)
             is_found = strcmp(self->survey.sightings[i].topic, topics->entries.items[entry]) == 0;
         if (!is_found)
             return true;
@@ -85,7 +85,7 @@ static void take_survey(scout_t *self, int64_t now) {
     survey->ticket = ++self->begun;
     survey->began_at = clock_read(CLOCK_REALTIME);
     if (now >= self->list_at || survey->has_gaps || lacks_a_name(self)) {
-        survey_list(survey, &self->client, self->orders.topics, timeout_ms);
+        survey_list(survey, &self->client, self->orders.topics, self->orders.share, timeout_ms);
         self->list_at = time_add(now, self->orders.discover);
     }
     survey_measure(survey, &self->client, self->needs_start ? self->orders.start_time : TIME_NEVER, timeout_ms);

@@ -10,6 +10,7 @@ typedef struct {
     const kafka_keys_t *keys;
     const topics_t *topics;
     const char *node;
+    lane_t share;       // With a count: it reads only the partitions that leave this index when divided by it.
     const char *group;  // Or NULL.
     int64_t discover;   // How often to list the partitions.
     int64_t start_time; // What each sighting's `start` is for, or TIME_NEVER for its end.

@@ -1,4 +1,8 @@
 // The `kafka` source. Its offsets are in the checkpoint; the group only gets a copy, for other tools to show lag by.
+#include "operators/kafka/source/source.h"
+
+#include "operators/kafka/cluster/postings.h"
+#include "operators/kafka/cluster/spec.h"
 #include "operators/kafka/source/pace.h"
 #include "operators/kafka/source/unwrap.h"
 #include "runtime/memory.h"
@@ -10,6 +14,9 @@
 
 enum { MESSAGES_PER_POLL = 1024, BYTES_PER_POLL = 1 << 20, FIRST_CONTACT_MS = 2000 };
 
+// A survey renews it each second.
+#define PROOF_LIFETIME (1500 * MILLISECOND)
+
 typedef enum { TOMBSTONES_SKIP, TOMBSTONES_KEEP } tombstones_t;
 
 static const char *const tombstone_choices[] = {"skip", "keep", NULL};
@@ -19,6 +26,7 @@ typedef struct {
     strings_t topics;
     const char *start;
     const char *group;
+    strings_t key;
     int tombstones;
     int64_t discover;
     struct settled *settled;
@@ -37,6 +45,8 @@ typedef struct {
     subscription_t subscription;
     pace_t pace;
     unwrapper_t unwrapper;
+    shard_feed_t *feed; // NULL unless it is in a cluster.
+    bool posts_offsets; // To the cluster's group.
     bool takes_backlog_only;
     bool has_survey; // That the pace has yet to see.
 
@@ -69,6 +79,10 @@ static bool define_consumer(const void *config, arena_t *arena, connector_facts_
     bool ok = kafka_keys_check(&keys->kafka, consumer_settings, problems);
     ok &= topics_define(&keys->settled->topics, keys->topics, "topics", arena, problems);
     ok &= settle_start(keys->settled, keys->start, problems);
+    if (keys->key.count && keys->settled->topics.has_patterns)
+        ok = problems_error(problems, "key", PROBLEM_WHOLE,
+                            "'key' needs 'topics' to be names: a topic that comes to match a pattern could be "
+                            "partitioned in any way");
     if (keys->group && !*keys->group)
         return problems_error(problems, "group", PROBLEM_WHOLE, "'group' is empty; leave it out to commit to none");
     return ok;
@@ -88,7 +102,7 @@ static void save_offsets(const consumer_t *self, buffer_t *out) {
 
 // NULL if there is no group, or nothing has moved.
 static rd_kafka_topic_partition_list_t *list_offsets(consumer_t *self) {
-    if (!self->keys->group)
+    if (!self->keys->group && !self->posts_offsets)
         return NULL;
     buffer_t now = {0};
     save_offsets(self, &now);
@@ -108,7 +122,7 @@ static rd_kafka_topic_partition_list_t *list_offsets(consumer_t *self) {
 
 static void commit_consumer(void *state) {
     consumer_t *self = state;
-    if (self->snapshot_offsets)
+    if (self->snapshot_offsets && self->keys->group)
         scout_commit(self->subscription.scout, &self->snapshot_offsets);
 }
 
@@ -135,6 +149,10 @@ static void snapshot_consumer(void *state, buffer_t *out) {
     if (self->snapshot_offsets)
         rd_kafka_topic_partition_list_destroy(self->snapshot_offsets);
     self->snapshot_offsets = list_offsets(self);
+    for (int i = 0; self->posts_offsets && self->snapshot_offsets && i < self->snapshot_offsets->cnt; i++) {
+        const rd_kafka_topic_partition_t *at = &self->snapshot_offsets->elems[i];
+        posting_add(self->source->ctx, &(posting_t){POSTING_OFFSET, at->topic, at->partition, at->offset, TEXT("")});
+    }
 }
 
 static void restore(consumer_t *self, unpacker_t *stored) {
@@ -175,12 +193,25 @@ static void publish_lag(consumer_t *self) {
     vitals_set(vitals, VITAL_LAG_MAX, most);
 }
 
+// A topic that has grown sends a key's rows to another partition than the one with its state.
+static void check_declared_key(const consumer_t *self) {
+    const survey_t *survey = &self->subscription.survey;
+    size_t count = self->subscription.orders.share.count;
+    for (size_t i = 0; self->feed && self->keys->key.count && i < survey->listed; i++)
+        if ((size_t)survey->sightings[i].partition >= count)
+            context_fail(self->source->ctx,
+                         "the topic %s now has more partitions than the job's %zu, so 'key' no longer says where a "
+                         "key's rows are",
+                         survey->sightings[i].topic, count);
+}
+
 // This also goes on while the source must yield, which is when its lag matters most.
 static void review(void *state) {
     consumer_t *self = state;
     if (!subscription_review(&self->subscription))
         return;
     self->has_survey = true;
+    check_declared_key(self);
     vitals_add(self->source->vitals, VITAL_DROPPED, self->subscription.expired);
     self->subscription.expired = 0;
     publish_lag(self);
@@ -208,6 +239,16 @@ static void close_consumer(void *state) {
     free(self);
 }
 
+static void join_cluster(consumer_t *self, scout_orders_t *orders) {
+    const host_t *host = context_host(self->source->ctx);
+    arena_t arena = {0};
+    self->feed = &host->shard->feeds[context_node(self->source->ctx)->index];
+    self->posts_offsets = strcmp(kafka_keys_brokers(&self->keys->kafka, &arena),
+                                 kafka_keys_brokers(&host->plan->cluster->kafka, &arena)) == 0;
+    orders->share = (lane_t){host->shard->index, host->shard->count};
+    arena_free(&arena);
+}
+
 static void *open_consumer(const void *config, source_t *source, unpacker_t *restored, tocsin_error_t *err) {
     const consumer_keys_t *keys = config;
     const settled_t *settled = keys->settled;
@@ -230,6 +271,8 @@ static void *open_consumer(const void *config, source_t *source, unpacker_t *res
                              .start_time = is_latest ? self->began_at : settled->start_time};
     self->began_at = time_min(self->began_at, context_now(source->ctx));
     orders.fallback_time = is_latest ? self->began_at : TIME_NEVER;
+    if (context_host(source->ctx)->shard)
+        join_cluster(self, &orders);
     unwrapper_init(&self->unwrapper, source, keys->tombstones == TOMBSTONES_KEEP);
     pace_init(&self->pace, source, &self->subscription);
     if (!subscription_open(&self->subscription, &orders, err)) {
@@ -252,6 +295,11 @@ static bool take_messages(consumer_t *self) {
         if (!subscription_next(&self->subscription, &fetched))
             return true;
         bytes += fetched.message->len;
+        if (self->feed) {
+            self->feed->topic = fetched.partition->topic->name;
+            self->feed->partition = fetched.partition->id;
+            self->feed->offset = fetched.message->offset;
+        }
         pace_hear(&self->pace, fetched.partition);
         unwrapper_take(&self->unwrapper, &fetched);
         rd_kafka_message_destroy(fetched.message);
@@ -275,7 +323,17 @@ static bool poll_consumer(void *state) {
     if (vitals_get(source->vitals, VITAL_LAG_MAX))
         publish_lag(self);
     bool is_caught_up = pace_settle(&self->pace, is_dry);
+    if (self->feed)
+        atomic_store(&self->feed->proved_until, is_caught_up ? clock_read(CLOCK_MONOTONIC) + PROOF_LIFETIME : 0);
     return self->takes_backlog_only ? subscription_has_met_goals(&self->subscription) : is_caught_up;
+}
+
+kafka_source_facts_t kafka_source_facts(const plan_node_t *source) {
+    const source_config_t *config = ((const source_spec_t *)source->config)->config;
+    const consumer_keys_t *keys = config->connector_config;
+    int64_t idle = config->keys.idle == TIME_NEVER ? 0 : config->keys.idle;
+    return (kafka_source_facts_t){&keys->kafka, &keys->settled->topics, keys->key,
+                                  time_add(config->keys.watermark, idle)};
 }
 
 #define KEY(field, kind) .name = #field, .type = (kind), .offset = offsetof(consumer_keys_t, field)
@@ -286,6 +344,9 @@ static const option_t options[] = {
     {KEY(start, OPTION_STRING), .fallback = "earliest",
      .help = "Where a first run begins: \"earliest\", \"latest\", or a time such as \"2026-03-01T10:00:00Z\"."},
     {KEY(group, OPTION_STRING), .help = "A consumer group that gets a copy of the offsets, for tools that show lag."},
+    {KEY(key, OPTION_STRINGS),
+     .help = "For a [cluster]: the columns that the topics are partitioned by. Steps keyed by them need no "
+             "repartition topic."},
     {KEY(tombstones, OPTION_CHOICE), .fallback = "skip", .choices = tombstone_choices,
      .help = "keep makes a row of NULLs, with `_tombstone` true, of a message that has no value."},
     {KEY(discover, OPTION_DURATION), .fallback = "5s", .min = "100ms", .max = "1h",

@@ -132,7 +132,7 @@ static void note_missing(subscription_t *self) {
         const char *name = topics->entries.items[entry];
         topics_t alone = {.entries = {&name, 1}, .patterns = &topics->patterns[entry]};
         bool is_missing = true;
-        for (size_t i = 0; i < self->survey.count && is_missing; i++)
+        for (size_t i = 0; i < self->survey.listed && is_missing; i++)
             is_missing = topics_find(&alone, self->survey.sightings[i].topic) < 0;
         if (is_missing && !self->is_missing[entry])
             log_write(LOG_LEVEL_WARNING, self->orders.node,

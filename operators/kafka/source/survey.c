@@ -18,7 +18,7 @@ static PRINTF_LIKE(2) void note_gap(survey_t *self, const char *format, ...) {
 static void list_topic(survey_t *self, const rd_kafka_metadata_topic_t *topic, int entry) {
     if (topic->err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
         return;
-    bool fits = self->count + (size_t)topic->partition_cnt <= SURVEY_PARTITION_LIMIT;
+    bool fits = self->listed + (size_t)topic->partition_cnt <= SURVEY_PARTITION_LIMIT;
     if (topic->err || !fits) {
         self->is_partial = true;
         if (fits)
@@ -29,9 +29,9 @@ static void list_topic(survey_t *self, const rd_kafka_metadata_topic_t *topic, i
         return;
     }
     self->sightings =
-        memory_resize(self->sightings, self->count + (size_t)topic->partition_cnt + 1, sizeof *self->sightings);
+        memory_resize(self->sightings, self->listed + (size_t)topic->partition_cnt + 1, sizeof *self->sightings);
     for (int i = 0; i < topic->partition_cnt; i++) {
-        sighting_t *sighting = &self->sightings[self->count++];
+        sighting_t *sighting = &self->sightings[self->listed++];
         *sighting = (sighting_t){.partition = topic->partitions[i].id, .leader = topic->partitions[i].leader};
         sighting->entry = entry;
         snprintf(sighting->topic, sizeof sighting->topic, "%s", topic->topic);
@@ -43,10 +43,20 @@ static int compare_leaders(const void *left, const void *right) {
     return (first > second) - (first < second);
 }
 
-void survey_list(survey_t *self, kafka_client_t *client, const topics_t *topics, int timeout_ms) {
+static void put_share_first(survey_t *self, lane_t share) {
+    for (size_t i = 0; i < self->listed; i++) {
+        sighting_t sighting = self->sightings[i];
+        if (share.count && (size_t)sighting.partition % share.count != share.index)
+            continue;
+        self->sightings[i] = self->sightings[self->count];
+        self->sightings[self->count++] = sighting;
+    }
+}
+
+void survey_list(survey_t *self, kafka_client_t *client, const topics_t *topics, lane_t share, int timeout_ms) {
     const rd_kafka_metadata_t *metadata = NULL;
     rd_kafka_resp_err_t code = rd_kafka_metadata(client->handle, topics->has_patterns, NULL, &metadata, timeout_ms);
-    self->count = 0;
+    self->count = self->listed = 0;
     self->is_partial = self->has_gaps = false;
     self->is_listed = !code;
     if (code) {
@@ -61,6 +71,7 @@ void survey_list(survey_t *self, kafka_client_t *client, const topics_t *topics,
             list_topic(self, &metadata->topics[i], entry);
     }
     rd_kafka_metadata_destroy(metadata);
+    put_share_first(self, share);
     if (self->count)
         qsort(self->sightings, self->count, sizeof *self->sightings, compare_leaders);
 }
@@ -127,9 +138,9 @@ void survey_prod(const survey_t *self, kafka_client_t *client) {
 
 survey_t survey_copy(const survey_t *self) {
     survey_t copy = *self;
-    copy.sightings = memory_zalloc(self->count + 1, sizeof *copy.sightings);
-    if (self->count)
-        memcpy(copy.sightings, self->sightings, self->count * sizeof *copy.sightings);
+    copy.sightings = memory_zalloc(self->listed + 1, sizeof *copy.sightings);
+    if (self->listed)
+        memcpy(copy.sightings, self->sightings, self->listed * sizeof *copy.sightings);
     return copy;
 }
 

@@ -3,6 +3,7 @@
 
 #include "operators/kafka/client.h"
 #include "operators/kafka/source/topics.h"
+#include "runtime/key.h"
 
 enum { SURVEY_PARTITION_LIMIT = 10000 };
 
@@ -24,7 +25,8 @@ typedef struct {
     bool is_outage;   // That has gone on for too long to be a slow answer.
     char trouble[512];
     sighting_t *sightings;
-    size_t count;
+    size_t count;  // Of the first ones, which are the reader's share. Only those are measured.
+    size_t listed; // Of all.
 } survey_t;
 
 static inline bool sighting_is_whole(const sighting_t *self) {
@@ -32,7 +34,7 @@ static inline bool sighting_is_whole(const sighting_t *self) {
 }
 
 // Replaces the sightings with the partitions that exist now. The client holds a handle on each named topic.
-void survey_list(survey_t *self, kafka_client_t *client, const topics_t *topics, int timeout_ms);
+void survey_list(survey_t *self, kafka_client_t *client, const topics_t *topics, lane_t share, int timeout_ms);
 // Fills in the offsets. `start_time` may be TIME_NEVER.
 void survey_measure(survey_t *self, kafka_client_t *client, int64_t start_time, int timeout_ms);
 // Asks where each partition ends only so that the client's broker threads wake, and waits for no answer.
