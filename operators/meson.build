@@ -241,6 +241,8 @@ operators_sources = files(
   'sinks/readable.c',
   'sinks/stdout.c',
   'sinks/tcp.c',
+  'sinks/tenure.c',
+  'sinks/turn.c',
   'sinks/undo/recover.c',
   'sinks/undo/undo.c',
   'sinks/zmq.c',

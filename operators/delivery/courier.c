@@ -2,6 +2,7 @@
 #include "operators/delivery/courier.h"
 
 #include "operators/delivery/retry.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/memory.h"
 #include "runtime/state/stored.h"
 #include "runtime/text/units.h"
@@ -140,6 +141,8 @@ static void bound_waits(const courier_t *self, address_t *address, int64_t now) 
 
 static void poll_courier(void *object) {
     courier_t *self = object;
+    if (tenure_is_over(self->ctx))
+        return;
     start(self);
     self->has_news = false;
     int64_t patience = self->transport->work(self->transport);
@@ -181,9 +184,12 @@ static void on_end(void *object) {
 }
 
 static void snapshot(void *object, buffer_t *out) {
-    const courier_t *self = object;
+    courier_t *self = object;
     pack_integer(out, (int64_t)self->journal.generation);
     pack_integer(out, self->queue.tail);
+    if (self->journal.seal)
+        pack_integer(out, (int64_t)self->journal.seal);
+    self->has_handed_over = context_host(self->ctx)->shard && context_is_stopping(self->ctx);
 }
 
 // With no store, the only epoch is the last. Failing after it lets the other sinks finish first.
@@ -200,7 +206,7 @@ static void await_answer(courier_t *self) {
     address_t *address = &self->addresses[0];
     if (self->firing || address->cargo == CARGO_NONE || address_is_down(address))
         return;
-    for (int64_t waited = 0; waited < CLOSING_GRACE; waited += CLOSING_STEP) {
+    for (int64_t waited = 0; waited < CLOSING_GRACE && !tenure_is_over(self->ctx); waited += CLOSING_STEP) {
         attempt_t attempt;
         self->transport->work(self->transport);
         if (self->transport->collect(self->transport, 0, &attempt)) {
@@ -219,6 +225,10 @@ static void report_leftovers(courier_t *self) {
     vitals_set(self->vitals, VITAL_QUEUED, count);
     if (count == 0 || !self->has_started || context_is_handed_on(self->ctx))
         return;
+    if (context_host(self->ctx)->shard) {
+        tenure_report_unwritten(self->ctx, self->node->owner, count);
+        return;
+    }
     if (!is_kept)
         vitals_add(self->vitals, VITAL_DROPPED, count);
     log_write(LOG_LEVEL_WARNING, self->node->owner, "%s %s undelivered, and %s", count_label(count).text,
@@ -249,7 +259,7 @@ static void close_courier(void *object) {
     free(self);
 }
 
-// A new generation is stored at once. Were it left to the first epoch, a crash before that would look like
+// A new generation or seal is stored at once. Were it left to the first epoch, a crash before that would look like
 // --reset-state, and the journal could not be believed. No actor is running yet, so nothing else writes.
 static bool store_generation(courier_t *self, store_t *store, tocsin_error_t *err) {
     buffer_t key = {0};
@@ -269,6 +279,7 @@ static bool restore(courier_t *self, tocsin_error_t *err) {
     bool is_new = in.rest.size == 0;
     uint64_t generation = is_new ? self->run : (uint64_t)unpack_integer(&in);
     int64_t tail = is_new ? 0 : unpack_integer(&in);
+    uint64_t seal = in.rest.size ? (uint64_t)unpack_integer(&in) : 0;
     if (in.failed || tail < 0)
         return tocsin_error_set(err, TOCSIN_ERROR_STATE,
                                 "its stored queue is damaged; to discard it, run with --reset-state %s",
@@ -280,9 +291,10 @@ static bool restore(courier_t *self, tocsin_error_t *err) {
         if (!lineage_open(&self->lineage, host, self->node, self->run, err))
             return false;
     }
-    const char *folder = host->store && !self->firing ? host->plan->checkpoint_dir : NULL;
+    const char *folder = host->store && !self->firing ? host_folder(host) : NULL;
     journal_open(&self->journal, folder, self->node->owner, generation);
-    return !is_new || !folder || store_generation(self, host->store, err);
+    bool has_new_seal = host->shard && folder && journal_seal(&self->journal, seal, self->run | 1);
+    return !(is_new || has_new_seal) || !folder || store_generation(self, host->store, err);
 }
 
 static void *open_courier(const plan_node_t *node, context_t *ctx, tocsin_error_t *err) {

@@ -60,6 +60,7 @@ typedef struct {
     bool has_started;
     bool has_news; // Rows have come since the addresses last looked.
     bool has_ended;
+    bool has_handed_over; // Its queue is stored for the partition's next owner, who would repeat what it sent now.
     bool has_warned_full;
 } courier_t;
 

@@ -2,6 +2,7 @@
 #include "operators/delivery/courier.h"
 
 #include "operators/delivery/digest.h"
+#include "operators/sinks/tenure.h"
 
 enum {
     REQUEST_BYTES = 1 << 20, // A batch takes no further row once it is this large.
@@ -126,6 +127,8 @@ static int64_t next_due(const courier_t *self, const address_t *address) {
 int64_t courier_dispatch(courier_t *self, address_t *address, int64_t now) {
     const delivery_spec_t *spec = self->spec;
     int64_t ready_at = time_max(address->retry_at, address->paced_until - spec->recipient->burst * spec->keys.pace);
+    if (self->has_handed_over || tenure_is_over(self->ctx))
+        return TIME_NEVER;
     if (now < ready_at)
         return ready_at;
     load_t load = {0};

@@ -1,4 +1,5 @@
-// The file is an array of entries, and a row's slot is its number modulo their count. It is never synced.
+// The file is an array of entries, and a row's slot is its number modulo their count. A seal follows them. It is never
+// synced.
 #include "operators/delivery/journal.h"
 
 #include "runtime/log.h"
@@ -29,6 +30,20 @@ void journal_open(journal_t *self, const char *folder, const char *sink, uint64_
     if (self->descriptor < 0)
         warn(self);
     buffer_free(&path);
+}
+
+bool journal_seal(journal_t *self, uint64_t trusted, uint64_t fresh) {
+    const off_t at = JOURNAL_SLOTS * sizeof(journal_entry_t);
+    if (trusted && pread(self->descriptor, &self->seal, sizeof self->seal, at) > 0 && self->seal == trusted)
+        return false;
+    self->seal = fresh;
+    if (self->descriptor >= 0 &&
+        (ftruncate(self->descriptor, 0) != 0 || pwrite(self->descriptor, &fresh, sizeof fresh, at) < 0)) {
+        warn(self);
+        close(self->descriptor);
+        self->descriptor = -1;
+    }
+    return true;
 }
 
 void journal_close(journal_t *self) {

@@ -2,6 +2,10 @@
 // sent again. It is only a hint: whatever is lost or damaged here is sent twice, and nothing worse.
 //
 // Each print is seeded with a generation that lives in the checkpoint, so none matches once that state is discarded.
+//
+// In a cluster the file stays behind when its partition moves. The next owner may send a firing again, and then what
+// this file says of the resolution is no longer true. So a file has a seal, and the checkpoint names the one to
+// believe.
 #pragma once
 
 #include "operators/delivery/parcel.h"
@@ -18,6 +22,7 @@ typedef struct {
     int descriptor; // -1: nothing is remembered.
     const char *sink;
     uint64_t generation;
+    uint64_t seal;      // 0 outside a cluster.
     uint64_t *recalled; // From earlier runs, sorted.
     size_t recalled_count;
     bool has_warned;
@@ -25,6 +30,9 @@ typedef struct {
 
 // `folder` may be NULL. A journal that cannot be opened draws a warning, and remembers nothing.
 void journal_open(journal_t *self, const char *folder, const char *sink, uint64_t generation);
+// Unless the file has the seal `trusted`, empties it and gives it `fresh`. Returns whether it did: the new seal must
+// then be stored before a row is sent.
+bool journal_seal(journal_t *self, uint64_t trusted, uint64_t fresh);
 void journal_close(journal_t *self);
 // Reads what earlier runs delivered. Rows numbered below `head` are in the checkpoint's past, and cannot come back.
 void journal_recall(journal_t *self, int64_t head);

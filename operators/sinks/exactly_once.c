@@ -33,8 +33,9 @@ bool exactly_once_check(const plan_t *plan, const sink_request_t *request, probl
                        "exactly-once needs sources that replay after a crash, and '%s' cannot; read from file, kafka "
                        "or rate sources, or use \"at-least-once\"",
                        find_culprit(plan, request->input));
-    if (!plan->checkpoint_dir)
+    bool has_checkpoints = plan->checkpoint_dir || plan->cluster;
+    if (!has_checkpoints)
         problems_error(problems, "delivery", PROBLEM_WHOLE,
                        "exactly-once needs checkpoints, to know what was delivered: set `dir` under [checkpoint]");
-    return request->replays && plan->checkpoint_dir;
+    return request->replays && has_checkpoints;
 }

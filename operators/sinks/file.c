@@ -1,9 +1,14 @@
 // Appends rows to a file. Each write to a regular file is of whole rows.
+//
+// In a cluster the file is shared: other partitions append to it, and this one's last owner may have had another
+// file. So it keeps no position, and never cuts the file.
 #include "operators/sinks/file.h"
 
 #include "operators/formats/msgpack/msgpack.h"
 #include "operators/sinks/claim.h"
 #include "operators/sinks/outbox.h"
+#include "operators/sinks/tenure.h"
+#include "operators/sinks/turn.h"
 #include "operators/sinks/undo/undo.h"
 #include "runtime/crash_point.h"
 #include "runtime/log.h"
@@ -30,8 +35,10 @@ typedef struct {
     outbox_t outbox;
     arena_t arena;
     const destination_t *to;
-    const char *claim; // Its path, or NULL where there are no checkpoints.
+    const char *claim; // Its path, or NULL where there are no checkpoints or the file is shared.
     buffer_t header;
+    bool is_shared;
+    turn_t turn;
 
     int descriptor;
     struct stat status; // As it was opened.
@@ -155,20 +162,35 @@ static undo_place_t place_at(const appender_t *self, int64_t offset) {
     return (undo_place_t){self->descriptor, self->status.st_ino, offset};
 }
 
-// Leaves the file ready for a row: after a newline or a header, and claimed.
+static bool end_last_line(appender_t *self, tocsin_error_t *err) {
+    char last = '\n';
+    return self->outbox.is_packed || pread(self->descriptor, &last, 1, self->status.st_size - 1) != 1 || last == '\n' ||
+           append(self, TEXT("\n"), err);
+}
+
+// In its turn at a shared file. Since the last, that may have been emptied, or a member killed as it wrote.
+static bool resume_appending(appender_t *self, tocsin_error_t *err) {
+    if (!is_regular(self) || fstat(self->descriptor, &self->status) != 0)
+        return true;
+    if (self->status.st_size)
+        return end_last_line(self, err);
+    return !self->header.size || append(self, buffer_text(&self->header), err);
+}
+
+// Leaves the file ready for a row: after a newline or a header, and claimed. A shared one waits for a turn.
 static bool begin_appending(appender_t *self, tocsin_error_t *err) {
     bool is_empty = self->status.st_size == 0;
-    char last = '\n';
-    if (!is_empty && !self->outbox.is_packed && pread(self->descriptor, &last, 1, self->status.st_size - 1) == 1 &&
-        last != '\n' && !append(self, TEXT("\n"), err))
+    if (self->header.size && !is_empty)
+        check_header(self);
+    if (self->is_shared)
+        return true;
+    if (!is_empty && !end_last_line(self, err))
         return false;
     if (is_regular(self)) {
         self->bookmark = bookmark_at(self->descriptor, self->status.st_ino, self->status.st_size);
         if (self->claim && !claim_write(self->claim, &self->bookmark, err))
             return false;
     }
-    if (self->header.size && !is_empty)
-        check_header(self);
     if (self->header.size && is_empty && !append(self, buffer_text(&self->header), err))
         return false;
     if (self->undo && !is_regular(self))
@@ -187,7 +209,7 @@ static bool follow_rotation(appender_t *self, tocsin_error_t *err) {
         self->status.st_size = named.st_size;
         return named.st_size > 0 || begin_appending(self, err);
     }
-    if (self->is_dirty && self->claim)
+    if (self->is_dirty && (self->claim || self->is_shared))
         self->rotated = self->descriptor;
     else
         close(self->descriptor);
@@ -219,24 +241,24 @@ static bool confirm_place(appender_t *self, text_t bytes, tocsin_error_t *err) {
            (undo_retract(self->undo, bytes.size, err) && undo_note(self->undo, place_at(self, start), bytes, err));
 }
 
-static size_t write_file(outbox_t *outbox, text_t bytes) {
-    appender_t *self = (appender_t *)outbox;
+static size_t write_rows(appender_t *self, text_t bytes) {
     tocsin_error_t err;
-    if (!follow_rotation(self, &err) ||
-        (self->undo && !undo_note(self->undo, place_at(self, self->status.st_size), bytes, &err)))
+    if (self->undo && !undo_note(self->undo, place_at(self, self->status.st_size), bytes, &err))
         return fail(self, &err);
     self->is_dirty = true;
     size_t done = 0;
-    while (done < bytes.size) {
-        ssize_t written = write(self->descriptor, bytes.data + done, bytes.size - done);
+    while (done < bytes.size && !tenure_is_over(self->outbox.ctx)) {
+        text_t rest = text_after(bytes, done);
+        rest = self->is_shared && !is_regular(self) ? turn_portion(rest) : rest;
+        ssize_t written = write(self->descriptor, rest.data, rest.size);
         if (written >= 0) {
             done += (size_t)written;
         } else if (errno == EAGAIN) {
-            context_watch(outbox->ctx, self->descriptor, POLLOUT);
+            context_watch(self->outbox.ctx, self->descriptor, POLLOUT);
             break;
         } else if (errno != EINTR) {
             tocsin_error_system(&err, "cannot write to %s", self->to->path);
-            if (is_regular(self))
+            if (is_regular(self) && !self->is_shared)
                 take_back(self, done);
             if (self->undo)
                 undo_retract(self->undo, bytes.size - done, &(tocsin_error_t){0});
@@ -244,6 +266,22 @@ static size_t write_file(outbox_t *outbox, text_t bytes) {
         }
     }
     return !self->undo || confirm_place(self, bytes, &err) ? done : fail(self, &err);
+}
+
+static size_t write_file(outbox_t *outbox, text_t bytes) {
+    appender_t *self = (appender_t *)outbox;
+    tocsin_error_t err;
+    if (!follow_rotation(self, &err))
+        return fail(self, &err);
+    if (!self->is_shared)
+        return write_rows(self, bytes);
+    if (!turn_take(&self->turn, self->descriptor, outbox->ctx))
+        return 0;
+    size_t done = resume_appending(self, &err) ? write_rows(self, bytes) : fail(self, &err);
+    bool is_mid_row = done ? bytes.data[done - 1] != '\n' : outbox->sent > 0;
+    if (!is_mid_row)
+        turn_end(&self->turn, self->descriptor);
+    return done;
 }
 
 // A new file's rows are no more durable than its name.
@@ -277,6 +315,8 @@ static void snapshot_file(void *state, buffer_t *out) {
         self->bookmark = bookmark_at(self->descriptor, self->status.st_ino, lseek(self->descriptor, 0, SEEK_CUR));
     }
     self->is_dirty = false;
+    if (self->is_shared)
+        return;
     bookmark_save(&self->bookmark, out);
     if (!self->undo)
         return;
@@ -330,9 +370,10 @@ static void *open_file(const plan_node_t *node, context_t *ctx, tocsin_error_t *
     self->outbox.write = write_file;
     if (self->to->format->encode_header)
         self->to->format->encode_header(self->outbox.schema, &self->header);
-    const char *folder = context_host(ctx)->plan->checkpoint_dir;
+    const char *folder = host_folder(context_host(ctx));
+    self->is_shared = context_host(ctx)->shard != NULL;
     // A node's name need not be a valid file name.
-    if (folder && context_host(ctx)->store)
+    if (folder && context_host(ctx)->store && !self->is_shared)
         self->claim = arena_printf(&self->arena, "%s/appending-%016" PRIx64, folder,
                                    (uint64_t)XXH3_64bits(node->name, strlen(node->name)));
     unpacker_t stored = {.rest = context_restored(ctx)};

@@ -1,4 +1,5 @@
 // The keys of a file sink, and its place in a plan.
+#include "operators/formats/msgpack/msgpack.h"
 #include "operators/registry.h"
 #include "operators/sinks/exactly_once.h"
 #include "operators/sinks/file.h"
@@ -32,19 +33,38 @@ static bool is_standard_output(const char *path) {
     return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0 || strcmp(path, "/proc/self/fd/1") == 0;
 }
 
-static bool check_regular(const char *path, problems_t *problems) {
+static bool is_regular(const char *path) {
     struct stat status;
-    return (!is_standard_output(path) && (stat(path, &status) != 0 || S_ISREG(status.st_mode))) ||
+    return !is_standard_output(path) && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
+}
+
+static bool check_regular(const char *path, problems_t *problems) {
+    return is_regular(path) ||
            problems_error(problems, "path", PROBLEM_WHOLE,
                           "exactly-once needs a regular file, from which rows can be taken back after a crash");
+}
+
+static bool check_shared(const destination_t *to, problems_t *problems) {
+    if (to->is_exactly_once)
+        return problems_error(problems, "delivery", PROBLEM_WHOLE,
+                              "in a cluster a file cannot be exactly-once, as a partition's next owner cannot take "
+                              "rows back from it; use a kafka sink, or \"at-least-once\"");
+    if (to->format == &msgpack_format)
+        return problems_error(problems, "format", PROBLEM_WHOLE,
+                              "in a cluster a file cannot be msgpack, as a row that one member's crash cut short "
+                              "would hide all that others add; use json or csv");
+    return !to->format || !to->format->encode_header || is_regular(to->path) ||
+           problems_error(problems, "path", PROBLEM_WHOLE,
+                          "in a cluster csv needs a regular file, or each partition would send a header; use json");
 }
 
 static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
     const file_sink_keys_t *keys = request->config;
     destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
     *to = (destination_t){keys->path, choose_format(keys, problems), keys->delivery == DELIVERY_EXACTLY_ONCE};
-    bool ok =
-        !to->is_exactly_once || (exactly_once_check(plan, request, problems) && check_regular(to->path, problems));
+    bool ok = plan->cluster ? check_shared(to, problems)
+                            : !to->is_exactly_once ||
+                                  (exactly_once_check(plan, request, problems) && check_regular(to->path, problems));
     plan_node_t *node =
         ok && to->format ? outbox_plan(plan, request, &appender_operator, to, DELIVERY_AT_LEAST_ONCE, problems) : NULL;
     if (node) {

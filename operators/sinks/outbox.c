@@ -2,6 +2,7 @@
 
 #include "operators/formats/msgpack/msgpack.h"
 #include "operators/net/lines.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/log.h"
 #include "runtime/pack.h"
 #include "runtime/text/units.h"
@@ -29,10 +30,7 @@ void outbox_free(outbox_t *self) {
     int64_t kept = time_max(through - vitals_get(self->vitals, VITAL_OUT), 0);
     if (kept && !is_handed_on)
         log_write(LOG_LEVEL_WARNING, self->name, "rows left for the next run: %s", count_label(kept).text);
-    if (self->rows > kept) {
-        vitals_add(self->vitals, VITAL_DROPPED, self->rows - kept);
-        log_write(LOG_LEVEL_WARNING, self->name, "rows left unwritten: %s", count_label(self->rows - kept).text);
-    }
+    tenure_report_unwritten(self->ctx, self->name, self->rows - kept);
     buffer_free(&self->bytes);
 }
 
@@ -77,7 +75,7 @@ static void forget_sent_lines(outbox_t *self) {
 }
 
 void outbox_send(outbox_t *self) {
-    if (!self->bytes.size)
+    if (!self->bytes.size || tenure_is_over(self->ctx))
         return;
     self->sent += self->write(self, text_after(buffer_text(&self->bytes), self->sent));
     self->is_stalled = self->sent < self->bytes.size;

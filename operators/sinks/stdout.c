@@ -4,6 +4,8 @@
 #include "operators/registry.h"
 #include "operators/sinks/outbox.h"
 #include "operators/sinks/readable.h"
+#include "operators/sinks/tenure.h"
+#include "operators/sinks/turn.h"
 #include "runtime/memory.h"
 
 #include <errno.h>
@@ -32,12 +34,17 @@ typedef struct {
     outbox_t outbox;
     int descriptor;
     write_way_t way;
+    bool is_shared; // With other members, perhaps: it is a cluster's, and a pipe or a terminal.
+    turn_t turn;
 } console_t;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const console_t *mid_line; // The sink that has written part of a line, and alone may write until its end.
+static bool is_torn;              // Such a sink has closed, so the next must first end that line.
 
 static ssize_t write_once(const console_t *self, text_t bytes) {
+    if (self->is_shared)
+        bytes = turn_portion(bytes);
     if (self->way == WRITE_SOCKET)
         return send(self->descriptor, bytes.data, bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (self->way == WRITE_PLAIN)
@@ -51,8 +58,8 @@ static ssize_t write_once(const console_t *self, text_t bytes) {
 static size_t write_in_turn(console_t *self, text_t bytes) {
     context_t *ctx = self->outbox.ctx;
     size_t done = 0;
-    while (done < bytes.size) {
-        ssize_t written = write_once(self, text_after(bytes, done));
+    while (done < bytes.size && !tenure_is_over(ctx)) {
+        ssize_t written = write_once(self, is_torn ? TEXT("\n") : text_after(bytes, done));
         if (written < 0 && errno == EINTR)
             continue;
         if (written < 0) {
@@ -64,10 +71,20 @@ static size_t write_in_turn(console_t *self, text_t bytes) {
                 context_fail(ctx, "cannot write to standard output: %s", strerror(errno));
             break;
         }
-        done += (size_t)written;
+        done += is_torn ? 0 : (size_t)written;
+        is_torn = false;
     }
     if (done)
         mid_line = bytes.data[done - 1] == '\n' ? NULL : self;
+    return done;
+}
+
+static size_t write_among_members(console_t *self, text_t bytes) {
+    if (!turn_take(&self->turn, self->descriptor, self->outbox.ctx))
+        return 0;
+    size_t done = write_in_turn(self, bytes);
+    if (mid_line != self)
+        turn_end(&self->turn, self->descriptor);
     return done;
 }
 
@@ -76,7 +93,7 @@ static size_t write_console(outbox_t *outbox, text_t bytes) {
     size_t done = 0;
     pthread_mutex_lock(&lock);
     if (!mid_line || mid_line == self)
-        done = write_in_turn(self, bytes);
+        done = self->is_shared ? write_among_members(self, bytes) : write_in_turn(self, bytes);
     else if (descriptor_is_ready(self->descriptor, POLLOUT))
         context_wake_at(outbox->ctx, context_now(outbox->ctx) + TURN_WAIT);
     else
@@ -114,6 +131,7 @@ static void *open_console(const plan_node_t *node, context_t *ctx, tocsin_error_
     self->descriptor = STDOUT_FILENO;
     self->way = S_ISSOCK(status.st_mode) ? WRITE_SOCKET : WRITE_PLAIN;
     if (is_terminal || S_ISFIFO(status.st_mode)) {
+        self->is_shared = context_host(ctx)->shard != NULL;
         int own = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
         if (own >= 0)
             self->descriptor = own;
@@ -126,8 +144,11 @@ static void *open_console(const plan_node_t *node, context_t *ctx, tocsin_error_
 static void close_console(void *state) {
     console_t *self = state;
     pthread_mutex_lock(&lock);
-    if (mid_line == self)
+    if (mid_line == self) {
         mid_line = NULL;
+        is_torn = true;
+    }
+    turn_end(&self->turn, self->descriptor);
     pthread_mutex_unlock(&lock);
     if (self->descriptor != STDOUT_FILENO)
         close(self->descriptor);

@@ -1,14 +1,16 @@
 // JSON lines or MessagePack to a TCP peer. A row counts as delivered once the kernel has taken it.
+#include "operators/kafka/cluster/spec.h"
 #include "operators/net/dialer.h"
 #include "operators/registry.h"
 #include "operators/sinks/outbox.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/memory.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
-enum { REPLY_SIZE = 16 << 10, REPLIES_AT_CLOSE = 1024 };
+enum { REPLY_SIZE = 16 << 10, REPLIES_AT_CLOSE = 1024, LEAST_MESSAGE_MIB = 4 };
 
 static const char *const format_choices[] = {"json", "msgpack", NULL};
 
@@ -54,6 +56,8 @@ static void discard_replies(sender_t *self) {
 static void poll_sender(void *state) {
     sender_t *self = state;
     context_t *ctx = self->outbox.ctx;
+    if (tenure_is_over(ctx))
+        return;
     if (self->dialer.is_connected)
         discard_replies(self);
     if (!dialer_connect(&self->dialer)) {
@@ -111,6 +115,13 @@ static plan_node_t *plan_sender(plan_t *plan, const sink_request_t *request, pro
     const tcp_sink_keys_t *keys = request->config;
     if (!address_check(keys->connect, "connect", problems))
         return NULL;
+    if (plan->cluster && plan->cluster->max_message < LEAST_MESSAGE_MIB << 20) {
+        problems_error(problems, NULL, PROBLEM_WHOLE,
+                       "a tcp sink stores its unsent rows as one message, so 'max_message' under [cluster] must be at "
+                       "least %d MiB",
+                       LEAST_MESSAGE_MIB);
+        return NULL;
+    }
     const void *kept = arena_copy(plan->arena, keys, sizeof *keys);
     plan_node_t *node = outbox_plan(plan, request, &sender_operator, kept, keys->delivery, problems);
     if (!node)

@@ -5,8 +5,8 @@
 #include "operators/net/zeromq.h"
 #include "operators/registry.h"
 #include "operators/sinks/outbox.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/memory.h"
-#include "runtime/text/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -148,7 +148,7 @@ static bool send_row(pusher_t *self, text_t row) {
 static void send_queue(pusher_t *self) {
     if (publishes(self))
         hear_subscriptions(self);
-    while (self->rows) {
+    while (self->rows && !tenure_is_over(self->ctx)) {
         size_t size = 0;
         memcpy(&size, self->queue.data + self->sent, sizeof size);
         if (!send_row(self, (text_t){self->queue.data + self->sent + sizeof size, size})) {
@@ -239,11 +239,9 @@ static void snapshot_pusher(void *state, buffer_t *out) {
 
 static void close_pusher(void *state) {
     pusher_t *self = state;
-    int64_t left = self->rows + self->unwritten[0] + self->unwritten[1];
-    if (left) {
-        vitals_add(self->vitals, VITAL_DROPPED, left);
-        log_write(LOG_LEVEL_WARNING, self->link.node, "rows left unwritten: %s", count_label(left).text);
-    }
+    tenure_report_unwritten(self->ctx, self->link.node, self->rows + self->unwritten[0] + self->unwritten[1]);
+    if (self->link.socket && tenure_is_over(self->ctx))
+        zeromq_set(self->link.socket, ZMQ_LINGER, 0);
     zeromq_close(&self->link);
     buffer_free(&self->queue);
     free(self);
@@ -294,6 +292,10 @@ static plan_node_t *plan_pusher(plan_t *plan, const sink_request_t *request, pro
     bool ok = zeromq_keys_check(&keys->zeromq, problems);
     if (keys->topic && keys->socket != SOCKET_PUB)
         ok = problems_error(problems, "topic", PROBLEM_WHOLE, "a topic goes with socket = \"pub\"");
+    if (plan->cluster && keys->zeromq.bind)
+        ok = problems_error(problems, "bind", PROBLEM_WHOLE,
+                            "in a cluster each partition has a socket of its own, and they cannot all bind one "
+                            "address; have the peer bind, and use 'connect'");
     plan_node_t *node = ok ? outbox_plan(plan, request, &pusher_operator, keys, keys->delivery, problems) : NULL;
     if (node)
         node->detail = zeromq_keys_describe(&keys->zeromq, socket_choices[keys->socket], plan->arena);

@@ -2,6 +2,7 @@
 #include "operators/kafka/sink/ledger.h"
 #include "operators/kafka/sink/sender.h"
 #include "operators/kafka/sink/stall.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/memory.h"
 
 #include <poll.h>
@@ -63,6 +64,8 @@ static void poll_eager(void *state) {
     sender_t *sender = &self->sender;
     tocsin_error_t err;
     kafka_client_quiet(&sender->client);
+    if (tenure_is_over(self->ctx))
+        return;
     sender_serve(sender);
     // A message that failed stays in the spool, so no epoch can pass it.
     if (!kafka_client_check(&sender->client, &err) ||
@@ -121,7 +124,12 @@ static void *open_eager(const plan_node_t *node, context_t *ctx, tocsin_error_t 
         .ctx = ctx,
         .vitals = context_vitals(ctx),
         .spec = node->config,
-        .sender = {.spec = node->config, .node = node->owner, .spool = &self->spool, .refuse = reject, .owner = self},
+        .sender = {.spec = node->config,
+                   .node = node->owner,
+                   .spool = &self->spool,
+                   .refuse = reject,
+                   .owner = self,
+                   .shard = context_host(ctx)->shard},
         .stall = {.ctx = ctx, .node = node},
         .collect_at = TIME_NEVER,
     };

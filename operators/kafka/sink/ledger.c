@@ -1,5 +1,6 @@
 #include "operators/kafka/sink/ledger.h"
 
+#include "operators/sinks/tenure.h"
 #include "runtime/log.h"
 #include "runtime/text/units.h"
 
@@ -51,10 +52,8 @@ bool ledger_restore(ledger_t *self, spool_t *spool, const context_t *ctx, tocsin
 }
 
 void ledger_report_unsent(const spool_t *spool, int64_t kept, context_t *ctx, const char *node) {
-    if (kept > 0)
+    kept = context_host(ctx)->shard ? 0 : time_max(kept, 0);
+    if (kept)
         log_write(LOG_LEVEL_WARNING, node, "rows left for the next run to publish: %s", count_label(kept).text);
-    if (spool->count <= kept)
-        return;
-    vitals_add(context_vitals(ctx), VITAL_DROPPED, spool->count - kept);
-    log_write(LOG_LEVEL_WARNING, node, "rows left unwritten: %s", count_label(spool->count - kept).text);
+    tenure_report_unwritten(ctx, node, spool->count - kept);
 }

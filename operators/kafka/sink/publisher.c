@@ -16,7 +16,9 @@
 // rd_kafka_send_offsets_to_transaction ignores its timeout while no broker is up, and nothing interrupts it. So a
 // thread that has not ended after this long is abandoned. It borrows nothing, and frees itself if the call ever
 // returns.
-enum { PAUSE_MS = 250, LONGEST_JOIN_S = 5 };
+#define LONGEST_JOIN (5 * SECOND)
+#define LONGEST_JOIN_IN_CLUSTER (500 * MILLISECOND)
+enum { PAUSE_MS = 250 };
 
 struct publisher {
     arena_t arena;
@@ -24,10 +26,11 @@ struct publisher {
     spool_t batch;
     pthread_t thread;
     int news_event, work_event;
-    atomic_bool must_quit;
     atomic_bool has_one_owner; // The thread or the sink has let go, and the other is to free it.
 
     pthread_mutex_t lock; // For what follows.
+    bool must_quit;
+    const shard_t *shard; // Lent until it must quit.
     spool_t given;
     publisher_news_t news;
     buffer_t refusals;
@@ -40,6 +43,14 @@ static void note_refusal(void *owner, reject_reason_t reason, const char *why, t
     pack_bytes(&self->refusals, (text_t){why, strlen(why) + 1});
     pack_bytes(&self->refusals, excerpt);
     pthread_mutex_unlock(&self->lock);
+}
+
+static bool must_quit(void *owner) {
+    publisher_t *self = owner;
+    pthread_mutex_lock(&self->lock);
+    bool must = self->must_quit || shard_has_lapsed(self->shard);
+    pthread_mutex_unlock(&self->lock);
+    return must;
 }
 
 static void tell(publisher_t *self) {
@@ -68,13 +79,13 @@ static bool take_batch(publisher_t *self) {
 static bool await_work(publisher_t *self) {
     const kafka_client_t *client = &self->session.sender.client;
     int64_t renew_at = clock_read(CLOCK_BOOTTIME) + RENEWAL_INTERVAL;
-    for (int64_t left; !take_batch(self) && !self->must_quit && (left = renew_at - clock_read(CLOCK_BOOTTIME)) > 0;) {
+    for (int64_t left; !take_batch(self) && !must_quit(self) && (left = renew_at - clock_read(CLOCK_BOOTTIME)) > 0;) {
         kafka_client_quiet(client);
         rd_kafka_poll(client->handle, 0);
         struct pollfd watches[] = {{self->work_event, POLLIN, 0}, {client->descriptor, POLLIN, 0}};
         poll(watches, COUNT_OF(watches), (int)(left / MILLISECOND) + 1);
     }
-    return !self->must_quit;
+    return !must_quit(self);
 }
 
 static void release(publisher_t *self) {
@@ -99,11 +110,11 @@ static void *run(void *state) {
     publisher_t *self = state;
     session_t *session = &self->session;
     pthread_setname_np(pthread_self(), "publisher");
-    while (!self->must_quit && session->failure.code == TOCSIN_OK) {
+    while (!must_quit(self) && session->failure.code == TOCSIN_OK) {
         for (bool ok = session_begin(session); ok; ok = await_work(self) && session_publish(session))
             tell(self);
         session_end(session);
-        if (session->setbacks && !self->must_quit)
+        if (session->setbacks && !must_quit(self))
             poll(NULL, 0, PAUSE_MS);
     }
     tell(self);
@@ -119,7 +130,7 @@ static const char *const *copy_strings(arena_t *arena, const char *const *string
 }
 
 // Without what only encoding needs.
-static const kafka_sink_spec_t *copy_spec(arena_t *arena, const kafka_sink_spec_t *spec) {
+static const kafka_sink_spec_t *copy_spec(arena_t *arena, const kafka_sink_spec_t *spec, const shard_t *shard) {
     strings_t brokers = spec->kafka.brokers;
     pairs_t properties = spec->kafka.properties;
     kafka_sink_spec_t *copy = ARENA_NEW(arena, kafka_sink_spec_t, 1);
@@ -129,23 +140,26 @@ static const kafka_sink_spec_t *copy_spec(arena_t *arena, const kafka_sink_spec_
                    copy_strings(arena, properties.values, properties.count), properties.count}},
         .topic = arena_string(arena, text_of(spec->topic)),
         .key_count = spec->key_count,
-        .transactional_id = arena_string(arena, text_of(spec->transactional_id)),
+        .transactional_id = shard ? arena_printf(arena, "%s.%zu", spec->transactional_id, shard->index)
+                                  : arena_string(arena, text_of(spec->transactional_id)),
         .resends_in_doubt = spec->resends_in_doubt,
     };
     return copy;
 }
 
-publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, ledger_t ledger, tocsin_error_t *err) {
+publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, const shard_t *shard, ledger_t ledger,
+                           tocsin_error_t *err) {
     publisher_t *self = memory_zalloc(1, sizeof *self);
     self->session = (session_t){
-        .sender = {.spec = copy_spec(&self->arena, spec),
+        .sender = {.spec = copy_spec(&self->arena, spec, shard),
                    .node = arena_string(&self->arena, text_of(node)),
                    .spool = &self->batch,
                    .refuse = note_refusal,
                    .owner = self},
         .ledger = ledger,
-        .must_quit = &self->must_quit,
+        .must_quit = must_quit,
     };
+    self->shard = shard;
     pthread_mutex_init(&self->lock, NULL);
     self->news_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->work_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -161,12 +175,12 @@ void publisher_destroy(publisher_t **self_p) {
     publisher_t *self = *self_p;
     if (!self)
         return;
+    pthread_mutex_lock(&self->lock);
     self->must_quit = true;
+    pthread_mutex_unlock(&self->lock);
     eventfd_write(self->work_event, 1);
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += LONGEST_JOIN_S;
-    if (pthread_timedjoin_np(self->thread, NULL, &deadline) != 0)
+    int64_t until = clock_read(CLOCK_REALTIME) + (self->shard ? LONGEST_JOIN_IN_CLUSTER : LONGEST_JOIN);
+    if (pthread_timedjoin_np(self->thread, NULL, &(struct timespec){until / SECOND, until % SECOND * 1000}) != 0)
         pthread_detach(self->thread);
     let_go(self);
     *self_p = NULL;

@@ -14,7 +14,9 @@ typedef struct {
     tocsin_error_t failure;
 } publisher_news_t;
 
-publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, ledger_t ledger, tocsin_error_t *err);
+// With a shard it has that partition's transactional id, and takes no further step once the lease has lapsed.
+publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, const shard_t *shard, ledger_t ledger,
+                           tocsin_error_t *err);
 // Waits a few seconds at most for the thread, which gives up on what it is doing. Does nothing if *self_p is NULL.
 void publisher_destroy(publisher_t **self_p);
 // Readable when there is news.

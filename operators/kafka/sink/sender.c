@@ -3,6 +3,7 @@
 #include "runtime/text/units.h"
 
 #include <stdio.h>
+#include <sys/socket.h>
 
 enum { EXCERPT_SIZE = 1024 };
 
@@ -69,6 +70,34 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *report, void
     }
 }
 
+// When a frozen process wakes, librdkafka's threads would send their queues before those could be purged. They
+// first need an answer from the broker, or a new connection, and at that point the socket is shut.
+// NOLINTBEGIN(readability-function-size): the types are librdkafka's.
+static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
+                                      int16_t key, int16_t version, int32_t number, size_t size, void *object) {
+    (void)handle, (void)broker, (void)broker_id, (void)key, (void)version, (void)number, (void)size;
+    const sender_t *self = object;
+    if (socket >= 0 && shard_has_lapsed(self->shard))
+        shutdown(socket, SHUT_RDWR);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
+                                       int16_t key, int16_t version, int32_t number, size_t size, int64_t round_trip,
+                                       rd_kafka_resp_err_t code, void *object) {
+    (void)round_trip, (void)code;
+    return on_request(handle, socket, broker, broker_id, key, version, number, size, object);
+}
+// NOLINTEND(readability-function-size)
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the type is librdkafka's.
+static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *object, char *why,
+                                  size_t why_size) {
+    (void)conf, (void)why, (void)why_size;
+    rd_kafka_interceptor_add_on_request_sent(handle, "lease", on_request, object);
+    return rd_kafka_interceptor_add_on_response_received(handle, "lease", on_response, object);
+}
+
 bool sender_open(sender_t *self, tocsin_error_t *err) {
     const kafka_sink_spec_t *spec = self->spec;
     rd_kafka_conf_t *conf = kafka_keys_configure(&spec->kafka, kafka_producer_settings, err);
@@ -80,6 +109,8 @@ bool sender_open(sender_t *self, tocsin_error_t *err) {
              !kafka_keys_property(&spec->kafka, "delivery.timeout.ms"))
         rd_kafka_conf_set(conf, "message.timeout.ms", "0", NULL, 0);
     rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+    if (self->shard)
+        rd_kafka_conf_interceptor_add_on_new(conf, "lease", on_new, self);
     self->client = (kafka_client_t){.owner = self};
     if (!kafka_client_open(&self->client, RD_KAFKA_PRODUCER, conf, &spec->kafka, self->node, err))
         return false;
@@ -161,6 +192,8 @@ static void settle(sender_t *self) {
 }
 
 void sender_send(sender_t *self) {
+    if (shard_has_lapsed(self->shard))
+        return;
     while (self->next < spool_end(self->spool) && !self->fault && !self->must_retry) {
         spooled_t *message = spool_at(self->spool, self->next);
         int64_t after = self->next + spooled_span(message);

@@ -16,6 +16,7 @@ typedef struct {
     spool_t *spool;
     sender_refusal_t *refuse;
     void *owner;
+    const shard_t *shard; // Optional. Once its lease has lapsed, what librdkafka still holds is kept from Kafka.
 
     // What it has learnt of the topic, which outlasts a close.
     int64_t window;                      // The most bytes in flight, or 0: a larger batch was too large.

@@ -8,7 +8,11 @@
 
 // A call that can be resumed waits this long at a time, so that the job can end. The others get longer with each
 // setback, so that a slow broker is still heard.
-enum { SLICE_MS = 200, RESUME_PAUSE_MS = 5, PATIENCE_MS = 2000, MOST_PATIENCE_MS = 10000 };
+enum { FIRST_SLICE_MS = 20, SLICE_MS = 200, RESUME_PAUSE_MS = 5, PATIENCE_MS = 2000, MOST_PATIENCE_MS = 10000 };
+
+static bool must_quit(const session_t *self) {
+    return self->must_quit(self->sender.owner);
+}
 
 static int patience(const session_t *self) {
     return self->setbacks < MOST_PATIENCE_MS / PATIENCE_MS ? (self->setbacks + 1) * PATIENCE_MS : MOST_PATIENCE_MS;
@@ -37,7 +41,7 @@ static bool suffer(session_t *self, const char *step, rd_kafka_resp_err_t code) 
     code = fatal ? fatal : code;
     self->was_fenced |= code == RD_KAFKA_RESP_ERR__FENCED || code == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
                         code == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH;
-    if (*self->must_quit || code == RD_KAFKA_RESP_ERR__RETRY)
+    if (must_quit(self) || code == RD_KAFKA_RESP_ERR__RETRY)
         return false;
     self->setbacks++;
     if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD)
@@ -62,9 +66,11 @@ static bool succeeded(session_t *self, const char *step, rd_kafka_error_t *error
 
 static bool resume(session_t *self, const char *step, rd_kafka_error_t *(*call)(rd_kafka_t *, int)) {
     rd_kafka_t *producer = self->sender.client.handle;
-    for (;;) {
-        rd_kafka_error_t *error = call(producer, SLICE_MS);
-        if (!error || !rd_kafka_error_is_retriable(error) || *self->must_quit)
+    // While Kafka aborts a dead producer's transaction it refuses the next one an id. librdkafka asks again after
+    // 500 ms, or when it is called again.
+    for (int slice_ms = FIRST_SLICE_MS;; slice_ms = (int)time_min(slice_ms + FIRST_SLICE_MS, SLICE_MS)) {
+        rd_kafka_error_t *error = call(producer, call == rd_kafka_init_transactions ? slice_ms : SLICE_MS);
+        if (!error || !rd_kafka_error_is_retriable(error) || must_quit(self))
             return succeeded(self, step, error);
         rd_kafka_error_destroy(error);
         rd_kafka_poll(producer, RESUME_PAUSE_MS);
@@ -74,7 +80,7 @@ static bool resume(session_t *self, const char *step, rd_kafka_error_t *(*call)(
 // A marker cannot be written until the topic exists. Asking creates it, if the broker allows that.
 static bool await_topic(session_t *self) {
     sender_t *sender = &self->sender;
-    for (int timeout_ms = SLICE_MS; !*self->must_quit; timeout_ms = PATIENCE_MS) {
+    for (int timeout_ms = SLICE_MS; !must_quit(self); timeout_ms = PATIENCE_MS) {
         const rd_kafka_metadata_t *metadata = NULL;
         rd_kafka_resp_err_t code = rd_kafka_metadata(sender->client.handle, 0, sender->topic, &metadata, timeout_ms);
         if (!code) {
@@ -153,7 +159,7 @@ static bool reconcile(session_t *self, marker_t marker) {
 static bool send_batch(session_t *self) {
     sender_t *sender = &self->sender;
     sender_restart(sender);
-    while (!*self->must_quit) {
+    while (!must_quit(self)) {
         kafka_client_quiet(&sender->client);
         sender_serve(sender);
         if (sender->settled == spool_end(sender->spool) && !sender->fault)
@@ -179,6 +185,8 @@ static bool transact(session_t *self, int64_t count) {
     if (!succeeded(self, "write the marker", marker_send(sender->client.handle, sender->spec, patience(self), marker)))
         return false;
     crash_point(count ? "kafka-marked" : "kafka-claiming");
+    if (must_quit(self))
+        return false;
     self->ledger.cleared = marker.published;
     self->in_doubt = count ? sender->taken_count : 0;
     self->is_in_transaction = false;
@@ -201,7 +209,10 @@ bool session_begin(session_t *self) {
     if (self->was_fenced && !read_marker(self, &marker))
         return false;
     self->was_fenced = false;
-    if (!resume(self, "start transactions", rd_kafka_init_transactions) || !read_marker(self, &marker))
+    // A partition's former owner must not fence the present one. If it froze just here and so did, the marker is
+    // not its to judge or to claim: the owner then finds its own, and carries on.
+    if (must_quit(self) || !resume(self, "start transactions", rd_kafka_init_transactions) ||
+        !read_marker(self, &marker) || must_quit(self))
         return false;
     kafka_client_close(&self->reader);
     return reconcile(self, marker) && transact(self, 0);

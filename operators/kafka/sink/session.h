@@ -13,7 +13,7 @@ typedef struct {
     sender_t sender; // Its spool is the batch to publish, whose first message has the number `ledger.published`.
     ledger_t ledger;
     int64_t run;
-    const atomic_bool *must_quit;
+    bool (*must_quit)(void *owner); // The sender's owner.
 
     int64_t delivered;      // Messages that this run has published.
     int64_t in_doubt;       // How many more, if the last commit took effect.

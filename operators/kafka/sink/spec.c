@@ -1,6 +1,7 @@
 #include "operators/kafka/sink/spec.h"
 
 #include "operators/formats/msgpack/msgpack.h"
+#include "operators/kafka/cluster/spec.h"
 #include "operators/registry.h"
 #include "operators/sinks/exactly_once.h"
 #include "operators/sinks/outbox.h"
@@ -110,6 +111,12 @@ static bool check_delivery(kafka_sink_spec_t *spec, plan_t *plan, const sink_req
         return problems_error(problems, "properties.transactional.id", PROBLEM_WHOLE, "it cannot be empty");
     spec->transactional_id =
         id ? id : arena_printf(plan->arena, "tocsin.%s.%s.%s", plan->name, request->name, keys->topic);
+    // The other half is for what the pipes hold ahead of a checkpoint.
+    if (plan->cluster && keys->max_pending > plan->cluster->max_message / 2)
+        return problems_error(problems, "max_pending", PROBLEM_WHOLE,
+                              "in a cluster the unpublished rows are stored as one message, so 'max_pending' (%s) can "
+                              "be at most half of 'max_message' (%s); lower the one, or raise the other",
+                              size_label(keys->max_pending).text, size_label(plan->cluster->max_message).text);
     return exactly_once_check(plan, request, problems);
 }
 

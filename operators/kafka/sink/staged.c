@@ -1,6 +1,7 @@
 // The exactly-once sink: rows are stored in a checkpoint, and published in a transaction once it is durable.
 #include "operators/kafka/sink/publisher.h"
 #include "operators/kafka/sink/stall.h"
+#include "operators/sinks/tenure.h"
 #include "runtime/memory.h"
 
 #include <poll.h>
@@ -41,8 +42,11 @@ static void account(void *state) {
     context_set_congested(self->ctx, size >= bound && !must_take);
     bool wants_epoch = (spool_end(&self->spool) - self->stored_end >= bound / EPOCHS_PER_BOUND) ||
                        (self->is_ready && self->ledger.cleared < self->stored);
-    context_set_staging(self->ctx, (wants_epoch ? STAGING_WANTS_EPOCH : 0) | (self->has_stored ? STAGING_STORED : 0) |
-                                       (awaits_kafka(self) ? STAGING_PUBLISHING : 0));
+    unsigned staging = (wants_epoch ? STAGING_WANTS_EPOCH : 0) | (self->has_stored ? STAGING_STORED : 0) |
+                       (awaits_kafka(self) ? STAGING_PUBLISHING : 0);
+    // A partition raises no alert while it moves, so it does not wait for a Kafka that is away. Its rows go with it.
+    bool gives_up = context_host(self->ctx)->shard && context_is_stopping(self->ctx) && self->stall.was_told;
+    context_set_staging(self->ctx, gives_up ? 0 : staging);
 }
 
 static void release(staged_t *self, bool has_moved) {
@@ -67,6 +71,8 @@ static void poll_staged(void *state) {
     staged_t *self = state;
     publisher_news_t news;
     publisher_hear(self->publisher, &news, reject, self->ctx);
+    if (tenure_is_over(self->ctx))
+        return;
     bool has_moved = news.is_ready && (!self->is_ready || news.published > self->ledger.published);
     if (has_moved) {
         spool_drop(&self->spool, news.published - self->ledger.published);
@@ -121,7 +127,7 @@ static void *open_staged(const plan_node_t *node, context_t *ctx, tocsin_error_t
     *self = (staged_t){
         .ctx = ctx, .vitals = context_vitals(ctx), .spec = node->config, .stall = {.ctx = ctx, .node = node}};
     if (!ledger_restore(&self->ledger, &self->spool, ctx, err) ||
-        !(self->publisher = publisher_new(self->spec, node->owner, self->ledger, err))) {
+        !(self->publisher = publisher_new(self->spec, node->owner, context_host(ctx)->shard, self->ledger, err))) {
         spool_free(&self->spool);
         free(self);
         return NULL;

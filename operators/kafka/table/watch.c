@@ -66,11 +66,13 @@ bool mirror_watch_take_change(mirror_watch_t *self) {
     eventfd_t count;
     eventfd_read(self->descriptor, &count);
     bool has_changed = false, is_connected = true, speaks = context_lane(self->ctx).index == 0;
+    // Every partition of a cluster sees the same bad messages.
+    const shard_t *shard = context_host(self->ctx)->shard;
     for (size_t i = 0; i < self->count; i++) {
         mirror_news_t news = mirror_take_news(&self->users[i]);
         has_changed |= news.has_changed;
         is_connected &= news.is_connected;
-        if (speaks)
+        if (speaks && (!shard || shard->index == 0))
             report_faults(self, &self->users[i]);
     }
     vitals_set(context_vitals(self->ctx), VITAL_DISCONNECTED, speaks && !is_connected);
