@@ -358,9 +358,6 @@ job_t *handover_commit(handover_t *self) {
     move_supervision(&old->supervisor, &new->supervisor);
     board_carry(new->host.board, old->host.board, clock_read(CLOCK_REALTIME));
     move_operators(self);
-    for (size_t i = 0; i < new->layout->task_count; i++)
-        if (new->layout->tasks[i].inputs.count == 0 && atomic_load(&new->supervisor.orders.is_paused))
-            chain_set_brake(task_chain(new->workers[i].task), CHAIN_PAUSED, true);
     job_launch(new);
     self->is_committed = true;
     self->pause = clock_read(CLOCK_MONOTONIC) - old->supervisor.standstill.frozen_at;

@@ -78,12 +78,8 @@ static bool start_hands(job_t *self, tocsin_error_t *err) {
 
 // Before the operators open, so that whoever sees any sign of the job can reach it.
 static bool open_control(job_t *self) {
-    tocsin_error_t err;
-    if (self->options.has_control && !(self->control = control_new(self, self->host.plan->name, &err)))
-        log_write(LOG_LEVEL_WARNING, NULL,
-                  "%s. The job runs, but commands such as 'tocsin stats' cannot reach it: set TOCSIN_RUNTIME_DIR to a "
-                  "private folder",
-                  err.message);
+    if (self->options.has_control)
+        self->control = control_new(self, NULL, self->host.plan->name);
     if (self->control)
         self->supervisor.orders.listener = &control_actor(self->control)->bell;
     return true;
@@ -133,6 +129,9 @@ job_t *job_prepare(const plan_t *plan, const job_options_t *options, tocsin_erro
 }
 
 void job_launch(job_t *self) {
+    for (size_t i = 0; i < self->layout->task_count; i++)
+        if (self->layout->tasks[i].inputs.count == 0 && atomic_load(&self->supervisor.orders.is_paused))
+            chain_set_brake(task_chain(self->workers[i].task), CHAIN_PAUSED, true);
     self->supervisor.writer.store = self->host.store;
     self->archive = archive_new(self->host.plan, self->host.store);
     supervisor_start(&self->supervisor);
@@ -149,6 +148,10 @@ job_t *job_start(const plan_t *plan, const job_options_t *options, tocsin_error_
     if (!self->host.store && is_live(plan))
         log_write(LOG_LEVEL_WARNING, NULL,
                   "state is in memory only, and a restart will lose it: set `dir` under [checkpoint] to keep it");
+    if (self->options.starts_paused && atomic_load(self->options.starts_paused)) {
+        atomic_store(&self->supervisor.orders.wants_pause, true);
+        atomic_store(&self->supervisor.orders.is_paused, true);
+    }
     job_launch(self);
     return self;
 }
@@ -176,6 +179,14 @@ bool job_wait(job_t *self, tocsin_error_t *err) {
 
 const board_t *job_board(const job_t *self) {
     return self->host.board;
+}
+
+const host_t *job_host(const job_t *self) {
+    return &self->host;
+}
+
+int64_t job_uptime(const job_t *self) {
+    return clock_read(CLOCK_MONOTONIC) - self->started_at;
 }
 
 archive_t *job_archive(const job_t *self) {

@@ -20,6 +20,7 @@ typedef struct {
     shard_t *shard;
     store_t *store;
     budget_t *budget;
+    const atomic_bool *starts_paused; // Optional, and read once its operators are open.
 } job_options_t;
 
 // Opens the checkpoint folder and every operator, restores state and starts the actors. The plan outlives the job.
@@ -32,6 +33,8 @@ bool job_has_ended(const job_t *self);
 // Waits for the end. False with the first failure of any actor.
 bool job_wait(job_t *self, tocsin_error_t *err);
 const board_t *job_board(const job_t *self);
+const host_t *job_host(const job_t *self);
+int64_t job_uptime(const job_t *self);
 // NULL if it has no checkpoint folder.
 struct archive *job_archive(const job_t *self);
 // Ends the job if need be, and waits until each of its threads is gone.

@@ -72,7 +72,7 @@ typedef struct {
     pipe_list_t outputs;
 } layout_task_t;
 
-typedef struct {
+typedef struct layout {
     arena_t arena;
     const plan_t *plan;
     const spread_t *spreads; // For each node.

@@ -10,8 +10,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-enum { BURST = 5, MAX_MESSAGE_BYTES = 8192 };
+enum { BURST = 5, MAX_MESSAGE_BYTES = 8192, ECHOES = 64 };
 #define LIMITED_PERIOD (10 * SECOND)
 
 const char *const log_level_names[] = {"debug", "info", "warning", "error", NULL};
@@ -22,6 +23,20 @@ static atomic_int command_output = STDERR_FILENO;
 static _Thread_local buffer_t *deferred;
 static _Thread_local log_t *current = &process_log;
 static _Thread_local bool is_in_handler;
+
+// A message that a partition has written lately.
+typedef struct {
+    uint64_t hash;
+    size_t partition;
+    int64_t until;
+    int repeats; // By other partitions.
+} echo_t;
+
+static echo_t echoes[ECHOES]; // Under the lock of the process's one parent log.
+
+static log_t *outlet(void) {
+    return current->parent ? current->parent : current;
+}
 
 log_t *log_current(void) {
     return current;
@@ -38,18 +53,18 @@ bool log_is_in_handler(void) {
 }
 
 void log_set_handler(log_handler_t *handler, void *self) {
-    pthread_mutex_lock(&current->lock);
-    current->handler = handler;
-    current->handler_self = self;
-    pthread_mutex_unlock(&current->lock);
+    pthread_mutex_lock(&outlet()->lock);
+    outlet()->handler = handler;
+    outlet()->handler_self = self;
+    pthread_mutex_unlock(&outlet()->lock);
 }
 
 void log_set_level(log_level_t lowest) {
-    current->lowest = lowest;
+    outlet()->lowest = lowest;
 }
 
 bool log_shows(log_level_t level) {
-    return level >= current->lowest;
+    return level >= outlet()->lowest;
 }
 
 void log_set_format(log_format_t format) {
@@ -78,6 +93,8 @@ static void print_json(log_level_t level, const char *node, text_t message, text
         buffer_append_string(&line, ",\"node\":");
         render_json_string(text_of(node), &line);
     }
+    if (current->parent)
+        buffer_printf(&line, ",\"partition\":%zu", current->partition);
     buffer_append_string(&line, ",\"message\":");
     render_json_string(message, &line);
     buffer_printf(&line, "%s%.*s}\n", members.size ? "," : "", TEXT_ARGS(members));
@@ -92,6 +109,40 @@ void log_write_json(log_level_t level, text_t message, text_t members) {
     buffer_free(&printable);
 }
 
+// How many times other partitions have now repeated it.
+static int count_repeats(const char *node, const char *message) {
+    uint64_t hash = XXH3_64bits_withSeed(message, strlen(message), node ? XXH3_64bits(node, strlen(node)) : 0);
+    int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
+    echo_t *echo = &echoes[hash % ECHOES];
+    if (echo->hash != hash || now >= echo->until)
+        *echo = (echo_t){hash, current->partition, now + LIMITED_PERIOD, 0};
+    return echo->partition == current->partition ? 0 : ++echo->repeats;
+}
+
+static void print(log_level_t level, const char *node, const char *message) {
+    if (outlet()->handler)
+        outlet()->handler(outlet()->handler_self, level, node, message);
+    else if (log_is_json())
+        print_json(level, node, text_of(message), TEXT(""));
+    else if (current->parent)
+        fprintf(stderr, "%s: partition %zu: %s%s%s\n", log_level_names[level], current->partition, node ? node : "",
+                node ? ": " : "", message);
+    else
+        fprintf(stderr, "%s: %s%s%s\n", log_level_names[level], node ? node : "", node ? ": " : "", message);
+}
+
+static void print_unless_repeated(log_level_t level, const char *node, const char *message) {
+    int repeats = current->parent && !log_shows(LOG_LEVEL_DEBUG) ? count_repeats(node, message) : 0;
+    if (repeats == 0)
+        print(level, node, message);
+    if (repeats != 1)
+        return;
+    buffer_t last = {0};
+    buffer_printf(&last, "%s (the same from more partitions is withheld)", message);
+    print(level, node, buffer_string(&last));
+    buffer_free(&last);
+}
+
 static void deliver(log_level_t level, const char *node, const char *message) {
     if (deferred) {
         buffer_printf(deferred, "%d%s%c%s%c", level, node ? node : "", 0, message, 0);
@@ -100,16 +151,11 @@ static void deliver(log_level_t level, const char *node, const char *message) {
     // A handler that makes a call that logs would wait for itself.
     if (is_in_handler)
         return;
-    pthread_mutex_lock(&current->lock);
+    pthread_mutex_lock(&outlet()->lock);
     is_in_handler = true;
-    if (current->handler)
-        current->handler(current->handler_self, level, node, message);
-    else if (log_is_json())
-        print_json(level, node, text_of(message), TEXT(""));
-    else
-        fprintf(stderr, "%s: %s%s%s\n", log_level_names[level], node ? node : "", node ? ": " : "", message);
+    print_unless_repeated(level, node, message);
     is_in_handler = false;
-    pthread_mutex_unlock(&current->lock);
+    pthread_mutex_unlock(&outlet()->lock);
 }
 
 void log_defer(buffer_t *messages) {
@@ -144,7 +190,7 @@ static VPRINTF_LIKE(4) void compose(log_level_t level, const char *node, int64_t
 }
 
 void log_write(log_level_t level, const char *node, const char *format, ...) {
-    if (level < current->lowest)
+    if (level < outlet()->lowest)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -153,7 +199,7 @@ void log_write(log_level_t level, const char *node, const char *format, ...) {
 }
 
 void log_limited(log_limit_t *limit, log_level_t level, const char *node, const char *format, ...) {
-    if (level < current->lowest)
+    if (level < outlet()->lowest)
         return;
     int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     if (limit->written >= BURST && now < limit->next_at) {

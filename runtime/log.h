@@ -19,11 +19,16 @@ extern const char *const log_level_names[];
 typedef void log_handler_t(void *self, log_level_t level, const char *node, const char *message);
 
 // Where messages go. The process has one, and an embedded job has its own, which its threads inherit.
-typedef struct {
+typedef struct log {
     pthread_mutex_t lock;
     log_handler_t *handler;
     void *handler_self;
     _Atomic log_level_t lowest;
+
+    // One partition of a [cluster] job has a log with only these two. Its messages go to the parent and name the
+    // partition, and those that other partitions have just written are withheld.
+    struct log *parent;
+    size_t partition;
 } log_t;
 
 // This thread's, which the functions below act on.

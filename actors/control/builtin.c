@@ -5,7 +5,7 @@
 static void send_stats(request_t *request, void *unused) {
     (void)unused;
     buffer_t item = {0};
-    stats_pack(stats_take(request_job(request), request_arena(request)), &item);
+    stats_pack(request_take_stats(request), &item);
     request_send(request, buffer_text(&item));
     buffer_free(&item);
 }
@@ -32,7 +32,7 @@ static void handle_resume(request_t *request, unpacker_t *arguments) {
 static void handle_checkpoint(request_t *request, unpacker_t *arguments) {
     (void)arguments;
     const plan_t *plan = request_plan(request);
-    if (!plan->checkpoint_dir)
+    if (!request_is_durable(request))
         request_fail(request, TOCSIN_ERROR_RUN, "job '%s' keeps its state in memory only: set `dir` under [checkpoint]",
                      plan->name);
     request_outlive_plan(request);

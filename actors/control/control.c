@@ -1,8 +1,10 @@
 #include "actors/control/control.h"
 
+#include "actors/control/lineup_parts.h"
 #include "actors/control/registry.h"
 #include "actors/control/serving.h"
 #include "actors/fabric.h"
+#include "runtime/log.h"
 #include "runtime/memory.h"
 
 #include <errno.h>
@@ -35,6 +37,7 @@ typedef struct {
 struct control {
     actor_t actor;
     job_t *job;
+    lineup_t *lineup; // In place of a job.
     registry_t registry;
     void *socket;
     atomic_bool must_quit;
@@ -162,7 +165,8 @@ static void accept_call(control_t *self, text_t peer, text_t frame) {
     } else {
         session_t *session = &self->sessions[self->session_count++];
         *session = (session_t){.id = call.id,
-                               .request = request_new(self->job, &self->actor.bell, &call),
+                               .request = self->job ? request_new(self->job, &self->actor.bell, &call)
+                                                    : request_new_of_member(self->lineup, &self->actor.bell, &call),
                                .heartbeat_at = clock_read(CLOCK_MONOTONIC) + PROTOCOL_HEARTBEAT};
         buffer_append_text(&session->peer, peer);
     }
@@ -196,10 +200,21 @@ static bool flush_any(control_t *self) {
     return false;
 }
 
+static void hold_jobs(const control_t *self) {
+    if (self->lineup)
+        pthread_rwlock_rdlock(&self->lineup->lock);
+}
+
+static void release_jobs(const control_t *self) {
+    if (self->lineup)
+        pthread_rwlock_unlock(&self->lineup->lock);
+}
+
 static void run(void *owner) {
     control_t *self = owner;
     struct pollfd watches[2] = {{.fd = read_option(self, ZMQ_FD), .events = POLLIN}};
     while (!atomic_load(&self->must_quit)) {
+        hold_jobs(self);
         for (int i = 0; i < CALLS_PER_TURN && receive_call(self); i++)
             continue;
         int64_t now = clock_read(CLOCK_MONOTONIC);
@@ -207,6 +222,7 @@ static void run(void *owner) {
         // The socket's descriptor signals only a change, which any call on the socket may have consumed.
         bool is_ready = read_option(self, ZMQ_EVENTS) & ZMQ_POLLIN || flush_any(self);
         is_ready = is_ready || read_option(self, ZMQ_EVENTS) & ZMQ_POLLIN;
+        release_jobs(self);
         tocsin_error_t ignored; // There is nothing to do about it but look again.
         bell_wait(&self->actor.bell, watches, 1, is_ready ? 0 : time_max(time_add(wake_at, -now), 0), &ignored);
     }
@@ -228,14 +244,21 @@ static bool bind_router(control_t *self, tocsin_error_t *err) {
            tocsin_error_system(err, "cannot make a socket in the runtime folder %s", self->registry.path);
 }
 
-control_t *control_new(job_t *job, const char *name, tocsin_error_t *err) {
+control_t *control_new(job_t *job, lineup_t *lineup, const char *name) {
     control_t *self = memory_zalloc(1, sizeof(*self));
     self->job = job;
-    if (!registry_open(&self->registry, true, err) || !registry_claim(&self->registry, err) ||
-        !actor_open(&self->actor, CONTROL_NAME, NULL, err) || !bind_router(self, err) ||
-        !registry_publish(&self->registry, name, err))
-        control_destroy(&self, err);
-    return self;
+    self->lineup = lineup;
+    tocsin_error_t err;
+    if (registry_open(&self->registry, true, &err) && registry_claim(&self->registry, &err) &&
+        actor_open(&self->actor, CONTROL_NAME, NULL, &err) && bind_router(self, &err) &&
+        registry_publish(&self->registry, name, &err))
+        return self;
+    control_destroy(&self, &err);
+    log_write(LOG_LEVEL_WARNING, NULL,
+              "%s. The job runs, but commands such as 'tocsin stats' cannot reach it: set TOCSIN_RUNTIME_DIR to a "
+              "private folder",
+              err.message);
+    return NULL;
 }
 
 actor_t *control_actor(control_t *self) {
@@ -268,6 +291,13 @@ void control_move(control_t *self, job_t *job) {
     for (session_t *session = self->sessions; session < self->sessions + self->session_count; session++)
         if (!request_move(session->request, job) && !session->is_over)
             session->is_over = session->is_cut = true;
+}
+
+void control_note_change(control_t *self, job_t *job, bool has_come) {
+    for (session_t *session = self->sessions; session < self->sessions + self->session_count; session++)
+        if (!session->is_over)
+            (has_come ? request_gain_job : request_lose_job)(session->request, job);
+    bell_ring(&self->actor.bell);
 }
 
 static void say_farewell(control_t *self, session_t *session, const tocsin_error_t *failure, int64_t deadline) {

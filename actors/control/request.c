@@ -1,7 +1,6 @@
-#include "actors/control/serving.h"
+#include "actors/control/request_parts.h"
 
-#include "actors/control/stats.h"
-#include "actors/job_parts.h"
+#include "actors/control/lineup_parts.h"
 #include "runtime/memory.h"
 #include "runtime/text/suggest.h"
 #include "runtime/text/units.h"
@@ -15,55 +14,28 @@
 
 enum { QUOTED_NAME_MAX = 200 };
 
-typedef struct call_out {
-    guest_t guest;
-    worker_t *worker;
-    bool is_admitted;
-    int64_t seen_stuck_at; // By the monotonic clock, or 0.
-    struct call_out *next;
-} call_out_t;
-
-struct request {
-    job_t *job;
-    bell_t *bell;
-    arena_t arena;
-    answer_t answer;
-    call_out_t *visits; // Those that have yet to be collected.
-    call_out_t **visits_end;
-    bool has_order, outlives_plan;
-    order_t order;
-    uint64_t ticket; // 0 until the order is given.
-    void (*next)(request_t *request, void *shared);
-    void *next_shared;
-    int64_t next_at; // By the monotonic clock, or 0.
-};
-
 arena_t *request_arena(request_t *self) {
     return &self->arena;
 }
 
-const job_t *request_job(const request_t *self) {
-    return self->job;
-}
-
 const plan_t *request_plan(const request_t *self) {
-    return self->job->host.plan;
+    return self->plan;
 }
 
-const host_t *request_host(const request_t *self) {
-    return &self->job->host;
+stats_t *request_take_stats(request_t *self) {
+    return observed_take_stats((observed_t){self->lineup ? NULL : self->parts[0].job, self->lineup}, &self->arena);
 }
 
-int64_t request_job_uptime(const request_t *self) {
-    return clock_read(CLOCK_MONOTONIC) - self->job->started_at;
+bool request_is_durable(const request_t *self) {
+    return self->lineup || self->plan->checkpoint_dir;
 }
 
 const void *request_owner(const request_t *self) {
-    return self->job->options.request_owner;
+    return self->options->request_owner;
 }
 
 void *request_desk(const request_t *self) {
-    return self->job->options.request_desk;
+    return self->options->request_desk;
 }
 
 answer_t *request_answer(request_t *self) {
@@ -125,9 +97,9 @@ void request_after(request_t *self, int64_t delay, void (*next)(request_t *reque
 
 void request_order(request_t *self, order_t order) {
     assert(!self->has_order);
-    self->has_order = order != ORDER_CHECKPOINT || request_plan(self)->checkpoint_dir;
+    self->has_order = order != ORDER_CHECKPOINT || request_is_durable(self);
     self->order = order;
-    self->ticket = 0;
+    self->is_order_given = false;
 }
 
 bool request_awaits_stop(const request_t *self) {
@@ -139,7 +111,9 @@ void request_outlive_plan(request_t *self) {
 }
 
 bool request_move(request_t *self, job_t *job) {
-    self->job = job;
+    self->parts[0].job = job;
+    self->plan = job->host.plan;
+    self->options = &job->options;
     if (self->outlives_plan)
         return true;
     arena_free(&self->arena);
@@ -154,21 +128,34 @@ static void free_visit(void *visit) {
     arena_free(&((visit_t *)visit)->arena);
 }
 
-size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
-    placement_t placement = self->job->layout->placements[node->index];
+size_t request_call_on(request_t *self, job_t *job, round_t round) {
+    placement_t placement = job->layout->placements[round.node->index];
     for (size_t i = 0; i < placement.count; i++) {
         call_out_t *out = ARENA_NEW(&self->arena, call_out_t, 1);
-        out->guest.visit =
-            (visit_t){.shared = shared, .own = arena_zalloc(&self->arena, 1, visitor->own_size), .node = node};
+        out->guest.visit = (visit_t){
+            .shared = round.shared, .own = arena_zalloc(&self->arena, 1, round.visitor->own_size), .node = round.node};
         arena_defer(&self->arena, free_visit, &out->guest.visit);
-        out->guest.visitor = visitor;
+        out->guest.visitor = round.visitor;
         out->guest.answer = &self->answer;
         out->guest.control_bell = self->bell;
-        out->worker = &self->job->workers[placement.tasks[i]];
+        out->job = job;
+        out->worker = &job->workers[placement.tasks[i]];
         *self->visits_end = out;
         self->visits_end = &out->next;
     }
     return placement.count;
+}
+
+size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared) {
+    round_t round = {node, visitor, shared};
+    if (self->changed) {
+        self->rounds = arena_grow(&self->arena, self->rounds, self->round_count, sizeof round);
+        self->rounds[self->round_count++] = round;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < self->part_count; i++)
+        count += request_call_on(self, self->parts[i].job, round);
+    return count;
 }
 
 static const request_kind_t *find_kind(const request_kind_t *table, text_t name) {
@@ -178,14 +165,12 @@ static const request_kind_t *find_kind(const request_kind_t *table, text_t name)
     return NULL;
 }
 
-request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call) {
-    request_t *self = memory_zalloc(1, sizeof(*self));
-    self->job = job;
+static request_t *begin(request_t *self, bell_t *bell, const protocol_call_t *call) {
     self->bell = bell;
     self->visits_end = &self->visits;
     answer_init(&self->answer);
     const request_kind_t *kind = find_kind(requests_built_in, call->name);
-    if (!kind && !(kind = find_kind(job->options.requests, call->name))) {
+    if (!kind && !(kind = find_kind(self->options->requests, call->name))) {
         fail_unknown(self, "request", &(suggestion_t){.typed = call->name});
         return self;
     }
@@ -196,12 +181,28 @@ request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call) {
     return self;
 }
 
+request_t *request_new(job_t *job, bell_t *bell, const protocol_call_t *call) {
+    request_t *self = memory_alloc(sizeof *self);
+    *self = (request_t){.plan = job->host.plan, .options = &job->options};
+    request_add_part(self, job);
+    return begin(self, bell, call);
+}
+
+request_t *request_new_of_member(lineup_t *lineup, bell_t *bell, const protocol_call_t *call) {
+    request_t *self = memory_alloc(sizeof *self);
+    *self = (request_t){.plan = lineup->plan, .options = &lineup->options, .lineup = lineup};
+    for (size_t i = 0; i < lineup->job_count; i++)
+        request_add_part(self, lineup->jobs[i]);
+    return begin(self, bell, call);
+}
+
 void request_destroy(request_t **self_p) {
     request_t *self = *self_p;
     if (!self)
         return;
     arena_free(&self->arena);
     answer_close(&self->answer);
+    free(self->parts);
     free(self);
     *self_p = NULL;
 }
@@ -264,15 +265,29 @@ static bool follow_visits(request_t *self) {
     return !self->visits;
 }
 
+static void give_order(request_t *self) {
+    lineup_t *lineup = self->lineup;
+    self->is_order_given = true;
+    if (lineup && self->order == ORDER_STOP) {
+        lineup->keeper->stop(lineup->keeper);
+        return;
+    }
+    if (lineup && self->order != ORDER_CHECKPOINT)
+        atomic_store(&lineup->wants_pause, self->order == ORDER_PAUSE);
+    for (part_t *part = self->parts; part < self->parts + self->part_count; part++) {
+        part->ticket = orders_give(&part->job->supervisor.orders, self->order);
+        bell_ring(&part->job->supervisor.actor.bell);
+    }
+}
+
 static bool follow_order(request_t *self) {
     if (!self->has_order || has_failed(self))
         return true;
-    supervisor_t *supervisor = &self->job->supervisor;
-    if (!self->ticket) {
-        self->ticket = orders_give(&supervisor->orders, self->order);
-        bell_ring(&supervisor->actor.bell);
-    }
-    self->has_order = !orders_are_obeyed(&supervisor->orders, self->order, self->ticket);
+    if (!self->is_order_given)
+        give_order(self);
+    self->has_order = self->order == ORDER_STOP;
+    for (const part_t *part = self->parts; part < self->parts + self->part_count; part++)
+        self->has_order |= !orders_are_obeyed(&part->job->supervisor.orders, self->order, part->ticket);
     return !self->has_order;
 }
 
@@ -283,7 +298,7 @@ bool request_advance(request_t *self) {
             return false;
         void (*next)(request_t *, void *) = self->next;
         if (!next || has_failed(self))
-            return true;
+            return has_failed(self) || !self->changed;
         if (clock_read(CLOCK_MONOTONIC) < self->next_at)
             return false;
         self->next = NULL;

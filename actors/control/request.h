@@ -5,7 +5,7 @@
 // and orders. The request ends when the handler has returned and those are over, or when the client or the job goes.
 #pragma once
 
-#include "actors/job.h"
+#include "actors/control/stats.h"
 #include "runtime/chain.h"
 #include "runtime/pack.h"
 
@@ -24,16 +24,31 @@ typedef struct request_kind {
 
 // Freed, with what arena_defer was given, once the request has ended and every visit has left.
 arena_t *request_arena(request_t *self);
-const job_t *request_job(const request_t *self);
 const plan_t *request_plan(const request_t *self);
-const host_t *request_host(const request_t *self);
-int64_t request_job_uptime(const request_t *self);
+stats_t *request_take_stats(request_t *self);
+// Whether a checkpoint stores anything.
+bool request_is_durable(const request_t *self);
 // The `request_owner` of job_options_t. In the program it is the job's `const topology_t *`.
 const void *request_owner(const request_t *self);
 void *request_desk(const request_t *self);
 // The operator whose rows are that user's node's output, or its sink. Case is ignored. If there is none it fails the
 // request, with the nearest name, and returns NULL.
 const plan_node_t *request_find_node(request_t *self, text_t name);
+
+// The jobs that it acts on: the only one, or those of the partitions that a member had when the request came. They are
+// lent until the handler or `next` returns.
+size_t request_job_count(const request_t *self);
+const job_t *request_job(const request_t *self, size_t index);
+// A partition that goes is no longer among them. It fails a request that is still visiting it, unless that has called
+// this.
+void request_outlive_partitions(request_t *self);
+// The same, and partitions that come are added, and get the visits that the others got. `changed` is called after
+// either. On a member the request then lasts until its client goes.
+void request_follow_partitions(request_t *self, void (*changed)(request_t *request, void *shared), void *shared);
+// From now on it acts on that job alone.
+void request_narrow(request_t *self, size_t index);
+// How many partitions the whole job has: 0 if it is not a [cluster] job, or that is not known yet.
+size_t request_partitions_in_all(request_t *self);
 
 // Adds an item to the answer. It is never refused, so a long answer comes from a visit.
 void request_send(request_t *self, text_t item);
@@ -85,7 +100,7 @@ typedef struct {
     void (*collect)(request_t *request, visit_t *visit);
 } visitor_t;
 
-// Visits each instance of an operator. It may be called for several. `visitor` outlives the request.
+// Visits each instance of an operator, in each job. It may be called for several. `visitor` outlives the request.
 // Returns the number of instances.
 size_t request_visit(request_t *self, const plan_node_t *node, const visitor_t *visitor, void *shared);
 

@@ -50,7 +50,11 @@ const char *stats_role_name(stats_role_t role) {
 }
 
 const char *stats_state_name(const stats_t *self) {
-    return self->is_stopping ? "stopping" : self->is_paused ? "paused" : "running";
+    if (self->is_stopping || self->is_paused)
+        return self->is_stopping ? "stopping" : "paused";
+    if (self->cluster && !self->cluster->is_joined)
+        return "joining";
+    return self->cluster && stats_cluster_count(self->cluster, PARTITION_RESTORING) ? "restoring" : "running";
 }
 
 const stats_node_t *stats_find_node(const stats_t *self, const char *name) {
@@ -69,7 +73,7 @@ const stats_actor_t *stats_find_actor(const stats_t *self, const char *name) {
 
 bool stats_are_of_one_run(const stats_t *self, const stats_t *before) {
     return before && before->pid == self->pid && before->uptime <= self->uptime && before->reloads == self->reloads &&
-           before->actor_count == self->actor_count && before->node_count == self->node_count &&
+           (self->cluster || before->actor_count == self->actor_count) && before->node_count == self->node_count &&
            strcmp(before->job, self->job) == 0;
 }
 
@@ -86,11 +90,23 @@ static double share_of(int64_t part, int64_t span) {
     return (double)time_max(0, time_min(part, span)) / (double)span;
 }
 
-stats_shares_t stats_shares(const stats_t *self, const stats_t *before, size_t actor) {
+// A member's actors come and go. One that is new is compared with its own start.
+static const stats_actor_t *earlier_actor(const stats_t *self, const stats_t *before, size_t index, int64_t *span_p) {
     static const stats_actor_t at_start;
+    const stats_actor_t *now = &self->actors[index], *then = NULL;
+    if (stats_are_of_one_run(self, before))
+        then = self->cluster && (index >= before->actor_count || strcmp(before->actors[index].name, now->name) != 0)
+                   ? stats_find_actor(before, now->name)
+                   : &before->actors[index];
+    bool is_same = then && then->began == now->began;
+    *span_p = time_max(self->uptime - (is_same ? before->uptime : now->began), 1);
+    return is_same ? then : &at_start;
+}
+
+stats_shares_t stats_shares(const stats_t *self, const stats_t *before, size_t actor) {
+    int64_t span = 0;
     const stats_actor_t *now = &self->actors[actor];
-    const stats_actor_t *then = stats_are_of_one_run(self, before) ? &before->actors[actor] : &at_start;
-    int64_t span = span_of(self, before);
+    const stats_actor_t *then = earlier_actor(self, before, actor, &span);
     return (stats_shares_t){share_of(now->busy - then->busy, span), share_of(now->blocked - then->blocked, span),
                             share_of(now->stalled - then->stalled, span)};
 }
@@ -105,8 +121,9 @@ static double emitted_by(const stats_actor_t *actor, size_t operator_index) {
 }
 
 double stats_operator_rate(const stats_t *self, const stats_t *before, size_t actor, size_t operator_index) {
-    double earlier = stats_are_of_one_run(self, before) ? emitted_by(&before->actors[actor], operator_index) : 0;
-    return (emitted_by(&self->actors[actor], operator_index) - earlier) * SECOND / (double)span_of(self, before);
+    int64_t span = 0;
+    double earlier = emitted_by(earlier_actor(self, before, actor, &span), operator_index);
+    return (emitted_by(&self->actors[actor], operator_index) - earlier) * SECOND / (double)span;
 }
 
 // The diagnosis
@@ -123,6 +140,11 @@ PRINTF_LIKE(2) static void tell(stats_diagnosis_t *diagnosis, const char *format
     text_t fitting = utf8_prefix(buffer_text(&line), sizeof(diagnosis->text) - 1);
     snprintf(diagnosis->text, sizeof(diagnosis->text), "%.*s", TEXT_ARGS(fitting));
     buffer_free(&line);
+}
+
+// What holds rows back for another kind of node is its repartition topic.
+static const char *outlet_of(const stats_node_t *node) {
+    return strcmp(node->kind, "sink") == 0 ? "sink" : "the repartition topic of";
 }
 
 static void blame_sink(const stats_t *self, const stats_node_t *sink, stats_diagnosis_t *diagnosis) {
@@ -144,8 +166,8 @@ static bool find_congested_sink(const stats_t *self, const stats_t *before, stat
     if (!sink)
         return false;
     blame_sink(self, sink, diagnosis);
-    tell(diagnosis, "the bottleneck is sink %s: it %s, and holds the job back %.0f%% of the time", sink->name,
-         sink->vitals[VITAL_DISCONNECTED] ? "is disconnected" : "is slow", 100 * worst);
+    tell(diagnosis, "the bottleneck is %s %s: it %s, and holds the job back %.0f%% of the time", outlet_of(sink),
+         sink->name, sink->vitals[VITAL_DISCONNECTED] ? "is disconnected" : "is slow", 100 * worst);
     return true;
 }
 
@@ -198,8 +220,8 @@ static void find_growing_queue(const stats_t *self, const stats_t *before, stats
         }
     }
     if (diagnosis->bottleneck_node)
-        tell(diagnosis, "the bottleneck is sink %s: %s rows are waiting for it", diagnosis->bottleneck_node->name,
-             count_label(longest).text);
+        tell(diagnosis, "the bottleneck is %s %s: %s rows are waiting for it", outlet_of(diagnosis->bottleneck_node),
+             diagnosis->bottleneck_node->name, count_label(longest).text);
 }
 
 stats_diagnosis_t stats_diagnose(const stats_t *self, const stats_t *before) {
@@ -210,6 +232,8 @@ stats_diagnosis_t stats_diagnose(const stats_t *self, const stats_t *before) {
     if (diagnosis.stuck)
         tell(&diagnosis, "actor %s is stuck: one turn has taken %s", diagnosis.stuck->name,
              elapsed_label(diagnosis.stuck->turn).text);
+    if (self->cluster && !self->cluster->is_joined && !self->is_stopping)
+        tell(&diagnosis, "this member is not in group %s: it waits for Kafka", self->cluster->group);
     if (span_of(self, before) >= SHORTEST_SPAN && !find_congested_sink(self, before, &diagnosis) &&
         !find_busy_actor(self, before, &diagnosis))
         find_growing_queue(self, before, &diagnosis);

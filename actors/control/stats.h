@@ -2,6 +2,8 @@
 // there is none. Counters and the actors' times run from the job's start, so a rate takes two snapshots.
 #pragma once
 
+#include "actors/actor.h"
+#include "actors/control/stats_cluster.h"
 #include "actors/job.h"
 #include "runtime/latency.h"
 #include "runtime/pack.h"
@@ -23,6 +25,7 @@ typedef struct {
     stats_counts_t emitted; // The rows that each of those has passed on, in this actor alone.
     strings_t nodes;        // The users' nodes that those are part of, each once.
     strings_t feeds;        // The actors that it has a pipe to.
+    int64_t began;          // The member's uptime when its partition started. Else 0.
     int64_t busy;           // On a processor.
     int64_t blocked;        // Waiting for room in a pipe.
     int64_t stalled;        // Waiting for a sink of its own to take more; of the writer, for the disk.
@@ -41,9 +44,10 @@ typedef struct {
     int64_t vitals[VITAL_COUNT]; // A source's lag is VITAL_BYTES_LEFT, and its `watermark_lag`.
     int64_t state_bytes;         // An estimate of its keyed state in memory.
     latency_t latency;           // From a row's arrival until this node has passed it on. Sampled, and counted in rows.
-    int64_t watermark_lag;       // Behind the wall clock.
-    const char *held_by;         // The input with the slowest watermark, or "".
-    const char *held_by_source;  // The source at the head of that path, or "".
+    int64_t hop_lag;       // The most unread offsets in a partition of a repartition topic that it reads, or TIME_MIN.
+    int64_t watermark_lag; // Behind the wall clock.
+    const char *held_by;   // The input with the slowest watermark, or "".
+    const char *held_by_source; // The source at the head of that path, or "".
     bool is_idle;
     bool is_congested; // A sink that is pushing back.
     int64_t congested; // How long it has done so.
@@ -63,7 +67,7 @@ typedef struct {
 typedef struct {
     const char *job;
     int64_t pid;
-    int64_t epoch; // The last that was committed.
+    int64_t epoch; // The last that was committed. Of a member: how many it has committed, in all partitions.
     int64_t taken_at;
     int64_t uptime; // By the monotonic clock: the time between two snapshots is the difference of these.
     int64_t memory; // The process's resident bytes, or 0 if they are unknown.
@@ -77,6 +81,7 @@ typedef struct {
     size_t actor_count;
     stats_node_t *nodes; // Each after its inputs.
     size_t node_count;
+    stats_cluster_t *cluster; // NULL unless it is of a member.
 } stats_t;
 
 // From any thread, between job_start and job_destroy. It wakes no actor. The result is all in the arena.
@@ -87,10 +92,25 @@ stats_t *stats_unpack(unpacker_t *in, arena_t *arena);
 // One object, with no newline. Shares of time and the diagnosis are since `before`, or since the start if it is NULL.
 void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out);
 
+struct layout;
+// A member's snapshot begins blank, with the nodes of a plan and no actor but `control`, which may be NULL.
+stats_t *stats_take_blank(const struct layout *layout, const board_t *board, const actor_t *control, arena_t *arena);
+
+typedef struct {
+    const stats_t *stats;
+    size_t partition;
+    int64_t began;
+} stats_part_t;
+
+// Adds only what never falls.
+void stats_add_counters(stats_t *self, const stats_t *other);
+// Adds all, once. The parts are in the same arena.
+void stats_add_parts(stats_t *self, const stats_part_t *parts, size_t count, arena_t *arena);
+
 // As in JSON: "state_keys", "worker".
 const char *stats_vital_name(vital_t vital);
 const char *stats_role_name(stats_role_t role);
-// "running", "paused" or "stopping".
+// "running", "paused" or "stopping"; of a member also "joining" or "restoring".
 const char *stats_state_name(const stats_t *self);
 // NULL if there is none.
 const stats_node_t *stats_find_node(const stats_t *self, const char *name);

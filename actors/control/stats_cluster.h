@@ -1,6 +1,8 @@
 // What a member of a [cluster] job adds to a snapshot. Durations are microseconds.
 #pragma once
 
+#include "runtime/buffer.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,3 +35,11 @@ typedef struct {
     stats_partition_t *held; // In order.
     size_t held_count;
 } stats_cluster_t;
+
+// As in JSON: "restoring".
+const char *stats_partition_role_name(partition_role_t role);
+size_t stats_cluster_count(const stats_cluster_t *self, partition_role_t role);
+// How much of its replay is done, from 0 to 1.
+double stats_partition_progress(const stats_partition_t *self);
+// "3 of 6 partitions, 1 restoring, 2 standby".
+void stats_cluster_summarize(const stats_cluster_t *self, buffer_t *out);

@@ -83,6 +83,36 @@ static void put_checkpoint(buffer_t *out, const stats_checkpoint_t *checkpoint) 
     buffer_append_char(out, '}');
 }
 
+static void put_partition(buffer_t *out, const stats_partition_t *held) {
+    put_comma(out);
+    buffer_append_char(out, '{');
+    put_integer(out, "partition", held->partition);
+    put_string(out, "role", stats_partition_role_name(held->role));
+    put_integer(out, "replayed", held->replayed);
+    if (held->lag < 0)
+        put_raw(out, "lag", "null");
+    else
+        put_integer(out, "lag", held->lag);
+    put_millionths(out, "restore_time", held->restore_time);
+    put_bool(out, "rebuilt", held->was_rebuilt);
+    buffer_append_char(out, '}');
+}
+
+static void put_cluster(buffer_t *out, const stats_cluster_t *cluster) {
+    put_raw(out, "cluster", "{");
+    put_string(out, "group", cluster->group);
+    put_string(out, "member", cluster->member);
+    put_bool(out, "joined", cluster->is_joined);
+    put_integer(out, "members", cluster->members);
+    put_integer(out, "partitions", cluster->partitions);
+    put_integer(out, "rebalances", cluster->rebalances);
+    put_integer(out, "fencings", cluster->fencings);
+    put_raw(out, "held", "[");
+    for (size_t i = 0; i < cluster->held_count; i++)
+        put_partition(out, &cluster->held[i]);
+    buffer_append_string(out, "]}");
+}
+
 static void put_diagnosis(buffer_t *out, stats_diagnosis_t diagnosis) {
     put_raw(out, "diagnosis", "{");
     put_string(out, "bottleneck", diagnosis.bottleneck ? diagnosis.bottleneck->name : "");
@@ -136,6 +166,8 @@ static void put_node(buffer_t *out, const stats_t *stats, const stats_t *before,
     put_real(out, "in_rate", stats_rate(stats, before, index, VITAL_IN));
     put_real(out, "out_rate", stats_rate(stats, before, index, VITAL_OUT));
     put_integer(out, "state_bytes", node->state_bytes);
+    if (node->hop_lag != TIME_MIN)
+        put_integer(out, "hop_lag", node->hop_lag);
     put_latency(out, &node->latency);
     put_millionths(out, "watermark_lag", node->watermark_lag);
     put_string(out, "held_by", node->held_by);
@@ -161,6 +193,8 @@ void stats_write_json(const stats_t *self, const stats_t *before, buffer_t *out)
     put_integer(out, "reloads", self->reloads);
     put_bool(out, "reload_refused", self->is_outdated);
     put_checkpoint(out, &self->checkpoint);
+    if (self->cluster)
+        put_cluster(out, self->cluster);
     put_diagnosis(out, stats_diagnose(self, before));
     put_raw(out, "actors", "[");
     for (size_t i = 0; i < self->actor_count; i++)

@@ -9,6 +9,7 @@ typedef enum {
     FIELD_STRINGS,
     FIELD_COUNTS,
     FIELD_ROLE,
+    FIELD_PARTITION_ROLE,
     FIELD_VITALS,
     FIELD_BUCKETS
 } form_t;
@@ -44,25 +45,60 @@ static const member_t job_fields[] = {
 };
 
 static const member_t actor_fields[] = {
-    FIELD(stats_actor_t, name, STRING),        FIELD(stats_actor_t, role, ROLE),
-    FIELD(stats_actor_t, operators, STRINGS),  FIELD(stats_actor_t, emitted, COUNTS),
-    FIELD(stats_actor_t, nodes, STRINGS),      FIELD(stats_actor_t, feeds, STRINGS),
-    FIELD(stats_actor_t, busy, INTEGER),       FIELD(stats_actor_t, blocked, INTEGER),
-    FIELD(stats_actor_t, stalled, INTEGER),    FIELD(stats_actor_t, turn, INTEGER),
-    FIELD(stats_actor_t, is_stuck, BOOL),      FIELD(stats_actor_t, pipe_bytes, INTEGER),
-    FIELD(stats_actor_t, pipe_limit, INTEGER), {0},
+    FIELD(stats_actor_t, name, STRING),
+    FIELD(stats_actor_t, role, ROLE),
+    FIELD(stats_actor_t, operators, STRINGS),
+    FIELD(stats_actor_t, emitted, COUNTS),
+    FIELD(stats_actor_t, nodes, STRINGS),
+    FIELD(stats_actor_t, feeds, STRINGS),
+    FIELD(stats_actor_t, busy, INTEGER),
+    FIELD(stats_actor_t, blocked, INTEGER),
+    FIELD(stats_actor_t, stalled, INTEGER),
+    FIELD(stats_actor_t, turn, INTEGER),
+    FIELD(stats_actor_t, is_stuck, BOOL),
+    FIELD(stats_actor_t, pipe_bytes, INTEGER),
+    FIELD(stats_actor_t, pipe_limit, INTEGER),
+    FIELD(stats_actor_t, began, INTEGER),
+    {0},
 };
 
 static const member_t node_fields[] = {
-    FIELD(stats_node_t, name, STRING),           FIELD(stats_node_t, kind, STRING),
-    FIELD(stats_node_t, type, STRING),           FIELD(stats_node_t, inputs, STRINGS),
-    FIELD(stats_node_t, actors, STRINGS),        FIELD(stats_node_t, vitals, VITALS),
-    FIELD(stats_node_t, state_bytes, INTEGER),   FIELD(stats_node_t, latency.counts, BUCKETS),
-    FIELD(stats_node_t, latency.sum, INTEGER),   FIELD(stats_node_t, latency.max, INTEGER),
-    FIELD(stats_node_t, watermark_lag, INTEGER), FIELD(stats_node_t, held_by, STRING),
-    FIELD(stats_node_t, held_by_source, STRING), FIELD(stats_node_t, is_idle, BOOL),
-    FIELD(stats_node_t, is_congested, BOOL),     FIELD(stats_node_t, congested, INTEGER),
-    FIELD(stats_node_t, has_ended, BOOL),        {0},
+    FIELD(stats_node_t, name, STRING),
+    FIELD(stats_node_t, kind, STRING),
+    FIELD(stats_node_t, type, STRING),
+    FIELD(stats_node_t, inputs, STRINGS),
+    FIELD(stats_node_t, actors, STRINGS),
+    FIELD(stats_node_t, vitals, VITALS),
+    FIELD(stats_node_t, state_bytes, INTEGER),
+    FIELD(stats_node_t, latency.counts, BUCKETS),
+    FIELD(stats_node_t, latency.sum, INTEGER),
+    FIELD(stats_node_t, latency.max, INTEGER),
+    FIELD(stats_node_t, watermark_lag, INTEGER),
+    FIELD(stats_node_t, held_by, STRING),
+    FIELD(stats_node_t, held_by_source, STRING),
+    FIELD(stats_node_t, is_idle, BOOL),
+    FIELD(stats_node_t, is_congested, BOOL),
+    FIELD(stats_node_t, congested, INTEGER),
+    FIELD(stats_node_t, has_ended, BOOL),
+    FIELD(stats_node_t, hop_lag, INTEGER),
+    {0},
+};
+
+static const member_t cluster_fields[] = {
+    FIELD(stats_cluster_t, group, STRING),       FIELD(stats_cluster_t, member, STRING),
+    FIELD(stats_cluster_t, is_joined, BOOL),     FIELD(stats_cluster_t, members, INTEGER),
+    FIELD(stats_cluster_t, partitions, INTEGER), FIELD(stats_cluster_t, rebalances, INTEGER),
+    FIELD(stats_cluster_t, fencings, INTEGER),   {0},
+};
+
+static const member_t partition_fields[] = {
+    FIELD(stats_partition_t, partition, INTEGER),
+    FIELD(stats_partition_t, role, PARTITION_ROLE),
+    FIELD(stats_partition_t, replayed, INTEGER),
+    FIELD(stats_partition_t, lag, INTEGER),
+    FIELD(stats_partition_t, restore_time, INTEGER),
+    FIELD(stats_partition_t, was_rebuilt, BOOL),
+    {0},
 };
 
 static void pack_field(form_t form, const void *at, buffer_t *out) {
@@ -91,6 +127,9 @@ static void pack_field(form_t form, const void *at, buffer_t *out) {
         break;
     case FIELD_ROLE:
         pack_integer(out, *(const stats_role_t *)at);
+        break;
+    case FIELD_PARTITION_ROLE:
+        pack_integer(out, *(const partition_role_t *)at);
         break;
     case FIELD_VITALS:
         pack_map(out, VITAL_COUNT);
@@ -126,6 +165,12 @@ void stats_pack(const stats_t *self, buffer_t *out) {
     pack_array(out, self->node_count);
     for (size_t i = 0; i < self->node_count; i++)
         pack_struct(node_fields, &self->nodes[i], out);
+    if (!self->cluster)
+        return;
+    pack_struct(cluster_fields, self->cluster, out);
+    pack_array(out, self->cluster->held_count);
+    for (size_t i = 0; i < self->cluster->held_count; i++)
+        pack_struct(partition_fields, &self->cluster->held[i], out);
 }
 
 static strings_t unpack_strings(unpacker_t *in, arena_t *arena) {
@@ -177,6 +222,11 @@ static void unpack_field(form_t form, void *at, unpacker_t *in, arena_t *arena) 
         *(stats_role_t *)at = role < STATS_ROLES ? (stats_role_t)role : STATS_HELPER;
         break;
     }
+    case FIELD_PARTITION_ROLE: {
+        uint64_t role = (uint64_t)unpack_integer(in);
+        *(partition_role_t *)at = role < PARTITION_ROLES ? (partition_role_t)role : PARTITION_RESTORING;
+        break;
+    }
     case FIELD_VITALS:
         unpack_vitals(in, integers);
         break;
@@ -204,6 +254,16 @@ static void unpack_struct(const member_t *fields, void *object, unpacker_t *in, 
     }
 }
 
+static stats_cluster_t *unpack_cluster(unpacker_t *in, arena_t *arena) {
+    stats_cluster_t *self = ARENA_NEW(arena, stats_cluster_t, 1);
+    unpack_struct(cluster_fields, self, in, arena);
+    self->held_count = unpack_array(in);
+    self->held = ARENA_NEW(arena, stats_partition_t, self->held_count);
+    for (size_t i = 0; i < self->held_count; i++)
+        unpack_struct(partition_fields, &self->held[i], in, arena);
+    return self;
+}
+
 stats_t *stats_unpack(unpacker_t *in, arena_t *arena) {
     stats_t *self = ARENA_NEW(arena, stats_t, 1);
     unpack_struct(job_fields, self, in, arena);
@@ -213,7 +273,11 @@ stats_t *stats_unpack(unpacker_t *in, arena_t *arena) {
         unpack_struct(actor_fields, &self->actors[i], in, arena);
     self->node_count = unpack_array(in);
     self->nodes = ARENA_NEW(arena, stats_node_t, self->node_count);
-    for (size_t i = 0; i < self->node_count; i++)
+    for (size_t i = 0; i < self->node_count; i++) {
+        self->nodes[i].hop_lag = TIME_MIN;
         unpack_struct(node_fields, &self->nodes[i], in, arena);
+    }
+    if (in->rest.size && !in->failed)
+        self->cluster = unpack_cluster(in, arena);
     return in->failed ? NULL : self;
 }

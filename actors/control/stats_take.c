@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 typedef struct {
-    const job_t *job;
+    const job_t *job; // NULL for a blank one.
+    const layout_t *layout;
     const plan_t *plan;
     const board_t *board;
     arena_t *arena;
@@ -44,7 +45,7 @@ static stats_actor_t *add_actor(const reader_t *self, const actor_t *actor, stat
 }
 
 static void add_worker(const reader_t *self, size_t index) {
-    const layout_t *layout = self->job->layout;
+    const layout_t *layout = self->layout;
     const layout_task_t *task = &layout->tasks[index];
     const worker_t *worker = &self->job->workers[index];
     stats_actor_t *actor = add_actor(self, &worker->actor, STATS_WORKER);
@@ -76,7 +77,13 @@ static void read_actors(const reader_t *self) {
         add_actor(self, hands_actor(job->hands, i), STATS_HELPER);
     add_actor(self, &job->supervisor.actor, STATS_SUPERVISOR);
     const writer_t *writer = &job->supervisor.writer;
-    add_actor(self, &writer->actor, STATS_WRITER)->stalled = stopwatch_read(&writer->writing, self->now);
+    stats_actor_t *writing = add_actor(self, &writer->actor, STATS_WRITER);
+    writing->stalled = stopwatch_read(&writer->writing, self->now);
+    // A partition's writer waits for Kafka. That is no fault of this process, and a restart would not help.
+    if (job->host.shard && stopwatch_is_running(&writer->writing)) {
+        writing->turn = 0;
+        writing->is_stuck = false;
+    }
     if (job->control)
         add_actor(self, control_actor(job->control), STATS_CONTROL);
 }
@@ -84,7 +91,7 @@ static void read_actors(const reader_t *self) {
 // Nodes
 
 static bool all_instances_are(const reader_t *self, const plan_node_t *node, vitals_flag_t flag) {
-    for (size_t lane = 0; lane < self->job->layout->placements[node->index].count; lane++)
+    for (size_t lane = 0; lane < self->layout->placements[node->index].count; lane++)
         if (!(atomic_load(&board_vitals(self->board, node, lane)->flags) & flag))
             return false;
     return true;
@@ -142,7 +149,8 @@ static void trace_watermark(const reader_t *self, const plan_node_t *result, sta
 }
 
 static void read_operator(const reader_t *self, const plan_node_t *part, stats_node_t *node) {
-    if (part->traits & (OPERATOR_SOURCE | OPERATOR_SINK) || part == self->plan->dead_letters)
+    if ((part->traits & (OPERATOR_SOURCE | OPERATOR_SINK) && !(part->traits & OPERATOR_RELAYS)) ||
+        part == self->plan->dead_letters)
         node->kind = part->traits & OPERATOR_SINK ? "sink" : "source";
     else if (strcmp(part->op->name, "alert") == 0)
         node->kind = "alert";
@@ -153,11 +161,15 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
             add_once(self, &node->inputs, part->inputs[i].from->owner);
     if (board_carried(self->board, part))
         vitals_merge_latency(board_carried(self->board, part), &node->latency);
-    placement_t placement = self->job->layout->placements[part->index];
+    placement_t placement = self->layout->placements[part->index];
     for (size_t lane = 0; lane < placement.count; lane++) {
         const vitals_t *vitals = board_vitals(self->board, part, lane);
-        add_once(self, &node->actors, self->job->layout->tasks[placement.tasks[lane]].name);
-        vitals_merge_latency(vitals, &node->latency);
+        if (self->job)
+            add_once(self, &node->actors, self->layout->tasks[placement.tasks[lane]].name);
+        if (!(part->traits & OPERATOR_RELAYS))
+            vitals_merge_latency(vitals, &node->latency);
+        else if (part->traits & OPERATOR_SOURCE)
+            node->hop_lag = time_max(node->hop_lag, vitals_get(vitals, VITAL_LAG_MAX));
         node->state_bytes += atomic_load(&vitals->state_bytes);
         node->congested = time_max(node->congested, stopwatch_read(&vitals->congested, self->now));
         node->is_congested |= stopwatch_is_running(&vitals->congested);
@@ -167,6 +179,7 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
 static void read_node(const reader_t *self, const plan_node_t *result, stats_node_t *node) {
     *node = (stats_node_t){.name = copy(self, result->owner),
                            .kind = "query",
+                           .hop_lag = TIME_MIN,
                            .type = copy(self, result->op->name),
                            .is_idle = all_instances_are(self, result, VITALS_IDLE),
                            .has_ended = all_instances_are(self, result, VITALS_ENDED)};
@@ -197,7 +210,7 @@ static int64_t time_since(const reader_t *self, const _Atomic int64_t *time_p) {
 static stats_checkpoint_t read_checkpoint(const reader_t *self) {
     const supervisor_t *supervisor = &self->job->supervisor;
     int64_t count = atomic_load(&supervisor->epochs.count);
-    return (stats_checkpoint_t){.is_enabled = self->plan->checkpoint_dir != NULL,
+    return (stats_checkpoint_t){.is_enabled = self->plan->checkpoint_dir || self->plan->cluster,
                                 .interval = self->plan->checkpoint_interval,
                                 .count = count,
                                 .age = time_since(self, &supervisor->epochs.committed_at),
@@ -218,13 +231,13 @@ static int64_t read_resident_bytes(void) {
 
 stats_t *stats_take(const job_t *job, arena_t *arena) {
     stats_t *stats = ARENA_NEW(arena, stats_t, 1);
-    reader_t self = {job, job->host.plan, job->host.board, arena, stats, clock_read(CLOCK_MONOTONIC)};
+    reader_t self = {job, job->layout, job->host.plan, job->host.board, arena, stats, clock_read(CLOCK_MONOTONIC)};
     *stats = (stats_t){.job = copy(&self, self.plan->name),
                        .pid = getpid(),
                        .epoch = (int64_t)job->supervisor.restored_epoch,
                        .taken_at = clock_read(CLOCK_REALTIME),
                        .uptime = self.now - job->started_at,
-                       .memory = read_resident_bytes(),
+                       .memory = job->host.shard ? 0 : read_resident_bytes(),
                        .is_paused = atomic_load(&job->supervisor.orders.is_paused),
                        .is_stopping = atomic_load(&job->supervisor.is_stopping),
                        .reloads = job->reloads,
@@ -232,6 +245,24 @@ stats_t *stats_take(const job_t *job, arena_t *arena) {
                        .checkpoint = read_checkpoint(&self)};
     stats->epoch += stats->checkpoint.count;
     read_actors(&self);
+    read_nodes(&self);
+    return stats;
+}
+
+stats_t *stats_take_blank(const layout_t *layout, const board_t *board, const actor_t *control, arena_t *arena) {
+    stats_t *stats = ARENA_NEW(arena, stats_t, 1);
+    reader_t self = {NULL, layout, layout->plan, board, arena, stats, clock_read(CLOCK_MONOTONIC)};
+    *stats = (stats_t){.job = copy(&self, self.plan->name),
+                       .pid = getpid(),
+                       .taken_at = clock_read(CLOCK_REALTIME),
+                       .memory = read_resident_bytes(),
+                       .checkpoint = {.is_enabled = true,
+                                      .interval = self.plan->checkpoint_interval,
+                                      .age = TIME_MIN,
+                                      .duration = TIME_MIN,
+                                      .pending = TIME_MIN}};
+    if (control)
+        add_actor(&self, control, STATS_CONTROL);
     read_nodes(&self);
     return stats;
 }

@@ -25,7 +25,7 @@ typedef struct {
 struct exporter {
     actor_t actor;
     atomic_bool is_ending;
-    const job_t *job;
+    observed_t observed;
     plan_metrics_t limits;
     struct MHD_Daemon *daemon;
     caller_t *callers; // The oldest first.
@@ -93,7 +93,7 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, unsigned s
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status) {
     buffer_t body = {0};
-    buffer_append_string(&body, "Tocsin serves GET /metrics and GET /healthz here.\n");
+    buffer_append_string(&body, "Tocsin serves GET /metrics, /healthz and /readyz here.\n");
     return send_answer(connection, status, PLAIN_TEXT, &body);
 }
 
@@ -107,19 +107,19 @@ static enum MHD_Result serve(void *state, struct MHD_Connection *connection, con
         *size_p = 0;
         return MHD_YES;
     }
-    bool wants_metrics = strcmp(url, "/metrics") == 0;
-    if (!wants_metrics && strcmp(url, "/healthz") != 0)
+    bool wants_metrics = strcmp(url, "/metrics") == 0, wants_readiness = strcmp(url, "/readyz") == 0;
+    if (!wants_metrics && !wants_readiness && strcmp(url, "/healthz") != 0)
         return refuse(connection, MHD_HTTP_NOT_FOUND);
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED);
 
     arena_t arena = {0};
     buffer_t body = {0};
-    const stats_t *stats = stats_take(self->job, &arena);
+    const stats_t *stats = observed_take_stats(self->observed, &arena);
     unsigned status = MHD_HTTP_OK;
     if (wants_metrics)
         exposition_write(stats, &body);
-    else if (!exposition_write_health(stats, &body))
+    else if (!(wants_readiness ? exposition_write_readiness : exposition_write_health)(stats, &body))
         status = MHD_HTTP_SERVICE_UNAVAILABLE;
     arena_free(&arena);
     return send_answer(connection, status, wants_metrics ? EXPOSITION_TYPE : PLAIN_TEXT, &body);
@@ -160,15 +160,15 @@ exporter_t *exporter_new(int listener, const plan_metrics_t *limits, tocsin_erro
     return self;
 }
 
-void exporter_start(exporter_t *self, const job_t *job) {
-    self->job = job;
+void exporter_start(exporter_t *self, observed_t observed) {
+    self->observed = observed;
     atomic_store(&self->is_ending, false);
     actor_start(&self->actor, run, self);
 }
 
 void exporter_stop(exporter_t *self) {
     atomic_store(&self->is_ending, true);
-    if (self->job)
+    if (self->observed.job || self->observed.lineup)
         bell_ring(&self->actor.bell);
     actor_join(&self->actor);
 }

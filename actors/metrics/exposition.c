@@ -5,6 +5,8 @@
 #include "runtime/text/units.h"
 #include "runtime/text/utf8.h"
 
+#include <inttypes.h>
+
 // Microseconds. Each power of two is an edge of latency_t's buckets, so the counts need no interpolation.
 enum { LEAST_BOUND = 1 << 4, GREATEST_BOUND = 1 << 26 };
 
@@ -105,8 +107,9 @@ static void close_sample(page_t *self, int64_t value) {
 
 // The job
 
-static bool is_healthy(const stats_diagnosis_t *diagnosis) {
-    return !diagnosis->stuck && !diagnosis->checkpoints_have_stopped;
+// A member's checkpoints stop while Kafka is away, and to restart every member for that would only slow the recovery.
+static bool is_healthy(const stats_t *stats, const stats_diagnosis_t *diagnosis) {
+    return !diagnosis->stuck && (stats->cluster || !diagnosis->checkpoints_have_stopped);
 }
 
 static void write_job_value(page_t *self, const char *name, const char *help, int64_t value) {
@@ -125,7 +128,8 @@ static void write_job(page_t *self) {
     write_label(self->out, ",version", TOCSIN_VERSION);
     close_sample(self, 1);
     write_job_value(self, "uptime_seconds", "Time since the job started.", stats->uptime);
-    write_job_value(self, "healthy", "0 while an actor is stuck or checkpoints have stopped.", is_healthy(&diagnosis));
+    write_job_value(self, "healthy", "0 while an actor is stuck or checkpoints have stopped.",
+                    !diagnosis.stuck && !diagnosis.checkpoints_have_stopped);
     write_job_value(self, "paused", "1 while the job is paused.", stats->is_paused);
     write_job_value(self, "stopping", "1 once the job has been told to stop.", stats->is_stopping);
     write_job_value(self, "reloads_total", "Reloads that took effect.", stats->reloads);
@@ -140,13 +144,52 @@ static void write_checkpoints(page_t *self) {
     write_job_value(self, "checkpoint_epoch", "The last epoch committed, in this run or before.", self->stats->epoch);
     write_job_value(self, "checkpoint_interval_seconds", "The time between checkpoints.", checkpoint->interval);
     write_job_value(self, "checkpoint_age_seconds", "Time since the last checkpoint, or else since the start.",
-                    checkpoint->age == TIME_MIN ? self->stats->uptime : checkpoint->age);
+                    checkpoint->age == TIME_MIN && !self->stats->cluster ? self->stats->uptime : checkpoint->age);
     write_job_value(self, "checkpoint_pending_seconds", "How long the checkpoint under way has taken so far.",
                     time_max(checkpoint->pending, 0));
     write_job_value(self, "checkpoint_last_duration_seconds", "How long the last checkpoint took.",
                     checkpoint->duration);
     write_job_value(self, "checkpoint_last_size_bytes", "What the last checkpoint with changes wrote.",
                     checkpoint->bytes);
+}
+
+// A member
+
+static void write_partition_value(page_t *self, const stats_partition_t *held, int64_t value) {
+    if (value < 0)
+        return;
+    open_sample(self, "");
+    buffer_printf(self->out, ",partition=\"%" PRId64 "\"", held->partition);
+    write_label(self->out, ",role", stats_partition_role_name(held->role));
+    close_sample(self, value);
+}
+
+#define WRITE_PARTITIONS(self, field, name, help)                                                                      \
+    do {                                                                                                               \
+        begin_family(self, (family_t){name, help, NULL});                                                              \
+        for (size_t i = 0; i < (self)->stats->cluster->held_count; i++)                                                \
+            write_partition_value(self, &(self)->stats->cluster->held[i], (self)->stats->cluster->held[i].field);      \
+    } while (0)
+
+static void write_cluster(page_t *self) {
+    const stats_cluster_t *cluster = self->stats->cluster;
+    if (!cluster)
+        return;
+    write_job_value(self, "cluster_joined", "1 while this member is in its group.", cluster->is_joined);
+    write_job_value(self, "cluster_members", "The group's members, as last heard.", cluster->members);
+    write_job_value(self, "cluster_partitions", "The whole job's partitions; 0 until known.", cluster->partitions);
+    write_job_value(self, "cluster_rebalances_total", "Rebalances of the group.", cluster->rebalances);
+    write_job_value(self, "cluster_fencings_total", "Partitions dropped with no last checkpoint.", cluster->fencings);
+    begin_family(self, (family_t){"cluster_held_partitions", "This member's partitions in each role.", NULL});
+    for (partition_role_t role = 0; role < PARTITION_ROLES; role++) {
+        open_sample(self, "");
+        write_label(self->out, ",role", stats_partition_role_name(role));
+        close_sample(self, (int64_t)stats_cluster_count(cluster, role));
+    }
+    WRITE_PARTITIONS(self, replayed, "partition_replayed_offsets", "Replayed by the last restore, or by a standby.");
+    WRITE_PARTITIONS(self, lag, "partition_lag_offsets", "Changelog offsets that are still to replay.");
+    WRITE_PARTITIONS(self, restore_time, "partition_restore_seconds",
+                     "From being given it until it ran, or until now.");
 }
 
 // Actors
@@ -229,6 +272,8 @@ static void write_nodes(page_t *self) {
         write_vital(self, vital);
     WRITE_NODES(self, state_bytes, "node_state_bytes", "An estimate of the node's keyed state in memory.", NULL);
     WRITE_NODES(self, watermark_lag, "node_watermark_lag_seconds", "How far the watermark is behind the clock.", NULL);
+    WRITE_NODES(self, hop_lag, "node_hop_lag_offsets", "Unread offsets of the most behind repartition partition.",
+                NULL);
     WRITE_NODES(self, is_idle, "node_idle", "1 while the node's input is caught up and quiet.", NULL);
     WRITE_NODES(self, has_ended, "node_ended", "1 once the node's input has ended.", NULL);
     WRITE_NODES(self, congested, "sink_congested_seconds_total", "Time spent full, holding the job back.", "sink");
@@ -242,19 +287,45 @@ void exposition_write(const stats_t *stats, buffer_t *out) {
     page_t page = {.stats = stats, .out = out};
     write_job(&page);
     write_checkpoints(&page);
+    write_cluster(&page);
     write_actors(&page);
     write_nodes(&page);
 }
 
-bool exposition_write_health(const stats_t *stats, buffer_t *out) {
-    stats_diagnosis_t diagnosis = stats_diagnose(stats, NULL);
-    if (is_healthy(&diagnosis))
-        buffer_append_string(out, "ok");
-    else if (diagnosis.stuck)
-        utf8_write_printable(text_of(diagnosis.text), out);
-    else
+static void write_fault(const stats_t *stats, const stats_diagnosis_t *diagnosis, buffer_t *out) {
+    if (diagnosis->stuck)
+        utf8_write_printable(text_of(diagnosis->text), out);
+    else if (diagnosis->checkpoints_have_stopped)
         buffer_printf(out, "checkpoints have stopped: one has taken %s so far",
                       elapsed_label(stats->checkpoint.pending).text);
-    buffer_append_char(out, '\n');
-    return is_healthy(&diagnosis);
+}
+
+// The probe passes if nothing has been written since `start`.
+static bool conclude(size_t start, buffer_t *out) {
+    bool is_well = out->size == start;
+    buffer_append_string(out, is_well ? "ok\n" : "\n");
+    return is_well;
+}
+
+bool exposition_write_health(const stats_t *stats, buffer_t *out) {
+    size_t start = out->size;
+    stats_diagnosis_t diagnosis = stats_diagnose(stats, NULL);
+    if (!is_healthy(stats, &diagnosis))
+        write_fault(stats, &diagnosis, out);
+    return conclude(start, out);
+}
+
+bool exposition_write_readiness(const stats_t *stats, buffer_t *out) {
+    size_t start = out->size;
+    const stats_cluster_t *cluster = stats->cluster;
+    stats_diagnosis_t diagnosis = stats_diagnose(stats, NULL);
+    if (stats->is_stopping)
+        buffer_append_string(out, "stopping");
+    else if (cluster && !cluster->is_joined)
+        buffer_append_string(out, "not in the group");
+    else if (cluster && stats_cluster_count(cluster, PARTITION_RESTORING))
+        stats_cluster_summarize(cluster, out);
+    else
+        write_fault(stats, &diagnosis, out);
+    return conclude(start, out);
 }

@@ -9,3 +9,5 @@
 void exposition_write(const stats_t *stats, buffer_t *out);
 // One line: "ok", or what is wrong. Returns whether the job is healthy.
 bool exposition_write_health(const stats_t *stats, buffer_t *out);
+// Likewise: whether it is at work, and so whether a rolling upgrade may go on to the next member.
+bool exposition_write_readiness(const stats_t *stats, buffer_t *out);

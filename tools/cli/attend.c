@@ -33,14 +33,17 @@ typedef struct {
 
 // On the job's keeper
 
-static void watch_job(program_t *program, const job_t *job, const topology_t *topology) {
+static void watch_job(program_t *program, observed_t observed, const topology_t *topology) {
     attendance_t *self = (attendance_t *)program;
-    if (self->running)
-        self->tally = tally_read(job_board(self->running), clock_read(CLOCK_MONOTONIC) - self->started_at);
+    int64_t elapsed = clock_read(CLOCK_MONOTONIC) - self->started_at;
+    if (self->running.job)
+        self->tally = tally_read(job_board(self->running.job), elapsed);
+    else if (self->running.lineup)
+        self->tally = tally_read_member(self->running.lineup, elapsed);
     progress_destroy(&self->progress);
-    self->running = job;
-    service_watch(job);
-    self->progress = job ? progress_new(topology) : NULL;
+    self->running = observed;
+    service_watch(observed);
+    self->progress = observed.job ? progress_new(topology) : NULL;
     self->show_at = self->started_at;
 }
 
@@ -58,7 +61,7 @@ static int64_t show_progress(program_t *program) {
     attendance_t *self = (attendance_t *)program;
     int64_t now = clock_read(CLOCK_MONOTONIC);
     if (self->progress && now >= self->show_at) {
-        tally_t tally = tally_read(job_board(self->running), now - self->started_at);
+        tally_t tally = tally_read(job_board(self->running.job), now - self->started_at);
         self->show_at = now + progress_show(self->progress, &tally);
     }
     return self->progress ? self->show_at : TIME_NEVER;

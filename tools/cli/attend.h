@@ -12,7 +12,7 @@ typedef struct {
     tocsin_job_t *job;
 
     // The keeper's, until the job has ended.
-    const job_t *running;
+    observed_t running;
     progress_t *progress;
     int64_t started_at, show_at;
     tally_t tally;

@@ -1,5 +1,6 @@
 #include "config/findings.h"
 #include "config/tests/suite.h"
+#include "operators/kafka/cluster/spec.h"
 #include "runtime/state/stored_preview.h"
 #include "runtime/text/render.h"
 #include "runtime/text/utf8.h"
@@ -118,7 +119,10 @@ static void write_verdict(const topology_t *topology, const stored_preview_t *st
         }
     }
     const char *folder = topology->plan->checkpoint_dir;
-    buffer_append_string(out, folder ? "; checkpoints in " : "; no checkpoints");
+    if (topology->plan->cluster)
+        buffer_printf(out, "; state in topic %s%s", topology->plan->cluster->changelog, folder ? ", cached in " : "");
+    else
+        buffer_append_string(out, folder ? "; checkpoints in " : "; no checkpoints");
     utf8_write_printable(text_of(folder ? folder : ""), out);
     buffer_append_char(out, '\n');
 }
@@ -161,7 +165,7 @@ static int check(const arguments_t *arguments) {
     suite_t *faulty = topology->plan ? suite_find_faults(topology) : NULL;
     bool is_valid = topology->plan && !faulty;
     stored_preview_t preview;
-    stored_preview_t *state = is_valid && topology->plan->checkpoint_dir ? &preview : NULL;
+    stored_preview_t *state = is_valid && topology->plan->checkpoint_dir && !topology->plan->cluster ? &preview : NULL;
     const char *savepoint = arguments_value(arguments, "from-savepoint");
     if (is_valid && savepoint && savepoint_start_check(topology->plan) != STATUS_OK) {
         topology_destroy(&topology);

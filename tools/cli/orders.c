@@ -62,10 +62,16 @@ static void write_outcome(const errand_t *self, const stats_t *stats, buffer_t *
         return;
     }
     utf8_write_printable(job, out);
-    if (stats && strcmp(self->arguments->command->name, "checkpoint") == 0)
+    bool is_checkpoint = strcmp(self->arguments->command->name, "checkpoint") == 0;
+    if (stats && stats->cluster) {
+        buffer_printf(out, ": %s (this member only: ", is_checkpoint ? "what it runs is durable" : state);
+        stats_cluster_summarize(stats->cluster, out);
+        buffer_append_string(out, ")\n");
+    } else if (stats && is_checkpoint) {
         buffer_printf(out, ": checkpoint %" PRId64 " is durable\n", stats->epoch);
-    else
+    } else {
         buffer_printf(out, ": %s\n", state);
+    }
 }
 
 static bool carry_out(errand_t *self, int64_t timeout, buffer_t *out) {

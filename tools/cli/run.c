@@ -14,12 +14,17 @@ static void log_plan(const plan_t *plan) {
                   node->detail ? node->detail : "");
     }
     if (plan->checkpoint_dir)
-        log_write(LOG_LEVEL_DEBUG, NULL, "checkpoints go to %s", plan->checkpoint_dir);
+        log_write(LOG_LEVEL_DEBUG, NULL, "%s %s", plan->cluster ? "state is cached in" : "checkpoints go to",
+                  plan->checkpoint_dir);
     if (plan->metrics.listen)
         log_write(LOG_LEVEL_DEBUG, NULL, "/metrics and /healthz are on %s", plan->metrics.listen);
 }
 
 static int prepare_state(const arguments_t *arguments, tocsin_job_t *job) {
+    if (job->topology->plan->cluster && arguments_value(arguments, "available-now"))
+        return command_fail(
+            STATUS_USAGE,
+            "--available-now does not go with [cluster]: a member cannot tell when the others have caught up");
     strings_t reset;
     tocsin_error_t err;
     if (!reloader_find_reset(job->topology, arguments_values(arguments, "reset-state"), arguments->arena, &reset, &err))

@@ -6,6 +6,7 @@
 #include "runtime/text/utf8.h"
 #include "tools/cli/client.h"
 #include "tools/cli/command.h"
+#include "tools/lib/requests.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -84,6 +85,8 @@ static bool save_holder(saving_t *self, const stored_preview_t *preview) {
 // State that the topology would refuse is saved too: that is when a copy is wanted most.
 static bool save_stopped(saving_t *self) {
     const plan_t *plan = self->plan;
+    if (plan->cluster)
+        return tocsin_error_set(&self->err, TOCSIN_ERROR_USAGE, SAVEPOINT_REFUSED_IN_CLUSTER);
     if (!plan->checkpoint_dir)
         return tocsin_error_set(&self->err, TOCSIN_ERROR_USAGE,
                                 "this topology has no [checkpoint], so nothing is stored");

@@ -5,10 +5,13 @@
 #include "runtime/text/utf8.h"
 #include "runtime/time/clock.h"
 #include "runtime/time/timestamp.h"
+#include "tools/lib/requests.h"
 
 #include <inttypes.h>
 
 int savepoint_start_check(const plan_t *plan) {
+    if (plan->cluster)
+        return command_fail(STATUS_USAGE, "--from-savepoint: " SAVEPOINT_REFUSED_IN_CLUSTER);
     if (plan->checkpoint_dir)
         return STATUS_OK;
     return command_fail(STATUS_USAGE, "--from-savepoint needs a folder for the state: set `dir` under [checkpoint]");

@@ -45,7 +45,7 @@ static struct {
     pthread_mutex_t lock; // For all below.
     pthread_cond_t ended;
     phase_t phase;
-    const job_t *job;
+    observed_t observed;
     int64_t worked_at;
     const stats_t *stats; // The last, which is in the arena.
     arena_t arena;
@@ -74,6 +74,10 @@ static void write_status(const stats_t *stats, const stats_t *before, buffer_t *
     }
     buffer_printf(out, "STATUS=%s: %s read, %s firing", stats_state_name(stats), count_label(read).text,
                   count_label(firing).text);
+    if (stats->cluster) {
+        buffer_append_string(out, "; ");
+        stats_cluster_summarize(stats->cluster, out);
+    }
     stats_diagnosis_t diagnosis = stats_diagnose(stats, before);
     if (diagnosis.text[0]) {
         buffer_append_string(out, "; ");
@@ -93,10 +97,10 @@ static bool are_actors_alive(const stats_t *stats) {
 
 // False if an actor is stuck.
 static bool look_at_job(buffer_t *message) {
-    if (!service.job)
+    if (!service.observed.job && !service.observed.lineup)
         return true;
     arena_t arena = {0};
-    const stats_t *stats = stats_take(service.job, &arena);
+    const stats_t *stats = observed_take_stats(service.observed, &arena);
     if (service.phase == SERVICE_RUNNING)
         write_status(stats, service.stats, message);
     arena_free(&service.arena);
@@ -228,9 +232,9 @@ void service_end(int status) {
 
 // What the job does
 
-void service_watch(const job_t *job) {
+void service_watch(observed_t observed) {
     pthread_mutex_lock(&service.lock);
-    service.job = job;
+    service.observed = observed;
     pthread_mutex_unlock(&service.lock);
 }
 

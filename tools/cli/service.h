@@ -1,7 +1,7 @@
 // Tells a service manager how the job is, in systemd's notify protocol. Without $NOTIFY_SOCKET these do nothing.
 #pragma once
 
-#include "actors/job.h"
+#include "actors/control/lineup.h"
 
 // Before any thread starts: it takes the manager's variables out of the environment, which commands would inherit.
 void service_begin(void);
@@ -10,8 +10,8 @@ void service_end(int status);
 
 // The rest may be called from any thread.
 
-// Lends the job whose actors the watchdog vouches for, until the next call. NULL lends none.
-void service_watch(const job_t *job);
+// Lends the job or member whose actors the watchdog vouches for, until the next call. It may lend neither.
+void service_watch(observed_t observed);
 // The job has started, or a reload has taken effect or been refused.
 void service_note_running(void);
 void service_note_reloading(void);

@@ -98,6 +98,11 @@ static int inspect_checkpoint(const topology_t *topology, const view_request_t *
     inspection_t *inspection = inspection_new(topology, request, arena, &err);
     if (!inspection)
         return command_fail_with(&err);
+    if (plan->cluster)
+        return command_fail(STATUS_USAGE,
+                            "a [cluster] job's state is in its changelog topic; to see a running member's part, give "
+                            "its pid or name: %s",
+                            plan->name);
     if (!plan->checkpoint_dir)
         return command_fail(STATUS_USAGE,
                             "this topology has no [checkpoint], so nothing is stored; while it runs, give its name: %s",

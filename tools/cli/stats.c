@@ -18,6 +18,25 @@ static void write_heading(const stats_t *stats, arena_t *arena, buffer_t *out) {
                   elapsed_label(stats->uptime).text, wording_checkpoint(stats, arena));
 }
 
+static void write_partitions(const stats_cluster_t *cluster, arena_t *arena, buffer_t *out) {
+    utf8_write_printable(text_of(wording_member(cluster, arena)), out);
+    buffer_append_char(out, '\n');
+    listing_t listing = {.arena = arena, .alignments = "llrrl"};
+    listing_add_header(&listing, "PARTITION ROLE REPLAYED RESTORE NOTES");
+    for (const stats_partition_t *held = cluster->held; held < cluster->held + cluster->held_count; held++) {
+        const char *replay = wording_replay(held, arena);
+        listing_add(&listing, "%" PRId64, held->partition);
+        listing_add(&listing, "%s", stats_partition_role_name(held->role));
+        listing_add(&listing, "%s", count_label(held->replayed).text);
+        listing_add(&listing, "%s", held->role == PARTITION_STANDBY ? "-" : elapsed_label(held->restore_time).text);
+        listing_add(&listing, "%s%s%s", replay, *replay && held->was_rebuilt ? ", " : "",
+                    held->was_rebuilt ? "rebuilt" : "");
+    }
+    if (cluster->held_count)
+        listing_write(&listing, out);
+    buffer_append_char(out, '\n');
+}
+
 static void write_nodes(const stats_t *stats, const stats_t *before, arena_t *arena, buffer_t *out) {
     listing_t listing = {.arena = arena, .alignments = "llrrrrrrrrl"};
     listing_add_header(&listing, "NODE KIND IN OUT IN/S LATE ERRORS KEYS P99 LAG NOTES");
@@ -62,6 +81,8 @@ static void write_text(const stats_t *stats, const stats_t *before, arena_t *are
     stats_diagnosis_t diagnosis = stats_diagnose(stats, before);
     utf8_write_printable(text_of(diagnosis.text), out);
     buffer_append_string(out, diagnosis.text[0] ? "\n\n" : "\n");
+    if (stats->cluster)
+        write_partitions(stats->cluster, arena, out);
     write_nodes(stats, before, arena, out);
     buffer_append_char(out, '\n');
     write_actors(stats, before, arena, out);

@@ -21,6 +21,23 @@ tally_t tally_read(const board_t *board, int64_t elapsed) {
     };
 }
 
+tally_t tally_read_member(lineup_t *lineup, int64_t elapsed) {
+    arena_t arena = {0};
+    const stats_t *stats = lineup_take_stats(lineup, &arena);
+    tally_t self = {.elapsed = time_max(elapsed, 1)};
+    for (const stats_node_t *node = stats->nodes; node < stats->nodes + stats->node_count; node++) {
+        bool is_built_in = node->name[0] == '_';
+        self.records += strcmp(node->kind, "source") == 0 && !is_built_in ? node->vitals[VITAL_IN] : 0;
+        self.alerts += node->vitals[VITAL_RAISED];
+        self.muted += node->vitals[VITAL_MUTED];
+        self.dead_letters += node->vitals[VITAL_LATE] + node->vitals[VITAL_ERRORS];
+        self.dropped += node->vitals[VITAL_DROPPED];
+        self.evicted += node->vitals[VITAL_EVICTED];
+    }
+    arena_free(&arena);
+    return self;
+}
+
 static int64_t rate(const tally_t *self) {
     return (int64_t)((double)self->records * SECOND / (double)self->elapsed);
 }

@@ -11,13 +11,37 @@ const char *wording_checkpoint(const stats_t *stats, arena_t *arena) {
     if (!checkpoint->is_enabled)
         return "no checkpoints: state is in memory only";
     const char *last = "no checkpoint yet in this run";
-    if (checkpoint->count)
+    if (stats->cluster && checkpoint->count)
+        last = arena_printf(arena, "%s checkpoints in this run%s", count_label(checkpoint->count).text,
+                            checkpoint->age == TIME_MIN ? ""
+                                                        : arena_printf(arena, "; the stalest partition's was %s ago",
+                                                                       elapsed_label(checkpoint->age).text));
+    else if (checkpoint->count)
         last = arena_printf(arena, "checkpoint %" PRId64 ": %s ago, took %s, %s", stats->epoch,
                             wording_elapsed(checkpoint->age).text, wording_elapsed(checkpoint->duration).text,
                             size_label(checkpoint->bytes).text);
     if (checkpoint->pending < SECOND)
         return last;
     return arena_printf(arena, "%s; the next has taken %s", last, elapsed_label(checkpoint->pending).text);
+}
+
+const char *wording_member(const stats_cluster_t *cluster, arena_t *arena) {
+    buffer_t line = {0};
+    stats_cluster_summarize(cluster, &line);
+    buffer_printf(&line, "; group %s", cluster->group);
+    if (cluster->members)
+        buffer_printf(&line, ", %" PRId64 " member%s", cluster->members, cluster->members == 1 ? "" : "s");
+    if (cluster->fencings)
+        buffer_printf(&line, "; %" PRId64 " fenced", cluster->fencings);
+    return arena_take_string(arena, &line);
+}
+
+const char *wording_replay(const stats_partition_t *held, arena_t *arena) {
+    if (held->role == PARTITION_STANDBY)
+        return held->lag < 0 ? "lag ?" : arena_printf(arena, "lag %s", count_label(held->lag).text);
+    if (held->role != PARTITION_RESTORING)
+        return "";
+    return held->lag < 0 ? "?%" : arena_printf(arena, "%d%%", (int)(100 * stats_partition_progress(held)));
 }
 
 const char *wording_notes(const stats_node_t *node, arena_t *arena) {
@@ -40,6 +64,8 @@ const char *wording_notes(const stats_node_t *node, arena_t *arena) {
     if (vitals[VITAL_LAG_MAX])
         buffer_printf(&notes, ", lag min %s, mean %s, max %s", count_label(vitals[VITAL_LAG_MIN]).text,
                       count_label(vitals[VITAL_LAG_MEAN]).text, count_label(vitals[VITAL_LAG_MAX]).text);
+    if (node->hop_lag > 0)
+        buffer_printf(&notes, ", hop lag %s", count_label(node->hop_lag).text);
     if (node->inputs.count > 1 && *node->held_by)
         buffer_printf(&notes, ", time held by %s", node->held_by_source);
     buffer_append_string(&notes, node->has_ended ? ", ended" : node->is_idle ? ", idle" : "");

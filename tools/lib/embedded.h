@@ -58,5 +58,7 @@ void embedded_ask_reload(tocsin_job_t *self);
 
 // The keeper's whole life.
 void *keeper_run(void *job);
+// Lets tocsin_start return.
+void keeper_note_start(tocsin_job_t *job);
 // Its last step, for a job whose `failure` is final.
 void keeper_finish(tocsin_job_t *job);

@@ -132,7 +132,7 @@ void inspector_init(inspector_t *self, inspection_t *inspection, context_t *cont
     showing_init(&self->showing, inspection->exhibit);
     self->showing.take = take;
     self->showing.skip = skip;
-    if (inspection->others && context_lane(context).index == 0)
+    if (inspection->others && !atomic_exchange(&inspection->has_named_others, true))
         viewer_note(&self->viewer, "showing %s; in place of the node, name any of: %s", inspection->step->name,
                     inspection->others);
 }

@@ -14,6 +14,7 @@ typedef struct {
     const select_spec_t **selects;
     size_t select_count;
     const char *others; // The node's other steps that keep state, or NULL.
+    atomic_bool has_named_others;
 } inspection_t;
 
 // The request names a node, or one step of it as `explain` does. NULL with the error set.

@@ -65,16 +65,20 @@ static void close_job(keeper_t *self) {
     reloader_destroy(&self->reloader);
 }
 
+void keeper_note_start(tocsin_job_t *job) {
+    job->failure = (tocsin_error_t){0};
+    pthread_mutex_lock(&job->lock);
+    job->has_run = true;
+    pthread_cond_broadcast(&job->changed);
+    pthread_mutex_unlock(&job->lock);
+}
+
 void *keeper_run(void *job_p) {
     tocsin_job_t *job = job_p;
     prctl(PR_SET_NAME, "keeper");
-    keeper_t self = {.job = job, .reloader = reloader_start(job, &job->failure)};
-    if (self.reloader) {
-        job->failure = (tocsin_error_t){0};
-        pthread_mutex_lock(&job->lock);
-        job->has_run = true;
-        pthread_cond_broadcast(&job->changed);
-        pthread_mutex_unlock(&job->lock);
+    keeper_t self = {.job = job};
+    if ((self.reloader = reloader_start(job, &job->failure))) {
+        keeper_note_start(job);
         keep(&self);
         close_job(&self);
     }

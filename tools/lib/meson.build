@@ -14,6 +14,7 @@ lib_sources = files(
   'reloader.c',
   'requests.c',
   'served/alerts.c',
+  'served/coverage.c',
   'served/phrases.c',
   'served/savepoint.c',
   'served/selection.c',

@@ -1,7 +1,7 @@
 // What the `tocsin` program adds to a set-up, and other programs cannot. Its jobs write to the process's log.
 #pragma once
 
-#include "actors/job.h"
+#include "actors/control/lineup.h"
 #include "config/topology.h"
 
 typedef enum { PROGRAM_RUNNING, PROGRAM_RELOADING, PROGRAM_STOPPING } program_phase_t;
@@ -16,8 +16,8 @@ struct program {
 
     // The rest are called on the keeper.
 
-    // Lends the job and its topology until the next call, which lends NULL.
-    void (*watch)(program_t *self, const job_t *job, const topology_t *topology);
+    // Lends the job or member and its topology until the next call, which lends none.
+    void (*watch)(program_t *self, observed_t observed, const topology_t *topology);
     void (*note)(program_t *self, program_phase_t phase);
     // At each turn while a job is lent. Returns when to call again, by the monotonic clock.
     int64_t (*look)(program_t *self);

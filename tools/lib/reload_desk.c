@@ -113,6 +113,10 @@ static void await_answer(request_t *request, void *ticket) {
 }
 
 void reload_serve(request_t *request, unpacker_t *arguments) {
+    if (request_plan(request)->cluster) {
+        request_fail(request, TOCSIN_ERROR_USAGE, RELOAD_REFUSED_IN_CLUSTER);
+        return;
+    }
     reload_ticket_t *self = reload_ticket_new();
     arena_defer(request_arena(request), reload_ticket_release, self);
     const char **names = NULL;

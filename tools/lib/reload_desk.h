@@ -7,6 +7,8 @@
 
 typedef struct reload_desk reload_desk_t;
 
+#define RELOAD_REFUSED_IN_CLUSTER "a member of a [cluster] cannot reload; restart the members one at a time"
+
 // What the command is told. Each item of the answer begins with one of these.
 enum { RELOAD_FINDINGS = 'f', RELOAD_PAUSE = 'p' };
 

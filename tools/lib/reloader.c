@@ -1,7 +1,6 @@
 #include "tools/lib/reloader.h"
 
 #include "actors/handover.h"
-#include "actors/metrics/exporter.h"
 #include "config/findings.h"
 #include "operators/app/app.h"
 #include "operators/net/address.h"
@@ -69,7 +68,7 @@ bool reloader_find_reset(const topology_t *topology, strings_t given, arena_t *a
 static void lend(const reloader_t *self, const job_t *job, const topology_t *topology) {
     program_t *program = self->owner->setup->program;
     if (program)
-        program->watch(program, job, topology);
+        program->watch(program, (observed_t){.job = job}, topology);
 }
 
 static void note(const reloader_t *self, program_phase_t phase) {
@@ -78,8 +77,7 @@ static void note(const reloader_t *self, program_phase_t phase) {
         program->note(program, phase);
 }
 
-// Before the job starts, so that a port in use costs no input and touches no state.
-static bool open_exporter(const plan_metrics_t *metrics, int listener, exporter_t **exporter_p, tocsin_error_t *err) {
+bool reloader_open_exporter(const plan_metrics_t *metrics, int listener, exporter_t **exporter_p, tocsin_error_t *err) {
     if (!metrics->listen)
         return true;
     listener = listener >= 0 ? listener : address_listen(metrics->listen, SOCK_STREAM, err);
@@ -102,7 +100,7 @@ reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err) {
     strings_t reset = embedded_take_reset(owner, &topology->arena);
     if (app_check(topology->plan, err) &&
         reloader_find_reset(topology, reset, &topology->arena, &self->options.reset_state, err) &&
-        open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
+        reloader_open_exporter(&topology->plan->metrics, -1, &self->exporter, err))
         self->job = job_start(topology->plan, &self->options, err);
     if (!self->job) {
         reloader_destroy(&self);
@@ -110,7 +108,7 @@ reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err) {
     }
     owner->extensions.is_running = true;
     if (self->exporter)
-        exporter_start(self->exporter, self->job);
+        exporter_start(self->exporter, (observed_t){.job = self->job});
     lend(self, self->job, topology);
     note(self, PROGRAM_RUNNING);
     return self;
@@ -162,6 +160,9 @@ static bool load(reloader_t *self, const char *text, tocsin_error_t *err) {
         origin = (topology_origin_t){.name = name, .text = text_of(text), .folder = self->topology->document.folder};
     attempt->topology = reloader_load(self->owner, origin, &attempt->outcome.findings);
     size_t errors = attempt->topology->document.error_count;
+    if (!errors && attempt->topology->plan->cluster)
+        return tocsin_error_set(err, TOCSIN_ERROR_USAGE,
+                                "a running job cannot take up [cluster]; stop it, and start it again");
     return !errors || tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s has %s", name, errors == 1 ? "an error" : "errors");
 }
 
@@ -172,9 +173,9 @@ static bool is_same_address(const plan_metrics_t *left, const plan_metrics_t *ri
 static bool renew_exporter(reloader_t *self, tocsin_error_t *err) {
     const plan_metrics_t *old = &self->topology->plan->metrics, *new = &self->attempt.topology->plan->metrics;
     if (!is_same_address(old, new))
-        return open_exporter(new, -1, &self->attempt.exporter, err);
+        return reloader_open_exporter(new, -1, &self->attempt.exporter, err);
     return (old->timeout == new->timeout && old->max_connections == new->max_connections) ||
-           open_exporter(new, exporter_copy_listener(self->exporter), &self->attempt.exporter, err);
+           reloader_open_exporter(new, exporter_copy_listener(self->exporter), &self->attempt.exporter, err);
 }
 
 static bool begin(reloader_t *self, tocsin_error_t *err) {
@@ -210,7 +211,7 @@ static void swap(reloader_t *self) {
         attempt->exporter = NULL;
     }
     if (self->exporter)
-        exporter_start(self->exporter, job);
+        exporter_start(self->exporter, (observed_t){.job = job});
     self->job = job;
     self->topology = attempt->topology;
     self->loaded = memory_resize(self->loaded, self->loaded_count + 1, sizeof *self->loaded);

@@ -1,7 +1,7 @@
 // A running job, with its exporter and its topologies, through any number of reloads.
 #pragma once
 
-#include "actors/job.h"
+#include "actors/metrics/exporter.h"
 #include "config/topology.h"
 
 typedef struct reloader reloader_t;
@@ -11,6 +11,9 @@ topology_t *reloader_load(tocsin_job_t *owner, topology_origin_t origin, buffer_
 // The nodes that --reset-state gave, as the topology spells them, which is how their state is stored.
 bool reloader_find_reset(const topology_t *topology, strings_t given, arena_t *arena, strings_t *names_p,
                          tocsin_error_t *err);
+// Before the job starts, so that a port in use costs no input and touches no state. It makes none if no metrics are
+// served. `listener` is a socket to take, or -1.
+bool reloader_open_exporter(const plan_metrics_t *metrics, int listener, exporter_t **exporter_p, tocsin_error_t *err);
 
 // Starts the job. NULL with the error set. It borrows the first topology, and owns those that it loads.
 reloader_t *reloader_start(tocsin_job_t *owner, tocsin_error_t *err);

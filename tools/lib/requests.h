@@ -3,6 +3,8 @@
 
 #include "actors/control/request.h"
 
+#define SAVEPOINT_REFUSED_IN_CLUSTER "a [cluster] job has no savepoints: its state is in its changelog topic"
+
 extern const request_kind_t requests_of_program[];
 
 // The job's side of each, in served/.

@@ -82,6 +82,24 @@ static void draw_verdict(const scene_t *scene, pen_t pen) {
         pen_write(&pen, TONE_GOOD, "nothing holds the job back");
 }
 
+static void draw_partitions(const scene_t *scene, area_t *area) {
+    const stats_cluster_t *cluster = scene->now->cluster;
+    pen_t pen = pen_next(area);
+    pen_write(&pen, TONE_PLAIN, wording_member(cluster, scene->arena));
+    for (partition_role_t role = 0; role < PARTITION_ROLES; role++) {
+        if (!stats_cluster_count(cluster, role))
+            continue;
+        tone_t tone = role == PARTITION_ACTIVE ? TONE_GOOD : role == PARTITION_STANDBY ? TONE_PLAIN : TONE_WARNING;
+        pen = pen_next(area);
+        pen_printf(&pen, TONE_FAINT, "  %-10s", stats_partition_role_name(role));
+        for (const stats_partition_t *held = cluster->held; held < cluster->held + cluster->held_count; held++) {
+            const char *replay = wording_replay(held, scene->arena);
+            if (held->role == role)
+                pen_printf(&pen, tone, *replay ? "p%" PRId64 " (%s)  " : "p%" PRId64 "%s  ", held->partition, replay);
+        }
+    }
+}
+
 // The rest
 
 static void draw_help(area_t area) {
@@ -193,6 +211,8 @@ void dashboard_draw(dashboard_t *self) {
     pen_t pen = pen_next(&area);
     pen_write(&pen, scene.diagnosis.checkpoints_have_stopped ? TONE_BAD : TONE_PLAIN,
               wording_checkpoint(scene.now, scene.arena));
+    if (scene.now->cluster && !self->shows_help)
+        draw_partitions(&scene, &area);
     if (self->shows_help)
         draw_help(area);
     else

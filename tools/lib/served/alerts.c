@@ -4,6 +4,7 @@
 #include "runtime/text/utf8.h"
 #include "tools/lib/listing.h"
 #include "tools/lib/requests.h"
+#include "tools/lib/served/coverage.h"
 #include "tools/lib/served/phrases.h"
 #include "tools/lib/served/selection.h"
 #include "tools/lib/served/shortlist.h"
@@ -148,6 +149,7 @@ static int64_t count_omitted(const roll_t *self, counts_t total) {
 static void write_json(request_t *request, const roll_t *self, counts_t total, buffer_t *out) {
     member_open(out, NULL, '{');
     member_text(out, "job", text_of(request_plan(request)->name));
+    coverage_write_json(request, out);
     write_counts_json(total, out);
     member_integer(out, "omitted", count_omitted(self, total));
     member_open(out, "counts", '{');
@@ -191,6 +193,8 @@ static void write_text(request_t *request, const roll_t *self, counts_t total, b
             write_counts_line("  ", self->selection.items[i].node->owner, self->counts[i], arena, out);
     if (omitted)
         phrase_line(out, "%s not listed: name an alert, add matchers, or raise --limit", count_label(omitted).text);
+    if (coverage_is_partial(request))
+        phrase_line(out, "%s", coverage_caveat(request));
 }
 
 static void answer(request_t *request, void *shared) {

@@ -39,7 +39,7 @@ static void begin_transfer(request_t *request, void *unused) {
     transfer_t *self = ARENA_NEW(request_arena(request), transfer_t, 1);
     arena_defer(request_arena(request), end_transfer, self);
     tocsin_error_t err;
-    self->copy = archive_copy_new(job_archive(request_job(request)), &err);
+    self->copy = archive_copy_new(job_archive(request_job(request, 0)), &err);
     if (self->copy)
         pass_on(request, self);
     else
@@ -48,7 +48,11 @@ static void begin_transfer(request_t *request, void *unused) {
 
 void savepoint_serve(request_t *request, unpacker_t *arguments) {
     bool takes_checkpoint = unpack_bool(arguments);
-    if (!job_archive(request_job(request))) {
+    if (request_plan(request)->cluster) {
+        request_fail(request, TOCSIN_ERROR_USAGE, SAVEPOINT_REFUSED_IN_CLUSTER);
+        return;
+    }
+    if (!job_archive(request_job(request, 0))) {
         request_fail(request, TOCSIN_ERROR_RUN, "job '%s' keeps its state in memory only: set `dir` under [checkpoint]",
                      request_plan(request)->name);
         return;

@@ -5,6 +5,7 @@
 #include "runtime/text/utf8.h"
 #include "tools/lib/listing.h"
 #include "tools/lib/requests.h"
+#include "tools/lib/served/coverage.h"
 #include "tools/lib/served/phrases.h"
 #include "tools/lib/served/selection.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     silence_t silence;
     const char **alerts;
     size_t alert_count;
+    coverage_t partitions;
 } listed_t;
 
 typedef struct {
@@ -58,7 +60,7 @@ static listed_t *find_listed(const errand_t *self, text_t id) {
     return NULL;
 }
 
-static void list(errand_t *self, const silence_t *silence, const char *alert, arena_t *arena) {
+static listed_t *list(errand_t *self, const silence_t *silence, const char *alert, arena_t *arena) {
     listed_t *listed = find_listed(self, silence->id);
     if (listed) {
         listed->silence.muted += silence->muted;
@@ -69,26 +71,32 @@ static void list(errand_t *self, const silence_t *silence, const char *alert, ar
     }
     for (size_t i = 0; i < listed->alert_count; i++)
         if (listed->alerts[i] == alert)
-            return;
+            return listed;
     listed->alerts = arena_grow(arena, listed->alerts, listed->alert_count, sizeof alert);
     listed->alerts[listed->alert_count++] = alert;
+    return listed;
 }
 
 typedef struct {
     silence_t *items;
     size_t count;
+    size_t partition;
 } copies_t;
 
 static visit_status_t step_listing(visit_t *visit) {
     copies_t *copies = visit->own;
+    const shard_t *shard = context_host(visit->context)->shard;
+    copies->partition = shard ? shard->index : 0;
     copies->items = alert_list_silences(visit->instance, &visit->arena, &copies->count);
     return VISIT_DONE;
 }
 
 static void collect_listing(request_t *request, visit_t *visit) {
     const copies_t *copies = visit->own;
+    arena_t *arena = request_arena(request);
     for (size_t i = 0; i < copies->count; i++)
-        list(visit->shared, &copies->items[i], visit->node->owner, request_arena(request));
+        coverage_add(&list(visit->shared, &copies->items[i], visit->node->owner, arena)->partitions, copies->partition,
+                     arena);
 }
 
 static void write_members(const listed_t *listed, buffer_t *out) {
@@ -108,7 +116,8 @@ static void write_members(const listed_t *listed, buffer_t *out) {
 static void open_object(request_t *request, buffer_t *out) {
     member_open(out, NULL, '{');
     member_text(out, "job", text_of(request_plan(request)->name));
-    member_bool(out, "durable", request_plan(request)->checkpoint_dir != NULL);
+    member_bool(out, "durable", request_is_durable(request));
+    coverage_write_json(request, out);
 }
 
 static const char *end_of(const silence_t *silence, arena_t *arena) {
@@ -132,6 +141,12 @@ static void write_list(request_t *request, const errand_t *self, buffer_t *out) 
         listing_write(&listing, out);
     else
         phrase_line(out, "%s: no silence is in force", request_plan(request)->name);
+    for (const listed_t *each = self->listed; each < self->listed + self->listed_count; each++)
+        if (each->partitions.count < request_job_count(request))
+            phrase_line(out, "silence %.*s is in only some of this member's partitions: %s",
+                        TEXT_ARGS(each->silence.id), coverage_list(each->partitions, arena));
+    if (coverage_is_partial(request))
+        phrase_line(out, "%s", coverage_caveat(request));
 }
 
 static void answer_list(request_t *request, void *shared) {
@@ -143,6 +158,7 @@ static void answer_list(request_t *request, void *shared) {
         for (size_t i = 0; i < self->listed_count; i++) {
             member_open(&out, NULL, '{');
             write_members(&self->listed[i], &out);
+            coverage_write_array(request, "partitions", self->listed[i].partitions, &out);
             buffer_append_char(&out, '}');
         }
         buffer_append_string(&out, "]}\n");
@@ -150,6 +166,19 @@ static void answer_list(request_t *request, void *shared) {
         write_list(request, self, &out);
     }
     phrase_send(request, &out);
+}
+
+// A partition that has left since the request came may or may not have taken the change with it.
+static bool check_covered(request_t *request) {
+    return request_job_count(request) > 0 ||
+           request_fail(
+               request, TOCSIN_ERROR_RUN,
+               "this member runs no partition now, and silences are kept in partitions; ask the other members");
+}
+
+static void write_coverage(request_t *request, const char *otherwise, buffer_t *out) {
+    if (request_plan(request)->cluster)
+        phrase_line(out, "that covers %s%s", coverage_phrase(request), coverage_is_partial(request) ? otherwise : "");
 }
 
 // The empty item tells the client that the change is in force.
@@ -170,6 +199,8 @@ static visit_status_t step_removal(visit_t *visit) {
 
 static void answer_removal(request_t *request, void *shared) {
     const errand_t *self = shared;
+    if (!check_covered(request))
+        return;
     buffer_t out = {0};
     if (self->wants_json) {
         open_object(request, &out);
@@ -182,7 +213,10 @@ static void answer_removal(request_t *request, void *shared) {
             phrase_line(&out, "silence %.*s is removed; what it muted is sent, if it still fires",
                         TEXT_ARGS(self->removed.items[i]));
     }
-    buffer_append_string(&out, self->wants_json ? "]}\n" : "");
+    if (self->wants_json)
+        buffer_append_string(&out, "]}\n");
+    else
+        write_coverage(request, "; remove it on any other member that lists it too", &out);
     phrase_send(request, &out);
 }
 
@@ -195,7 +229,8 @@ static void fail_as_unknown(request_t *request, const errand_t *self, text_t id)
     suggestion_t suggestion = {.typed = utf8_prefix(id, SHOWN_BYTES)};
     for (size_t i = 0; i < self->listed_count; i++)
         suggestion_offer(&suggestion, self->listed[i].silence.id.data);
-    request_fail(request, TOCSIN_ERROR_USAGE, "job '%s' has no silence '%s'; %s", request_plan(request)->name,
+    request_fail(request, TOCSIN_ERROR_USAGE, "%sjob '%s' has no silence '%s'; %s",
+                 coverage_is_partial(request) ? "this member of " : "", request_plan(request)->name,
                  phrase_cut(arena, id, SHOWN_BYTES),
                  suggestion.nearest ? arena_printf(arena, "did you mean '%s'?", suggestion.nearest)
                                     : "it may have ended, and --list shows those in force");
@@ -277,12 +312,16 @@ static void write_addition(request_t *request, const errand_t *self, const liste
         phrase_line(out, "that is of only some of its keys: 'tocsin alerts' with the same matchers counts all");
     if (self->sent)
         phrase_line(out, "what has been sent already stays open at its receiver, and its resolution will be sent");
-    if (!request_plan(request)->checkpoint_dir)
+    write_coverage(request, ", wherever they move; the others are NOT muted until you run this on their members too",
+                   out);
+    if (!request_is_durable(request))
         phrase_line(out, "it ends with this run: the job has no [checkpoint] to store it in");
 }
 
 static void answer_addition(request_t *request, void *shared) {
     errand_t *self = shared;
+    if (!check_covered(request))
+        return;
     for (size_t i = 0; i < self->chosen.count; i++)
         list(self, &self->added, self->chosen.items[i].node->owner, request_arena(request));
     const listed_t *listed = find_listed(self, self->added.id);
@@ -360,6 +399,9 @@ void silence_serve(request_t *request, unpacker_t *arguments) {
     if (arguments->failed || !selection_read(request, (words_t){0}, &self->every) ||
         (words.count && !draft(request, self, words, duration, comment)))
         return;
+    if ((words.count || self->removed.count) && !check_covered(request))
+        return;
+    request_outlive_partitions(request);
     visit_all(request, self, self->every, &visitor);
     request_then(request, words.count ? add_silence : self->removed.count ? remove_silences : answer_list, self);
 }

@@ -2,6 +2,7 @@
 #include "tools/lib/requests.h"
 
 #include "tools/lib/inspection.h"
+#include "tools/lib/served/coverage.h"
 
 // The longest that a walk keeps a record waiting, but for the row in hand.
 #define SLICE_TIME (MILLISECOND / 4)
@@ -33,8 +34,11 @@ void state_serve(request_t *request, unpacker_t *arguments) {
         return;
     tocsin_error_t err;
     inspection_t *inspection = inspection_new(request_owner(request), wanted, arena, &err);
-    if (inspection)
-        request_visit(request, inspection->step, &walker, inspection);
-    else
+    if (!inspection) {
         request_fail(request, err.code, "%s", err.message);
+        return;
+    }
+    if (coverage_is_partial(request))
+        request_send(request, text_of(arena_printf(arena, "%c%s", VIEW_NOTE, coverage_caveat(request))));
+    request_visit(request, inspection->step, &walker, inspection);
 }

@@ -3,6 +3,7 @@
 
 #include "operators/sources/health.h"
 #include "operators/sources/whole.h"
+#include "tools/lib/served/coverage.h"
 #include "tools/lib/view.h"
 
 typedef struct {
@@ -12,7 +13,8 @@ typedef struct {
     bool completes;           // The rows of a source, with the columns that the job does not decode.
     bool tests_missing;       // Its condition uses one of those.
     atomic_size_t unattached; // Instances.
-    viewer_t viewer;          // The control actor's.
+    atomic_bool is_announced;
+    viewer_t viewer; // The control actor's.
 } tap_t;
 
 typedef struct {
@@ -84,6 +86,11 @@ static const expr_t *copy_condition(visit_t *visit, arena_t *arena) {
     return view_compile(&view, arena, &ignored) ? view.where : NULL;
 }
 
+static void announce(tap_t *self, viewer_t *viewer) {
+    if (!atomic_exchange(&self->is_announced, true))
+        viewer_note(viewer, "tapping %s", self->request.node);
+}
+
 static visit_status_t attach(visit_t *visit) {
     tap_t *self = visit->shared;
     listener_t *listener = visit->own;
@@ -97,7 +104,7 @@ static visit_status_t attach(visit_t *visit) {
     *viewer = (viewer_t){.send = send_from_visit, .owner = visit};
     listener->whole = self->completes ? whole_new(visit->instance) : NULL;
     if (atomic_fetch_sub(&self->unattached, 1) == 1)
-        viewer_note(viewer, "tapping %s", self->request.node);
+        announce(self, viewer);
     return VISIT_STAY;
 }
 
@@ -128,7 +135,10 @@ static void offer_health(void *owner, value_t *row) {
 static void report_health(request_t *request, void *shared) {
     tap_t *self = shared;
     int64_t now = clock_read(CLOCK_REALTIME);
-    health_report(request_host(request), now - request_job_uptime(request), now, offer_health, self);
+    for (size_t i = 0; i < request_job_count(request); i++) {
+        const job_t *job = request_job(request, i);
+        health_report(job_host(job), now - job_uptime(job), now, offer_health, self);
+    }
     if (!view_is_full(&self->view))
         request_after(request, SECOND, report_health, self);
 }
@@ -186,9 +196,15 @@ static bool tap_health(request_t *request, tap_t *self, tocsin_error_t *err) {
     self->view.schema = &health_schema;
     if (!view_compile(&self->view, request_arena(request), err))
         return false;
-    viewer_note(&self->viewer, "tapping %s", self->request.node);
+    announce(self, &self->viewer);
     report_health(request, self);
     return true;
+}
+
+static void tell_of_change(request_t *request, void *shared) {
+    tap_t *self = shared;
+    announce(self, &self->viewer);
+    viewer_note(&self->viewer, "this member now runs %s", coverage_phrase(request));
 }
 
 static void free_viewer(void *viewer) {
@@ -204,10 +220,15 @@ void tap_serve(request_t *request, unpacker_t *arguments) {
     self->view.extensions = request_plan(request)->extensions;
     self->viewer = (viewer_t){.send = send_from_request, .owner = request};
     arena_defer(arena, free_viewer, &self->viewer);
+    request_follow_partitions(request, tell_of_change, self);
     tocsin_error_t err;
     bool ok = strcasecmp(self->request.node, "_dead_letters") == 0 ? tap_dead_letters(request, self, &err)
               : strcasecmp(self->request.node, "_health") == 0     ? tap_health(request, self, &err)
                                                                    : tap_node(request, self, &err);
     if (!ok)
         request_fail(request, err.code, "%s", err.message);
+    if (request_job_count(request) == 0)
+        announce(self, &self->viewer);
+    if (coverage_is_partial(request))
+        viewer_note(&self->viewer, "%s", coverage_caveat(request));
 }

@@ -3,25 +3,29 @@
 
 #include "operators/delivery/delivery.h"
 #include "tools/lib/requests.h"
+#include "tools/lib/served/coverage.h"
 #include "tools/lib/served/phrases.h"
 #include "tools/lib/served/selection.h"
 
 typedef struct {
     dossier_t dossier;
     int merit; // 0 if the instance has neither spelling.
+    size_t partition;
 } finding_t;
 
 // A key that is known beats one that is not, and then the spelling that was given wins.
 static visit_status_t step_alert(visit_t *visit) {
     const why_t *self = visit->shared;
     finding_t *finding = visit->own;
+    const shard_t *shard = context_host(visit->context)->shard;
     for (int i = 0; i < 2; i++) {
         dossier_t dossier;
-        if (!self->spellings[i].data || !alert_examine(visit->instance, self->spellings[i], &visit->arena, &dossier))
+        if (!self->spellings[i].data || !shard_owns(shard, self->node, self->spellings[i]) ||
+            !alert_examine(visit->instance, self->spellings[i], &visit->arena, &dossier))
             continue;
         int merit = 2 * dossier.is_known + 2 - i;
         if (merit > finding->merit)
-            *finding = (finding_t){dossier, merit};
+            *finding = (finding_t){dossier, merit, shard ? shard->index : 0};
     }
     return VISIT_DONE;
 }
@@ -33,6 +37,7 @@ static void collect_alert(request_t *request, visit_t *visit) {
     if (finding->merit > self->merit) {
         self->merit = finding->merit;
         self->dossier = finding->dossier;
+        self->partition = finding->partition;
     }
 }
 
@@ -89,9 +94,39 @@ static void answer(request_t *request, void *shared) {
     phrase_send(request, &out);
 }
 
+// The partitions that could have the key, and were not asked.
+static coverage_t find_unasked(request_t *request, const why_t *self) {
+    coverage_t asked = coverage_of(request), unasked = {0};
+    for (shard_t shard = {.count = request_partitions_in_all(request)}; shard.index < shard.count; shard.index++)
+        for (int i = 0; i < 2; i++)
+            if (self->spellings[i].data && shard_owns(&shard, self->node, self->spellings[i]) &&
+                !coverage_has(asked, shard.index))
+                coverage_add(&unasked, shard.index, self->arena);
+    return unasked;
+}
+
+// That this member knows nothing of a key must not pass for the job's never having seen it.
+static bool narrow_to_partition(request_t *request, const why_t *self) {
+    coverage_t unasked = self->dossier.is_known ? (coverage_t){0} : find_unasked(request, self);
+    if (unasked.count || !self->merit)
+        return request_fail(request, TOCSIN_ERROR_RUN, "that key %s, and this member runs %s; ask %s",
+                            unasked.count == 1 ? arena_printf(self->arena, "belongs to partition %zu", unasked.items[0])
+                                               : "may be in any partition",
+                            coverage_phrase(request),
+                            unasked.count == 1 ? "the member that has it" : "the other members");
+    for (size_t i = 0; i < request_job_count(request); i++)
+        if (job_host(request_job(request, i))->shard->index == self->partition) {
+            request_narrow(request, i);
+            return true;
+        }
+    return request_fail(request, TOCSIN_ERROR_RUN, "partition %zu has just left this member", self->partition);
+}
+
 static void look_around(request_t *request, void *shared) {
     why_t *self = shared;
-    const stats_t *stats = self->stats = stats_take(request_job(request), self->arena);
+    if (request_plan(request)->cluster && !narrow_to_partition(request, self))
+        return;
+    const stats_t *stats = self->stats = request_take_stats(request);
     why_weigh_conditions(self);
     const bool *feeds = mark_relatives(self, false);
     const bool *is_fed = mark_relatives(self, true);

@@ -38,7 +38,8 @@ typedef struct {
     const value_t *key;
     text_t spellings[2]; // Of the key: as it was given, and with NULL for the text "null".
     dossier_t dossier;
-    int merit; // Of the dossier, among those that instances have given.
+    int merit;        // Of the dossier, among those that instances have given.
+    size_t partition; // In a cluster: the one that gave it.
 
     const stats_t *stats;
     condition_t conditions[2];

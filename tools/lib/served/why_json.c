@@ -95,6 +95,8 @@ void why_write_json(const why_t *self, buffer_t *out) {
     member_open(out, NULL, '{');
     member_text(out, "job", text_of(self->stats->job));
     member_text(out, "alert", text_of(self->node->owner));
+    if (self->stats->cluster)
+        member_integer(out, "partition", (int64_t)self->partition);
     member_open(out, "key", '{');
     for (size_t i = 0; i < self->spec->by.count; i++) {
         const field_t *field = selection_by_field(self->node, i);

@@ -139,6 +139,8 @@ static const char *reason_for_no_row(const why_t *self) {
         return "its last row is no longer remembered, and left nothing pending or firing";
     if (self->dossier.may_lack_rows)
         return "no row of it is remembered: either none came, or they left nothing pending or firing";
+    if (self->stats->cluster)
+        return "no row with this key has reached the alert since its partition came to this member";
     return "no row with this key has reached the alert since the job started";
 }
 

@@ -205,6 +205,9 @@ void why_write_text(const why_t *why, buffer_t *out) {
         write_condition(&self, &why->conditions[i]);
     write_future(&self);
     write_history(&self);
+    self.heading = "partition";
+    if (why->stats->cluster)
+        say(&self, "%zu; the counts below are of all that this member has run", why->partition);
     self.heading = "rows";
     for (size_t i = 0; i < why->input_count; i++)
         write_counts(&self, why->inputs[i], "");
