@@ -32,6 +32,8 @@ suite_sources = files(
   'groups/test_groups.c',
   'groups/test_random_windows.c',
   'joins/test_join.c',
+  'kafka/test_chorus.c',
+  'kafka/test_envelope.c',
   'over/bench.c',
   'over/test_over.c',
   'over/test_over_seeded.c',
