@@ -60,6 +60,7 @@ runtime_sources = files(
   'state/sweeper.c',
   'state/tallies.c',
   'state/transfer.c',
+  'state/tree.c',
   'state/walking.c',
   'text/ddl.c',
   'text/number.c',

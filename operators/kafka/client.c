@@ -30,6 +30,8 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     thread_adopt(self->log);
     // A failed connection comes as an error too, and a broker may close an idle one.
     bool is_noise = (strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG) || (level > LOG_WARNING && level < LOG_DEBUG);
+    is_noise |= self->shares_properties && strcmp(facility, "CONFWARN") == 0 &&
+                (strstr(message, "is a consumer property") || strstr(message, "is a producer property"));
     if (!is_noise)
         kafka_client_log(self, level <= LOG_WARNING ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "Kafka: %s", message);
 }

@@ -15,6 +15,8 @@ typedef struct {
     rd_kafka_queue_t *queue;
     int descriptor; // Readable once the queue has turned from empty to not. See kafka_client_quiet.
     void *owner;    // For the caller's own callbacks.
+    // Set before it opens: its `properties` are also for the other kind of client, which librdkafka would warn of.
+    bool shares_properties;
 
     const char *node;
     const kafka_keys_t *keys;

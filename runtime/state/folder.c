@@ -1,6 +1,7 @@
 #include "runtime/state/folder.h"
 
 #include "runtime/state/savepoint_restore.h"
+#include "runtime/state/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,32 +14,6 @@
 
 // The tally has one width, so that each write replaces it whole and needs no new space.
 enum { TALLY_DIGITS = 18, TALLY_SIZE = TALLY_DIGITS + 1, HOLDER_SIZE = 256 };
-
-static bool sync_path(const char *path, tocsin_error_t *err) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    // EINVAL: this file system has no way to sync a folder.
-    bool ok = (descriptor >= 0 && (fsync(descriptor) == 0 || errno == EINVAL)) ||
-              tocsin_error_system(err, "syncing %s", path);
-    if (descriptor >= 0)
-        close(descriptor);
-    return ok;
-}
-
-static bool make_folders(state_folder_t *self, tocsin_error_t *err) {
-    size_t size = strlen(self->path);
-    for (size_t end = 1; end <= size; end++) {
-        if (end < size && self->path[end] != '/')
-            continue;
-        const char *part = arena_string(&self->arena, (text_t){self->path, end});
-        if (access(part, F_OK) == 0)
-            continue;
-        if (mkdir(part, 0777) != 0 && errno != EEXIST)
-            return tocsin_error_system(err, "creating %s", part);
-        if (!sync_path(arena_printf(&self->arena, "%s/..", part), err))
-            return false;
-    }
-    return true;
-}
 
 static int open_own_file(const char *path) {
     return open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
@@ -95,7 +70,7 @@ bool state_folder_open(state_folder_t *self, const char *path, const char *job, 
     self->tally = arena_printf(&self->arena, "%s/tocsin.commits", path);
     if (!*path)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "its path is empty");
-    return make_folders(self, err) && take_lock(self, job, err) && savepoint_finish_restore(path, err);
+    return tree_make(path, err) && take_lock(self, job, err) && savepoint_finish_restore(path, err);
 }
 
 void state_folder_close(state_folder_t *self) {
@@ -117,12 +92,12 @@ bool state_folder_has_database(const state_folder_t *self, bool *exists_p, tocsi
 
 bool state_folder_publish(state_folder_t *self, tocsin_error_t *err) {
     // The tally is durable first, so a database without one has lost it.
-    if (!state_folder_write_tally(self, 0, err) || !sync_path(self->tally, err) || !sync_path(self->unfinished, err) ||
-        !sync_path(self->path, err))
+    if (!state_folder_write_tally(self, 0, err) || !tree_sync(self->tally, err) || !tree_sync(self->unfinished, err) ||
+        !tree_sync(self->path, err))
         return false;
     if (rename(self->unfinished, self->database) != 0)
         return tocsin_error_system(err, "renaming %s", self->unfinished);
-    return sync_path(self->path, err);
+    return tree_sync(self->path, err);
 }
 
 bool state_folder_read_tally(const state_folder_t *self, int64_t *commits_p, tocsin_error_t *err) {

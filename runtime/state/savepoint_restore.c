@@ -3,11 +3,12 @@
 #include "runtime/crash_point.h"
 #include "runtime/state/folder.h"
 #include "runtime/state/savepoint_draft.h"
+#include "runtime/state/tree.h"
+#include "runtime/time/clock.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,20 +17,11 @@
 // The sinks' notes of what they have delivered since the last checkpoint.
 #define SENT_PREFIX TEXT("tocsin.sent.")
 
-enum { BATCH_SIZE = 1 << 20, OPEN_FOLDERS = 4 };
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
+enum { BATCH_SIZE = 1 << 20 };
 
 static bool is_absent(const char *path) {
     struct stat status;
     return lstat(path, &status) != 0 && errno == ENOENT;
-}
-
-bool savepoint_remove_tree(const char *path) {
-    return is_absent(path) || nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
 // Unpacking
@@ -121,7 +113,7 @@ static bool swap(const char *folder, const char *decided, arena_t *arena, tocsin
 }
 
 static bool clear_away(const char *path, tocsin_error_t *err) {
-    return savepoint_remove_tree(path) || tocsin_error_system(err, "cannot remove %s", path);
+    return tree_remove(path, TIME_NEVER) || tocsin_error_system(err, "cannot remove %s", path);
 }
 
 bool savepoint_finish_restore(const char *folder, tocsin_error_t *err) {
@@ -162,7 +154,7 @@ bool savepoint_restore(const char *path, const plan_t *plan, strings_t reset, sa
               tocsin_error_wrap(err, "checkpoint folder %s", plan->checkpoint_dir);
     const char *staging = arena_printf(&folder.arena, "%s/" UNDECIDED, folder.path);
     if (ok && !prepare(path, staging, plan, reset, info, err)) {
-        savepoint_remove_tree(staging);
+        tree_remove(staging, TIME_NEVER);
         ok = false;
     }
     ok = ok && move_if_there(staging, arena_printf(&folder.arena, "%s/" SAVEPOINT_DECIDED, folder.path), err) &&

@@ -21,5 +21,3 @@ store_t *savepoint_unpack(const char *path, const char *folder, savepoint_info_t
 // Refuses a savepoint with another job's name, of which the plan would keep nothing.
 bool savepoint_check_kinship(const savepoint_info_t *info, const plan_t *plan, stored_verdicts_t verdicts,
                              tocsin_error_t *err);
-// True if it is gone, or was never there.
-bool savepoint_remove_tree(const char *path);

@@ -2,6 +2,7 @@
 
 #include "runtime/buffer.h"
 #include "runtime/memory.h"
+#include "runtime/state/tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -62,10 +63,7 @@ static void remove_abandoned(const char *parent) {
 }
 
 bool scratch_folder_make(scratch_folder_t *self, tocsin_error_t *err) {
-    // /tmp is often memory.
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    const char *parent = tree_temporary_parent();
     remove_abandoned(parent);
     buffer_t pattern = {0};
     buffer_printf(&pattern, "%s/" NAME_PREFIX "XXXXXX", parent);

@@ -48,6 +48,8 @@ store_t *store_memory_new(void);
 // Creates the folder if need be, and locks it. If another process has it, the error names the folder, and that
 // process's job and pid.
 store_t *store_open(const char *folder, const char *job, tocsin_error_t *err);
+// Removes the store from a folder where none is open, and leaves its other files.
+bool store_remove(const char *folder, tocsin_error_t *err);
 // One that lasts as long as the process, in a private folder under $TMPDIR or /var/tmp. Its writes are not synced.
 store_t *store_open_scratch(tocsin_error_t *err);
 // Does nothing if *self_p is NULL.

@@ -7,6 +7,8 @@
 #include "runtime/state/scratch_folder.h"
 #include "runtime/state/store.h"
 #include "runtime/state/sweeper.h"
+#include "runtime/state/tree.h"
+#include "runtime/time/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -278,4 +280,17 @@ store_t *store_open(const char *folder, const char *job, tocsin_error_t *err) {
     blame_folder(self, err);
     close_store(&self->store);
     return NULL;
+}
+
+bool store_remove(const char *folder, tocsin_error_t *err) {
+    // What a crash leaves after the first of these cannot be opened.
+    static const char *const names[] = {"tocsin.db/CURRENT", "tocsin.db", "tocsin.commits"};
+    arena_t arena = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(names); i++) {
+        const char *path = arena_printf(&arena, "%s/%s", folder, names[i]);
+        ok = tree_remove(path, TIME_NEVER) || errno == ENOTDIR || tocsin_error_system(err, "cannot remove %s", path);
+    }
+    arena_free(&arena);
+    return ok;
 }

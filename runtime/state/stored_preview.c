@@ -2,6 +2,8 @@
 #include "runtime/state/stored_preview.h"
 
 #include "runtime/state/savepoint_restore.h"
+#include "runtime/state/tree.h"
+#include "runtime/time/clock.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -146,7 +148,7 @@ static preview_status_t judge_in_private(survey_t *self, const plan_t *plan) {
         return PREVIEW_UNREADABLE;
     }
     preview_status_t status = self->savepoint ? judge_savepoint(self, plan) : judge_copy(self, plan);
-    savepoint_remove_tree(self->copy);
+    tree_remove(self->copy, TIME_NEVER);
     return status;
 }
 

@@ -40,3 +40,17 @@ rd_kafka_conf_t *cluster_configure(const cluster_spec_t *self, rd_kafka_type_t t
     rd_kafka_conf_set(conf, "allow.auto.create.topics", "false", NULL, 0);
     return conf;
 }
+
+bool cluster_open_client(const cluster_spec_t *self, kafka_client_t *client, rd_kafka_type_t type,
+                         rd_kafka_conf_t *conf, tocsin_error_t *err) {
+    client->shares_properties = true;
+    return conf && kafka_client_open(client, type, conf, &self->kafka, NULL, err);
+}
+
+bool cluster_is_denial(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION;
+}

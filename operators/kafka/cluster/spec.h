@@ -1,7 +1,7 @@
 // `[cluster]`, once its keys have been checked and the plan has been cut at its repartition topics. Immutable.
 #pragma once
 
-#include "operators/kafka/keys.h"
+#include "operators/kafka/client.h"
 #include "operators/kafka/source/topics.h"
 
 enum { CLUSTER_MOST_PARTITIONS = 1024 };
@@ -38,3 +38,8 @@ extern const kafka_setting_t cluster_reserved_settings[];
 // owns the result.
 rd_kafka_conf_t *cluster_configure(const cluster_spec_t *self, rd_kafka_type_t type, const kafka_setting_t *settings,
                                    tocsin_error_t *err);
+// Takes `conf`, which is that function's result, and fails if that did.
+bool cluster_open_client(const cluster_spec_t *self, kafka_client_t *client, rd_kafka_type_t type,
+                         rd_kafka_conf_t *conf, tocsin_error_t *err);
+// Whether the brokers' ACLs or their age forbid something, so that asking again would not help.
+bool cluster_is_denial(rd_kafka_resp_err_t code);
