@@ -2,6 +2,7 @@
 #include "tools/lib/embedded.h"
 
 #include "runtime/memory.h"
+#include "tools/lib/cluster/front.h"
 #include "tools/lib/reloader.h"
 
 #include <sys/eventfd.h>
@@ -77,7 +78,9 @@ void *keeper_run(void *job_p) {
     tocsin_job_t *job = job_p;
     prctl(PR_SET_NAME, "keeper");
     keeper_t self = {.job = job};
-    if ((self.reloader = reloader_start(job, &job->failure))) {
+    if (job->topology->plan->cluster) {
+        front_run(job);
+    } else if ((self.reloader = reloader_start(job, &job->failure))) {
         keeper_note_start(job);
         keep(&self);
         close_job(&self);

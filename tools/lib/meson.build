@@ -2,6 +2,7 @@ lib_sources = files(
   'app.c',
   'asking.c',
   'call.c',
+  'cluster/front.c',
   'cluster/member.c',
   'cluster/premises.c',
   'cluster/seat.c',
