@@ -32,6 +32,8 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     bool is_noise = (strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG) || (level > LOG_WARNING && level < LOG_DEBUG);
     is_noise |= self->shares_properties && strcmp(facility, "CONFWARN") == 0 &&
                 (strstr(message, "is a consumer property") || strstr(message, "is a producer property"));
+    // A coordinator that is loading, or that is settling the last owner's transaction.
+    is_noise |= self->is_quiet_while_fencing && strcmp(facility, "GETPID") == 0 && level < LOG_DEBUG;
     if (!is_noise)
         kafka_client_log(self, level <= LOG_WARNING ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "Kafka: %s", message);
 }

@@ -56,6 +56,7 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code, rd_kafka_
     group_change_t change = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? GROUP_GIVES
                             : rd_kafka_assignment_lost(handle)           ? GROUP_HAS_TAKEN
                                                                          : GROUP_ASKS_BACK;
+    rd_kafka_topic_partition_list_sort(partitions, NULL, NULL);
     if (!self->is_leaving)
         self->listener(self->owner, change, partitions);
     membership_hand_back(self);

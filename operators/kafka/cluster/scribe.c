@@ -11,6 +11,7 @@ enum { SLICE_MS = 100, PAUSE_MS = 10, QUESTION_MS = 2000 };
 enum { FRAMING_SIZE = 256 };
 // A step that takes longer is begun again by a new scribe, with a warning.
 #define PATIENCE (60 * SECOND)
+#define QUIET_WAIT (5 * SECOND)
 
 typedef struct known_topic {
     const char *name;
@@ -37,6 +38,7 @@ static known_topic_t *add_topic(scribe_t *self, const char *name) {
 
 bool scribe_open(scribe_t *self, const cluster_spec_t *spec, const shard_t *shard, tocsin_error_t *err) {
     *self = (scribe_t){.spec = spec, .shard = shard, .client.owner = self, .lock = PTHREAD_MUTEX_INITIALIZER};
+    self->client.is_quiet_while_fencing = true;
     self->consumed = rd_kafka_topic_partition_list_new(0);
     const kafka_setting_t settings[] = {
         {"transactional.id", arena_printf(&self->arena, "%s.%zu", spec->group, shard->index), NULL},
@@ -97,14 +99,21 @@ static bool is_passing(const rd_kafka_error_t *error) {
 }
 
 static bool persist(scribe_t *self, const char *step, try_t *try, void *argument, tocsin_error_t *err) {
-    int64_t give_up_at = clock_read(CLOCK_MONOTONIC) + PATIENCE;
+    int64_t began_at = clock_read(CLOCK_MONOTONIC), warn_after = QUIET_WAIT;
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TIMED_OUT;
-    while (!shard_has_lapsed(self->shard) && clock_read(CLOCK_MONOTONIC) < give_up_at) {
+    for (int64_t waited = 0; !shard_has_lapsed(self->shard) && waited < PATIENCE;
+         waited = clock_read(CLOCK_MONOTONIC) - began_at) {
         rd_kafka_error_t *error = try(self, argument);
         if (!error)
             return true;
         bool may_pass = is_passing(error) && !rd_kafka_fatal_error(self->client.handle, NULL, 0);
         code = may_pass ? code : rd_kafka_error_code(error);
+        if (may_pass && waited >= warn_after) {
+            const char *cause = rd_kafka_error_string(error);
+            kafka_client_log(&self->client, LOG_LEVEL_WARNING, "waiting for Kafka, to %s (transactional.id %s.%zu)%s%s",
+                             step, self->spec->group, self->shard->index, *cause ? ": " : "", cause);
+            warn_after = TIME_NEVER;
+        }
         rd_kafka_error_destroy(error);
         if (!may_pass)
             break;

@@ -28,6 +28,7 @@ bool carrier_open(carrier_t *self, const hop_t *hop, const char *node, tocsin_er
         return false;
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     self->client.owner = self;
+    self->client.shares_properties = true;
     if (!kafka_client_open(&self->client, RD_KAFKA_PRODUCER, conf, &hop->cluster->kafka, node, err))
         return false;
     self->topic = rd_kafka_topic_new(self->client.handle, hop->topic, NULL);

@@ -125,7 +125,9 @@ static void attend(seat_t *self, job_t *job) {
     }
 }
 
-static void announce(seat_t *self) {
+static void announce(seat_t *self, job_t *job) {
+    self->venue->watcher->started(self->venue->watcher, self->shard.index, job);
+    // Only now, so that whoever sees it active can reach its job.
     self->started_at = clock_read(CLOCK_MONOTONIC);
     self->outcome.has_run = true;
     log_write(LOG_LEVEL_INFO, NULL, "restored partition %zu in %s: %s offsets (%s)", self->shard.index,
@@ -143,8 +145,7 @@ static bool run_job(seat_t *self, store_t *store, tocsin_error_t *err) {
     if (!job)
         return false;
     int64_t commits = changelog_store_commits(store);
-    announce(self);
-    watcher->started(watcher, self->shard.index, job);
+    announce(self, job);
     follower_close(&self->follower);
     attend(self, job);
     bool ok = job_wait(job, err) &&
