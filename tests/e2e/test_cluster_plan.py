@@ -105,7 +105,8 @@ def test_a_topic_keeps_its_name_through_edits_that_keep_the_state(tocsin):
 def test_each_form_of_explain_shows_the_topics(tocsin):
     path = tocsin.write("job.toml", JOB.replace('"job"', '"tôt"') + source() + counts("user"))
     for form in "text", "dot", "mermaid":
-        assert re.search(r"tocsin\.t__t-[0-9a-f]{8}\.last\.group-", tocsin.run("explain", path, "--format", form).stdout)
+        shown = tocsin.run("explain", path, "--format", form).stdout
+        assert re.search(r"tocsin\.t__t-[0-9a-f]{8}\.last\.group-", shown)
 
 
 REFUSALS = {
@@ -117,7 +118,8 @@ REFUSALS = {
     "property": (JOB.replace("[cluster]", '[cluster]\nproperties = { "group.id" = "g" }') + source("last"),
                  "use the key 'group'"),
     "keep": (JOB + source("last") + '[checkpoint]\ndir = "s"\nkeep = 2\n', "'keep' does not go with"),
-    "health with a stream": (JOB + source() + query("SELECT user FROM events UNION ALL SELECT node FROM _health", "both")
+    "health with a stream": (JOB + source()
+                             + query("SELECT user FROM events UNION ALL SELECT node FROM _health", "both")
                              + alert("both", ["user"]), "each partition has a _health"),
 }
 
