@@ -59,8 +59,9 @@ static void add_gauges(stats_node_t *self, const stats_node_t *other, bool is_fi
     add_time(self, other);
 }
 
-static void add_checkpoint(stats_checkpoint_t *self, const stats_checkpoint_t *other) {
-    self->age = time_max(self->age, other->age);
+static void add_checkpoint(stats_checkpoint_t *self, const stats_t *part) {
+    const stats_checkpoint_t *other = &part->checkpoint;
+    self->age = time_max(self->age, other->count ? other->age : part->uptime);
     self->duration = time_max(self->duration, other->duration);
     self->pending = time_max(self->pending, other->pending);
     self->bytes += other->bytes;
@@ -88,7 +89,7 @@ void stats_add_parts(stats_t *self, const stats_part_t *parts, size_t count, are
     self->actor_count = 0;
     for (const stats_part_t *part = parts; part < parts + count; part++) {
         stats_add_counters(self, part->stats);
-        add_checkpoint(&self->checkpoint, &part->stats->checkpoint);
+        add_checkpoint(&self->checkpoint, part->stats);
         add_actors(self, part, arena);
         self->is_paused &= part->stats->is_paused || part->stats->is_stopping;
         for (size_t i = 0; i < self->node_count; i++) {

@@ -159,6 +159,9 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
     for (size_t i = 0; i < part->input_count; i++)
         if (!part->inputs[i].rejects && strcmp(part->inputs[i].from->owner, part->owner) != 0)
             add_once(self, &node->inputs, part->inputs[i].from->owner);
+    for (size_t i = 0; i < part->input_count; i++)
+        if (!part->inputs[i].rejects && part->inputs[i].from->traits & OPERATOR_RELAYS)
+            node->hop_lag = time_max(node->hop_lag, board_read_node(self->board, part->inputs[i].from, VITAL_LAG_MAX));
     if (board_carried(self->board, part))
         vitals_merge_latency(board_carried(self->board, part), &node->latency);
     placement_t placement = self->layout->placements[part->index];
@@ -168,8 +171,6 @@ static void read_operator(const reader_t *self, const plan_node_t *part, stats_n
             add_once(self, &node->actors, self->layout->tasks[placement.tasks[lane]].name);
         if (!(part->traits & OPERATOR_RELAYS))
             vitals_merge_latency(vitals, &node->latency);
-        else if (part->traits & OPERATOR_SOURCE)
-            node->hop_lag = time_max(node->hop_lag, vitals_get(vitals, VITAL_LAG_MAX));
         node->state_bytes += atomic_load(&vitals->state_bytes);
         node->congested = time_max(node->congested, stopwatch_read(&vitals->congested, self->now));
         node->is_congested |= stopwatch_is_running(&vitals->congested);

@@ -129,7 +129,7 @@ static void write_job(page_t *self) {
     close_sample(self, 1);
     write_job_value(self, "uptime_seconds", "Time since the job started.", stats->uptime);
     write_job_value(self, "healthy", "0 while an actor is stuck or checkpoints have stopped.",
-                    !diagnosis.stuck && !diagnosis.checkpoints_have_stopped);
+                    is_healthy(stats, &diagnosis));
     write_job_value(self, "paused", "1 while the job is paused.", stats->is_paused);
     write_job_value(self, "stopping", "1 once the job has been told to stop.", stats->is_stopping);
     write_job_value(self, "reloads_total", "Reloads that took effect.", stats->reloads);

@@ -111,6 +111,7 @@ class Workspace:
     def __init__(self, folder, private):
         self.folder = folder
         self._private = private
+        self.runtime = private / "run"
         self._jobs = []
         self._sockets = []
 
@@ -129,7 +130,7 @@ class Workspace:
 
     def start(self, *arguments, stdin=subprocess.PIPE, stdout=None, env=None, program=PROGRAM):
         inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        environment = {**inherited, "TZ": "UTC", "TOCSIN_RUNTIME_DIR": str(self._private / "run"), **(env or {})}
+        environment = {**inherited, "TZ": "UTC", "TOCSIN_RUNTIME_DIR": str(self.runtime), **(env or {})}
         logs = self._private / str(len(self._jobs))
         self._jobs.append(Job([program, *map(str, arguments)], self.folder, logs, environment, stdin, stdout))
         return self._jobs[-1]

@@ -32,3 +32,20 @@ Test(logging, a_limit_passes_a_burst_and_then_counts_what_it_withheld) {
     expect_written(&out, "1 - 0;1 - 1;1 - 2;1 - 3;1 - 4;1 - later (3 more like this withheld);");
     cr_assert_eq(limit.withheld, 0);
 }
+
+Test(logging, what_many_partitions_say_alike_is_shown_for_two) {
+    buffer_t out = {0};
+    log_set_handler(collect, &out);
+    log_t *parent = log_current();
+    for (size_t partition = 0; partition < 4; partition++) {
+        log_t own = {.parent = parent, .partition = partition};
+        log_use(&own);
+        log_write(LOG_LEVEL_WARNING, "out", "down");
+        log_write(LOG_LEVEL_DEBUG, NULL, "hidden");
+        if (partition == 3)
+            log_write(LOG_LEVEL_WARNING, "other", "down");
+        log_use(parent);
+    }
+    log_write(LOG_LEVEL_WARNING, "out", "down");
+    expect_written(&out, "2 out down;2 out down (the same from more partitions is withheld);2 other down;2 out down;");
+}

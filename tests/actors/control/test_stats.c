@@ -134,3 +134,43 @@ Test(control_stats, a_stopwatch_counts_only_while_it_runs) {
     stopwatch_set(&watch, false);
     cr_assert_eq(stopwatch_read(&watch, now + HOUR), stopwatch_read(&watch, now));
 }
+
+Test(control_stats, a_member_sums_amounts_and_takes_time_and_lag_from_the_partition_furthest_behind) {
+    arena_t arena = {0};
+    line_t lines[3];
+    for (size_t i = 0; i < 3; i++)
+        make_line(&lines[i], SECOND);
+    stats_node_t *total = lines[0].nodes, *ahead = lines[1].nodes, *behind = lines[2].nodes;
+    *total = (stats_node_t){.name = "in", .vitals = {[VITAL_IN] = 100, [VITAL_WATERMARK] = TIME_MIN}};
+    *ahead = (stats_node_t){.is_idle = true, .held_by = "a", .actors = ONE(in)};
+    *behind = (stats_node_t){.held_by = "b", .hop_lag = 7};
+    static const int64_t cases[][4] = {{VITAL_IN, 1, 2, 103},        {VITAL_FIRING, 3, 4, 7},
+                                       {VITAL_LAG_MIN, 2, 10, 2},    {VITAL_LAG_MEAN, 4, 20, 12},
+                                       {VITAL_LAG_MAX, 6, 30, 30},   {VITAL_DISCONNECTED, 1, 1, 1},
+                                       {VITAL_WATERMARK, 50, 40, 40}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        ahead->vitals[cases[i][0]] = cases[i][1];
+        behind->vitals[cases[i][0]] = cases[i][2];
+    }
+    stats_add_parts(&lines[0].stats, (stats_part_t[]){{&lines[1].stats, 2, 0}, {&lines[2].stats, 5, 0}}, 2, &arena);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_eq(total->vitals[cases[i][0]], cases[i][3], "%s", stats_vital_name((vital_t)cases[i][0]));
+    cr_expect(!total->is_idle && total->hop_lag == 7);
+    cr_expect_str_eq(total->held_by, "b");
+    cr_expect_str_eq(total->actors.items[0], "p2/in");
+    cr_expect_str_eq(stats_find_actor(&lines[0].stats, "p5/in")->feeds.items[0], "p5/middle");
+    arena_free(&arena);
+}
+
+Test(control_stats, a_members_actor_is_compared_with_its_own_past) {
+    line_t before, now;
+    make_line(&before, 10 * SECOND);
+    make_line(&now, 14 * SECOND);
+    before.stats.cluster = now.stats.cluster = &(stats_cluster_t){0};
+    before.actors[1].busy = before.actors[2].busy = 5 * SECOND;
+    now.stats.actor_count = 2;
+    now.actors[0] = (stats_actor_t){.name = "out", .busy = 6 * SECOND};
+    now.actors[1] = (stats_actor_t){.name = "middle", .began = 12 * SECOND, .busy = SECOND};
+    cr_expect_float_eq(stats_shares(&now.stats, &before.stats, 0).busy, 0.25, 1e-9);
+    cr_expect_float_eq(stats_shares(&now.stats, &before.stats, 1).busy, 0.5, 1e-9);
+}

@@ -54,3 +54,25 @@ Test(exposition, health_fails_for_stopped_checkpoints_and_not_for_the_slow_sink_
     stats.checkpoint.pending = 31 * SECOND;
     expect_health(&stats, "checkpoints have stopped");
 }
+
+static void expect_readiness(const stats_t *stats, const char *line) {
+    cr_expect_eq(exposition_write_readiness(stats, &page), strcmp(line, "ok\n") == 0);
+    cr_expect_str_eq(buffer_string(&page), line);
+    buffer_free(&page);
+}
+
+Test(exposition, a_member_is_healthy_but_not_ready_while_it_restores_or_waits_for_kafka) {
+    stats_partition_t held = {.partition = 3, .role = PARTITION_RESTORING, .replayed = 30, .lag = 90};
+    stats_cluster_t cluster = {.group = "g", .is_joined = true, .partitions = 6, .held = &held, .held_count = 1};
+    stats_t stats = {.job = "j", .uptime = HOUR, .cluster = &cluster, .checkpoint.is_enabled = true};
+    expect_health(&stats, "ok\n");
+    expect_readiness(&stats, "1 of 6 partitions, 1 restoring\n");
+    expect_lines(&stats, "tocsin_partition_lag_offsets{topology=\"j\",partition=\"3\",role=\"restoring\"} 90\n");
+    cr_expect_float_eq(stats_partition_progress(&held), 0.25, 1e-9);
+    held.role = PARTITION_STANDBY;
+    expect_readiness(&stats, "ok\n");
+    stats.checkpoint.pending = MINUTE;
+    expect_health(&stats, "ok\n");
+    cr_expect(!exposition_write_readiness(&stats, &page));
+    buffer_free(&page);
+}
