@@ -169,6 +169,7 @@ operators_sources = files(
   'joins/pairing.c',
   'joins/reference.c',
   'joins/row_index.c',
+  'joins/shelf.c',
   'kafka/client.c',
   'kafka/cluster/changelog.c',
   'kafka/cluster/follower.c',

@@ -1,6 +1,7 @@
 #include "operators/joins/reference.h"
 
 #include "operators/joins/file_watch.h"
+#include "operators/joins/shelf.h"
 #include "operators/net/watchset.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
@@ -14,13 +15,6 @@
 enum { REST_PER_LOAD = 3 };
 #define LONGEST_REST (5 * SECOND)
 
-typedef struct {
-    const schema_t *schema;
-    arena_t arena;
-    const value_t **rows;
-    size_t count;
-} version_t;
-
 struct reference_feed {
     const reference_t *reference;
     context_t *ctx;
@@ -30,15 +24,16 @@ struct reference_feed {
     bool is_stale;      // A topic has changed since the last load began.
     bool is_for_a_file; // The load that is under way.
     int64_t load_began_at, rested_at;
-    version_t current;
-    version_t next;
+    const reference_version_t *shared; // Stands for `current`, if it is borrowed.
+    reference_version_t current;
+    reference_version_t next;
     solo_t *loader; // While `next` is being read.
     bool next_is_bad;
     char first_fault[256];
 };
 
 static void add_row(void *object, const record_t *record) {
-    version_t *self = object;
+    reference_version_t *self = object;
     value_t row = value_copy(self->schema, value_items(record->values, self->schema->field_count), &self->arena);
     self->rows = arena_grow(&self->arena, self->rows, self->count, sizeof *self->rows);
     self->rows[self->count++] = row.items;
@@ -55,7 +50,7 @@ static void note_fault(void *object, const record_t *letter) {
 static void drop_next(reference_feed_t *self) {
     solo_destroy(&self->loader);
     arena_free(&self->next.arena);
-    self->next = (version_t){.schema = self->reference->result->schema};
+    self->next = (reference_version_t){.schema = self->reference->result->schema};
     self->next_is_bad = false;
 }
 
@@ -72,19 +67,28 @@ static bool begin_loading(reference_feed_t *self, tocsin_error_t *err) {
     return solo_open(self->loader, err);
 }
 
+static void add_table(reference_version_t *self, const char *name, int64_t rows, int64_t now) {
+    self->tables = arena_grow(&self->arena, self->tables, self->table_count, sizeof *self->tables);
+    self->tables[self->table_count++] = (table_status_t){.name = name, .rows = rows, .loaded_at = now};
+}
+
 // The loader's own operators may have loaded further tables.
-static void report_tables(const reference_feed_t *self) {
-    inventory_t *inventory = board_inventory(context_host(self->ctx)->board);
+static void list_tables(reference_feed_t *self) {
     const board_t *board = self->loader->host.board;
     const plan_t *plan = self->reference->plan;
     int64_t now = context_now(self->ctx);
     for (size_t i = 0; i < plan->node_count; i++)
         if (plan->nodes[i]->traits & OPERATOR_SOURCE)
-            inventory_note_loaded(inventory, self, plan->nodes[i]->owner,
-                                  board_read_node(board, plan->nodes[i], VITAL_IN), now);
+            add_table(&self->next, plan->nodes[i]->owner, board_read_node(board, plan->nodes[i], VITAL_IN), now);
     table_status_t inner;
     for (size_t i = 0; inventory_read(board_inventory(board), i, &inner); i++)
-        inventory_note_loaded(inventory, self, inner.name, inner.rows, now);
+        add_table(&self->next, inner.name, inner.rows, now);
+}
+
+static void report_tables(const reference_feed_t *self, const reference_version_t *version) {
+    inventory_t *inventory = board_inventory(context_host(self->ctx)->board);
+    for (const table_status_t *table = version->tables; table < version->tables + version->table_count; table++)
+        inventory_note_loaded(inventory, self, table->name, table->rows, table->loaded_at);
 }
 
 static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
@@ -100,8 +104,9 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
         return tocsin_error_set(err, TOCSIN_ERROR_RUN,
                                 "%s: the file is empty (to empty a table, leave its header or a blank line)",
                                 self->reference->name);
-    report_tables(self);
-    version_t old = self->current;
+    list_tables(self);
+    report_tables(self, &self->next);
+    reference_version_t old = self->current;
     self->current = self->next;
     self->next = old;
     drop_next(self);
@@ -125,14 +130,33 @@ static bool watch_tables(reference_feed_t *self, tocsin_error_t *err) {
     return ok;
 }
 
+static bool load_at_once(reference_feed_t *self, tocsin_error_t *err) {
+    bool ok = begin_loading(self, err);
+    while (ok && solo_step(self->loader, SECOND))
+        continue;
+    return ok && finish_loading(self, err);
+}
+
+static bool load_for_shelf(void *object, reference_version_t *version, tocsin_error_t *err) {
+    reference_feed_t *self = object;
+    bool ok = load_at_once(self, err);
+    *version = self->current;
+    self->current = (reference_version_t){0};
+    return ok;
+}
+
+static bool borrow(reference_feed_t *self, tocsin_error_t *err) {
+    if ((self->shared = shelf_borrow(self->reference, load_for_shelf, self, err)))
+        report_tables(self, self->shared);
+    return self->shared != NULL;
+}
+
 reference_feed_t *reference_feed_new(const reference_t *reference, context_t *ctx, tocsin_error_t *err) {
     reference_feed_t *self = memory_alloc(sizeof *self);
     *self = (reference_feed_t){.reference = reference, .ctx = ctx};
+    bool shares = context_host(ctx)->shard && !reference->watched.count && !reference->mirrors.count;
     // The watch comes first, so that no change falls between it and the load.
-    bool ok = watch_tables(self, err) && begin_loading(self, err);
-    while (ok && solo_step(self->loader, SECOND))
-        continue;
-    if (!ok || !finish_loading(self, err))
+    if (!watch_tables(self, err) || !(shares ? borrow(self, err) : load_at_once(self, err)))
         reference_feed_destroy(&self);
     return self;
 }
@@ -143,6 +167,8 @@ void reference_feed_destroy(reference_feed_t **self_p) {
         return;
     drop_next(self);
     arena_free(&self->current.arena);
+    if (self->shared)
+        shelf_give_back(self->reference);
     file_watch_destroy(&self->watch);
     mirror_watch_destroy(&self->mirrors);
     watchset_close(&self->watches);
@@ -151,7 +177,8 @@ void reference_feed_destroy(reference_feed_t **self_p) {
 }
 
 reference_rows_t reference_feed_rows(const reference_feed_t *self) {
-    return (reference_rows_t){self->current.rows, self->current.count};
+    const reference_version_t *version = self->shared ? self->shared : &self->current;
+    return (reference_rows_t){version->rows, version->count};
 }
 
 static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) {

@@ -1,5 +1,5 @@
 // Reference data: the rows of a query over `[tables]`, which each operator that needs them computes for itself by
-// running a plan of its own.
+// running a plan of its own. In a cluster, those that never change are computed once for each member.
 #pragma once
 
 #include "operators/kafka/table/watch.h"

@@ -22,6 +22,7 @@ enum { PAUSE_MS = 250 };
 
 struct publisher {
     arena_t arena;
+    log_t log;         // A copy of the partition's, in a cluster.
     session_t session; // The thread's own, with the batch.
     spool_t batch;
     pthread_t thread;
@@ -110,6 +111,8 @@ static void *run(void *state) {
     publisher_t *self = state;
     session_t *session = &self->session;
     pthread_setname_np(pthread_self(), "publisher");
+    if (self->log.parent)
+        log_use(&self->log);
     while (!must_quit(self) && session->failure.code == TOCSIN_OK) {
         for (bool ok = session_begin(session); ok; ok = await_work(self) && session_publish(session))
             tell(self);
@@ -160,6 +163,7 @@ publisher_t *publisher_new(const kafka_sink_spec_t *spec, const char *node, cons
         .must_quit = must_quit,
     };
     self->shard = shard;
+    self->log = (log_t){.parent = log_current()->parent, .partition = log_current()->partition};
     pthread_mutex_init(&self->lock, NULL);
     self->news_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->work_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -222,12 +222,10 @@ static bool is_told_to_stop(void) {
     return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
 }
 
-static bool await_load(mirror_t *self, mirror_user_t *user, tocsin_error_t *err) {
+static bool await_load(mirror_t *self, mirror_user_t *user, const shard_t *shard, tocsin_error_t *err) {
     const session_t *session = self->session;
     pthread_mutex_lock(&self->lock);
-    user->next = self->users;
-    self->users = user;
-    while (!session->is_loaded && !is_told_to_stop()) {
+    while (!session->is_loaded && !is_told_to_stop() && !shard_has_lapsed(shard)) {
         int64_t until = clock_read(CLOCK_MONOTONIC) + SIGNAL_CHECK_MS * MILLISECOND;
         pthread_cond_clockwait(&self->loaded, &self->lock, CLOCK_MONOTONIC,
                                &(struct timespec){until / SECOND, until % SECOND * 1000});
@@ -241,12 +239,22 @@ static bool await_load(mirror_t *self, mirror_user_t *user, tocsin_error_t *err)
     return ok;
 }
 
-bool mirror_join(mirror_t *self, mirror_user_t *user, int descriptor, tocsin_error_t *err) {
+bool mirror_join(mirror_t *self, mirror_user_t *user, int descriptor, const shard_t *shard, tocsin_error_t *err) {
     pthread_mutex_lock(&self->door);
+    // The session may outlive the partition that begins it, and so that one's log.
+    log_t *log = log_current();
+    log_use(log->parent ? log->parent : log);
     bool has_session = self->session || begin_session(self, err);
+    log_use(log);
     *user = (mirror_user_t){.mirror = has_session ? self : NULL, .descriptor = descriptor};
-    bool ok = has_session && await_load(self, user, err);
+    if (has_session) {
+        pthread_mutex_lock(&self->lock);
+        user->next = self->users;
+        self->users = user;
+        pthread_mutex_unlock(&self->lock);
+    }
     pthread_mutex_unlock(&self->door);
+    bool ok = has_session && await_load(self, user, shard, err);
     if (!ok)
         mirror_leave(user);
     return ok;

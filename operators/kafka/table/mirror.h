@@ -4,6 +4,7 @@
 
 #include "operators/formats/format.h"
 #include "operators/kafka/source/scout.h"
+#include "runtime/shard.h"
 
 typedef struct mirror mirror_t;
 
@@ -42,8 +43,9 @@ typedef struct {
 
 // Opens nothing, and lives as long as the arena.
 mirror_t *mirror_new(arena_t *arena, const mirror_spec_t *spec);
-// Waits until the topic has been read to its end, however long Kafka is away, unless the process is told to stop.
-bool mirror_join(mirror_t *self, mirror_user_t *user, int descriptor, tocsin_error_t *err);
+// Waits until the topic has been read to its end, however long Kafka is away, unless the process is told to stop or
+// the shard's lease lapses. `shard` may be NULL.
+bool mirror_join(mirror_t *self, mirror_user_t *user, int descriptor, const shard_t *shard, tocsin_error_t *err);
 // Does nothing for a zeroed user.
 void mirror_leave(mirror_user_t *user);
 // Since the last call, or the joining.

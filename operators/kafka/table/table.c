@@ -40,7 +40,7 @@ static void *open_scan(const void *config, source_t *source, unpacker_t *restore
     (void)restored;
     scan_t *self = memory_zalloc(1, sizeof *self);
     *self = (scan_t){.source = source, .row = source_new_row(source)};
-    if (!mirror_join((mirror_t *)config, &self->user, -1, err)) {
+    if (!mirror_join((mirror_t *)config, &self->user, -1, context_host(source->ctx)->shard, err)) {
         close_scan(self);
         return NULL;
     }

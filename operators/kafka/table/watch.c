@@ -30,7 +30,8 @@ mirror_watch_t *mirror_watch_new(mirrors_t mirrors, context_t *ctx, tocsin_error
     bool ok = self->descriptor >= 0 || tocsin_error_system(err, "cannot make an eventfd");
     for (size_t i = 0; ok && i < mirrors.count; i++)
         if (!is_joined(self, mirrors.items[i]))
-            ok = mirror_join(mirrors.items[i], &self->users[self->count++], self->descriptor, err);
+            ok = mirror_join(mirrors.items[i], &self->users[self->count++], self->descriptor, context_host(ctx)->shard,
+                             err);
     if (!ok)
         mirror_watch_destroy(&self);
     return self;
