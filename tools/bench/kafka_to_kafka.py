@@ -55,10 +55,16 @@ def running(name: str, command: list[Any], address: str, folder: Path) -> Iterat
             process.kill()
 
 
+def compile_streams(folder: Path, *more: Path) -> str:
+    """Returns the class path."""
+    classes = f"{broker.jars(HERE / 'kafka' / 'pom.xml')}/*:{folder}"
+    subprocess.run(["javac", "-cp", classes, "-d", folder, HERE / "kafka" / "StreamsCount.java", *more], check=True)
+    return classes
+
+
 def start_engines(stack: contextlib.ExitStack) -> list[Engine]:
     folder = stack.enter_context(private_runtime()).parent
-    classes = f"{broker.jars(HERE / 'kafka' / 'pom.xml')}/*:{folder}"
-    subprocess.run(["javac", "-cp", classes, "-d", folder, HERE / "kafka" / "StreamsCount.java"], check=True)
+    classes = compile_streams(folder)
     server = broker.Broker(folder / "broker")
     stack.callback(server.remove)
     server.create({"auto.create.topics.enable": "true", "num.partitions": 2})

@@ -11,6 +11,7 @@ import org.apache.kafka.streams.Topology;
 import org.apache.kafka.streams.processor.api.Processor;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
+import org.apache.kafka.streams.state.KeyValueBytesStoreSupplier;
 import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.StoreBuilder;
 import org.apache.kafka.streams.state.Stores;
@@ -51,24 +52,31 @@ public class StreamsCount implements Processor<String, byte[], String, byte[]> {
         context.forward(event.withValue(result.getBytes(StandardCharsets.UTF_8)));
     }
 
-    public static void main(String[] args) {
-        String name = args[1];
+    static Topology topology(String name, KeyValueBytesStoreSupplier kind) {
         StoreBuilder<KeyValueStore<String, Long>> store =
-            Stores.keyValueStoreBuilder(Stores.inMemoryKeyValueStore("counts"), Serdes.String(), Serdes.Long());
-        Topology topology = new Topology()
+            Stores.keyValueStoreBuilder(kind, Serdes.String(), Serdes.Long());
+        return new Topology()
             .addSource("events", Serdes.String().deserializer(), Serdes.ByteArray().deserializer(), name + "-events")
             .addProcessor("count", StreamsCount::new, "events")
             .addStateStore(name.endsWith("cached") ? store.withCachingEnabled() : store, "count")
             .addSink("results", name + "-results", Serdes.String().serializer(), Serdes.ByteArray().serializer(),
                      "count");
+    }
+
+    static Properties settings(String brokers, String name, String folder) {
         Properties settings = new Properties();
-        settings.put("bootstrap.servers", args[0]);
+        settings.put("bootstrap.servers", brokers);
         settings.put("application.id", name);
-        settings.put("state.dir", args[2]);
+        settings.put("state.dir", folder);
         settings.put("commit.interval.ms", "1000");
         settings.put("producer.linger.ms", "0");
         settings.put("producer.batch.size", "262144");
         settings.put("enable.metrics.push", "false");
-        new KafkaStreams(topology, settings).start();
+        return settings;
+    }
+
+    public static void main(String[] args) {
+        Topology topology = topology(args[1], Stores.inMemoryKeyValueStore("counts"));
+        new KafkaStreams(topology, settings(args[0], args[1], args[2])).start();
     }
 }

@@ -1,20 +1,16 @@
 // kafka_driver BROKERS NAME [PID FIRST COUNT RATE]: sends events FIRST and on to the topic NAME-events, checks the
 // counts that the engine PID writes to NAME-results, and prints figures as JSON. At RATE 0 the engine is stopped while
 // the events are sent, and is timed over that backlog. With only a NAME, it has the broker create both topics.
+#include "driver.h"
+
 #include <inttypes.h>
-#include <librdkafka/rdkafka.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-enum { KEYS = 10000, PARTITIONS = 2, PATIENCE_MS = 120000 };
-
-#define SECOND INT64_C(1000000000)
-#define MILLISECOND INT64_C(1000000)
+enum { KEYS = 10000, PARTITIONS = 2 };
 
 typedef struct {
     rd_kafka_t *producer, *consumer;
@@ -23,40 +19,6 @@ typedef struct {
     int64_t offsets[PARTITIONS]; // Where this run's results begin.
     int64_t *latencies;          // By event. Zero until its result comes.
 } run_t;
-
-static void require(bool holds, const char *fault) {
-    if (holds)
-        return;
-    fprintf(stderr, "kafka_driver: %s\n", fault);
-    _Exit(1);
-}
-
-static int64_t read_clock(clockid_t clock) {
-    struct timespec time;
-    require(clock_gettime(clock, &time) == 0, "the engine has ended");
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-static int64_t now(void) {
-    return read_clock(CLOCK_MONOTONIC);
-}
-
-static void sleep_until(int64_t time) {
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){time / SECOND, time % SECOND}, NULL);
-}
-
-// `settings` are names and values in turn, up to a NULL.
-static rd_kafka_t *open_client(rd_kafka_type_t type, const char *brokers, const char *const *settings) {
-    char fault[512];
-    rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set(conf, "bootstrap.servers", brokers, NULL, 0);
-    rd_kafka_conf_set(conf, "socket.nagle.disable", "true", NULL, 0);
-    for (; *settings; settings += 2)
-        require(rd_kafka_conf_set(conf, settings[0], settings[1], fault, sizeof fault) == RD_KAFKA_CONF_OK, fault);
-    rd_kafka_t *client = rd_kafka_new(type, conf, fault, sizeof fault);
-    require(client, fault);
-    return client;
-}
 
 static rd_kafka_topic_t *open_topic(rd_kafka_t *client, const char *engine, const char *suffix) {
     char name[256];
@@ -185,17 +147,11 @@ static void measure_throughput(run_t *run, pid_t engine, clockid_t engine_clock)
 int main(int argc, char **argv) {
     require(argc == 3 || argc == 7, "usage: kafka_driver BROKERS NAME [PID FIRST COUNT RATE]");
     run_t run = {.rate = argc == 7 ? strtoll(argv[6], NULL, 10) : 0};
-    // With no bound on requests in flight, a broker that fell behind would get no batches to catch up by.
-    run.producer = open_client(
-        RD_KAFKA_PRODUCER, argv[1],
-        (const char *[]){"linger.ms", run.rate ? "0" : "20", "partitioner", "murmur2", "max.in.flight", "2", NULL});
+    run.producer = open_producer(argv[1], run.rate ? "0" : "20");
     run.events = open_topic(run.producer, argv[2], "events");
     if (argc == 3)
         return !open_topic(run.producer, argv[2], "results");
-    run.consumer =
-        open_client(RD_KAFKA_CONSUMER, argv[1],
-                    (const char *[]){"enable.auto.commit", "false", "fetch.wait.max.ms", "100", "queued.min.messages",
-                                     "10000000", "queued.max.messages.kbytes", "2000000", NULL});
+    run.consumer = open_consumer(argv[1]);
     run.results = open_topic(run.consumer, argv[2], "results");
     pid_t engine = (pid_t)strtol(argv[3], NULL, 10);
     run.first = strtoll(argv[4], NULL, 10);
