@@ -21,7 +21,7 @@ struct membership {
     void *owner;
     rd_kafka_topic_partition_list_t *asked_back;
     int held;
-    bool is_leaving;
+    bool was_assigned, is_leaving;
 };
 
 // One that librdkafka would not let go of. Its threads may run until the process ends.
@@ -39,6 +39,7 @@ static void take_on(membership_t *self, rd_kafka_topic_partition_list_t *partiti
     rd_kafka_error_destroy(rd_kafka_incremental_assign(self->client.handle, partitions));
     rd_kafka_pause_partitions(self->client.handle, partitions);
     self->held += partitions->cnt;
+    self->was_assigned = true;
 }
 
 void membership_hand_back(membership_t *self) {
@@ -200,7 +201,8 @@ void membership_leave(membership_t **self_p) {
     bool has_left = rd_kafka_consumer_closed(handle);
     if (!has_left && !error)
         log_write(LOG_LEVEL_INFO, NULL, "the group did not answer in time: it will notice that this member has left");
-    if (has_left && close_in_time(self))
+    // librdkafka 2.0 fails an assertion as it destroys a consumer that joined and never had an assignment.
+    if (has_left && self->was_assigned && close_in_time(self))
         free(self);
     else
         abandoned = self;
