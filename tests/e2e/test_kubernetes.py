@@ -1,12 +1,14 @@
 """The manifests in packaging/kubernetes agree with their topology, the image and the program."""
 import re
 import tomllib
+import urllib.error
+import urllib.request
 from pathlib import PurePosixPath
 
 import pytest
 import yaml
 
-from support import ROOT
+from support import PATIENCE_S, ROOT
 
 FOLDER = ROOT / "packaging" / "kubernetes"
 KUSTOMIZATION = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())
@@ -76,3 +78,22 @@ def test_the_objects_find_each_other_and_the_image():
     dockerfile, user = (ROOT / "Dockerfile").read_text(), POD["securityContext"]
     assert f"\nUSER {user['runAsUser']}:{user['runAsGroup']}\n" in dockerfile
     assert '\nENTRYPOINT ["tocsin"]\n' in dockerfile
+
+
+def test_a_member_with_no_broker_is_alive_and_not_ready(tocsin, mounted):
+    """Otherwise an outage of Kafka would restart every pod, or a rolling update would go on past a broken one."""
+    port = tocsin.reserve_port()
+    local = mounted.replace(TOPOLOGY["metrics"]["listen"], f"127.0.0.1:{port}")
+    local = local.replace("routing_key", f'url = "http://127.0.0.1:{tocsin.reserve_port()}"\nrouting_key')
+    job = tocsin.start("run", tocsin.write("job.toml", local), env=no_broker(tocsin))
+    tocsin.connect(job, port)
+
+    def status(kind):
+        url = f"http://127.0.0.1:{port}{CONTAINER[f'{kind}Probe']['httpGet']['path']}"
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=PATIENCE_S) as answer:
+                return answer.status
+        except urllib.error.HTTPError as refusal:
+            return refusal.code
+    job.wait_for(lambda: status("startup") == status("liveness") == 200)
+    assert status("readiness") == 503
