@@ -145,8 +145,10 @@ int64_t board_read_owner(const board_t *self, const char *owner, vital_t vital) 
     }
     int64_t total = nothing(vital);
     plan_parts_t parts = plan_parts_of(self->plan, owner);
+    // A repartition topic's lag is not that of the source which it may be named after.
     for (size_t i = 0; i < parts.count; i++)
-        total = combine(vital, total, read_in_all(self, parts.items[i], vital));
+        if (vital != VITAL_LAG_MAX || !(parts.items[i]->traits & OPERATOR_RELAYS))
+            total = combine(vital, total, read_in_all(self, parts.items[i], vital));
     return total;
 }
 

@@ -225,8 +225,10 @@ static text_t catalog_key(adoption_t *self, const char *name) {
     return buffer_text(&self->key);
 }
 
+// A position in a repartition topic outlives a reset: other nodes may read the topic, and would get rows again.
 static bool is_discarded(const adoption_t *self, const stored_node_t *stored) {
-    return is_reset(self, stored->owner) || !find_planned(self, stored->name);
+    const plan_node_t *planned = find_planned(self, stored->name);
+    return !planned || (is_reset(self, stored->owner) && !(planned->traits & OPERATOR_RELAYS));
 }
 
 static bool discard(adoption_t *self, const char *name, tocsin_error_t *err) {

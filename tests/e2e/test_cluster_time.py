@@ -160,4 +160,4 @@ def test_what_cannot_cross_is_a_dead_letter_and_a_keyed_topic_may_not_grow(clust
     assert "half of [cluster] max_message" in member.job.stderr and f"{hop}[0], offset" in member.job.stderr
     kafka.grow(topic, 2)
     member.job.finish(1)
-    assert f"the topic {topic} now has more partitions than the job's 1" in member.job.stderr
+    assert f"the topic {topic} now has 2 partitions and the job has 1" in member.job.stderr

@@ -230,6 +230,7 @@ static void *open_receiver(const plan_node_t *node, context_t *ctx, tocsin_error
                              .topics = &self->topics,
                              .node = node->owner,
                              .share = {shard->index, shard->count},
+                             .shares_properties = true,
                              .discover = MINUTE,
                              .start_time = TIME_NEVER,
                              .fallback_time = TIME_NEVER};

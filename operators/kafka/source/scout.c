@@ -201,6 +201,7 @@ static bool start(scout_t *self, tocsin_error_t *err) {
         rd_kafka_conf_set(conf, "socket.timeout.ms", "5000", NULL, 0);
         rd_kafka_conf_set(conf, "fetch.wait.max.ms", "100", NULL, 0);
     }
+    self->client.shares_properties = orders->shares_properties;
     if (!kafka_client_open(&self->client, RD_KAFKA_CONSUMER, conf, orders->keys, orders->node, err))
         return false;
     for (size_t i = 0; i < orders->topics->entries.count; i++)

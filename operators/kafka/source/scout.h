@@ -10,10 +10,11 @@ typedef struct {
     const kafka_keys_t *keys;
     const topics_t *topics;
     const char *node;
-    lane_t share;       // With a count: it reads only the partitions that leave this index when divided by it.
-    const char *group;  // Or NULL.
-    int64_t discover;   // How often to list the partitions.
-    int64_t start_time; // What each sighting's `start` is for, or TIME_NEVER for its end.
+    lane_t share;           // With a count: it reads only the partitions that leave this index when divided by it.
+    bool shares_properties; // As in kafka_client_t.
+    const char *group;      // Or NULL.
+    int64_t discover;       // How often to list the partitions.
+    int64_t start_time;     // What each sighting's `start` is for, or TIME_NEVER for its end.
     // If the first survey has a gap, the end is no longer where it was when the job began. This time then stands in.
     int64_t fallback_time;
 } scout_orders_t;

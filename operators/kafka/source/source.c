@@ -193,16 +193,20 @@ static void publish_lag(consumer_t *self) {
     vitals_set(vitals, VITAL_LAG_MAX, most);
 }
 
-// A topic that has grown sends a key's rows to another partition than the one with its state.
+// A topic that has grown, or is made later, may send a key's rows to another partition than the one with its state.
 static void check_declared_key(const consumer_t *self) {
     const survey_t *survey = &self->subscription.survey;
-    size_t count = self->subscription.orders.share.count;
-    for (size_t i = 0; self->feed && self->keys->key.count && i < survey->listed; i++)
-        if ((size_t)survey->sightings[i].partition >= count)
+    size_t wanted = self->subscription.orders.share.count;
+    for (size_t entry = 0; self->feed && self->keys->key.count && entry < self->keys->topics.count; entry++) {
+        size_t count = 0;
+        for (size_t i = 0; i < survey->listed; i++)
+            count += survey->sightings[i].entry == (int)entry;
+        if (count && count != wanted)
             context_fail(self->source->ctx,
-                         "the topic %s now has more partitions than the job's %zu, so 'key' no longer says where a "
+                         "the topic %s now has %zu partitions and the job has %zu, so 'key' no longer says where a "
                          "key's rows are",
-                         survey->sightings[i].topic, count);
+                         self->keys->topics.items[entry], count, wanted);
+    }
 }
 
 // This also goes on while the source must yield, which is when its lag matters most.

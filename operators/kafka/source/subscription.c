@@ -20,6 +20,7 @@ bool subscription_open(subscription_t *self, const scout_orders_t *orders, tocsi
     rd_kafka_conf_t *conf = kafka_keys_configure(orders->keys, consumer_settings, err);
     if (conf && rd_kafka_version() >= RELEASE_2_2 && !kafka_keys_property(orders->keys, "fetch.queue.backoff.ms"))
         rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "10", NULL, 0);
+    self->client.shares_properties = orders->shares_properties;
     if (!conf || !kafka_client_open(&self->client, RD_KAFKA_CONSUMER, conf, orders->keys, orders->node, err))
         return false;
     self->scout = scout_new(orders, &self->client, err);
