@@ -33,7 +33,7 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     is_noise |= self->shares_properties && strcmp(facility, "CONFWARN") == 0 &&
                 (strstr(message, "is a consumer property") || strstr(message, "is a producer property"));
     // A coordinator that is loading, or that is settling the last owner's transaction.
-    is_noise |= self->is_quiet_while_fencing && strcmp(facility, "GETPID") == 0 && level < LOG_DEBUG;
+    is_noise |= self->is_quiet && strcmp(facility, "GETPID") == 0 && level < LOG_DEBUG;
     if (!is_noise)
         kafka_client_log(self, level <= LOG_WARNING ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "Kafka: %s", message);
 }
@@ -43,7 +43,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
     kafka_client_t *self = opaque;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         self->outages++;
-    else
+    else if (!self->is_quiet || code != RD_KAFKA_RESP_ERR__TRANSPORT)
         kafka_client_log(self, LOG_LEVEL_WARNING, "Kafka: %s", reason);
 }
 

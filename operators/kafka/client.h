@@ -17,7 +17,8 @@ typedef struct {
     void *owner;    // For the caller's own callbacks.
     // Set before it opens: its `properties` are also for the other kind of client, which librdkafka would warn of.
     bool shares_properties;
-    bool is_quiet_while_fencing; // Likewise: its owner tells of a wait for a producer id, if that is long.
+    // Likewise: it says nothing of lost connections or of a wait for a producer id, which others tell of.
+    bool is_quiet;
 
     const char *node;
     const kafka_keys_t *keys;

@@ -23,6 +23,7 @@ static const kafka_setting_t settings[] = {
 
 bool follower_open(follower_t *self, tocsin_error_t *err) {
     rd_kafka_conf_t *conf = cluster_configure(self->spec, RD_KAFKA_CONSUMER, settings, err);
+    self->client.is_quiet = true;
     if (conf && rd_kafka_version() >= RELEASE_2_2)
         rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "10", NULL, 0);
     if (!cluster_open_client(self->spec, &self->client, RD_KAFKA_CONSUMER, conf, err))
@@ -118,15 +119,14 @@ static bool take_seal(follower_t *self, const rd_kafka_message_t *message, bool 
     const seal_t *last = &self->replica->seal;
     bool follows = seal.offset == last->offset ? seal.serial == last->serial : seal.serial > last->serial;
     *is_foreign_p = last->lineage && (seal.lineage != last->lineage || !follows);
-    if (*is_foreign_p && self->progress->is_rebuild && !follower_has_arrived(self))
+    // A rebuild has not helped.
+    if (*is_foreign_p && seal.offset == self->foreign_seal.offset && seal.lineage == self->foreign_seal.lineage)
         return tocsin_error_set(err, TOCSIN_ERROR_STATE,
                                 "the topic %s is damaged: the checkpoint at offset %" PRId64
                                 " does not follow the one before it",
                                 self->spec->changelog, message->offset);
-    if (!*is_foreign_p) {
-        self->replica->seal = seal;
-        self->is_proven = true;
-    }
+    *(*is_foreign_p ? &self->foreign_seal : &self->replica->seal) = seal;
+    self->is_proven |= !*is_foreign_p;
     return true;
 }
 

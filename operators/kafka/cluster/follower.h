@@ -22,7 +22,8 @@ typedef struct {
     kafka_client_t client;
     rd_kafka_topic_t *topic;
     bool is_fetching;
-    bool is_proven; // The log has shown that the replica is a copy of it.
+    bool is_proven;      // The log has shown that the replica is a copy of it.
+    seal_t foreign_seal; // The last that showed it is not.
     int64_t low, high;
     int64_t position, counted_from;
     int64_t unprodded;

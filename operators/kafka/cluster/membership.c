@@ -11,7 +11,8 @@
 enum { HEARTBEATS_PER_SESSION = 20, SLICE_MS = 10 };
 #define LONGEST_HEARTBEAT (3 * SECOND)
 #define REBALANCE_MARGIN (30 * SECOND)
-#define FAREWELL (3 * SECOND)
+#define LONGEST_FAREWELL (10 * SECOND)
+#define LONGEST_DESTRUCTION (3 * SECOND)
 
 struct membership {
     const cluster_spec_t *spec;
@@ -107,7 +108,7 @@ membership_t *membership_join(const cluster_spec_t *spec, int64_t longest_releas
     rd_kafka_topic_partition_list_destroy(topics);
     if (code) {
         tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot join the group %s: %s", spec->group, rd_kafka_err2str(code));
-        membership_leave(&self);
+        membership_leave(&self, &(atomic_int){0});
     }
     return self;
 }
@@ -155,10 +156,22 @@ void membership_read_id(membership_t *self, buffer_t *id) {
     rd_kafka_mem_free(self->client.handle, text);
 }
 
-static bool linger(membership_t *self, int64_t until) {
+static bool is_member(membership_t *self) {
+    buffer_t id = {0};
+    membership_read_id(self, &id);
+    rd_kafka_topic_partition_list_t *topics = NULL;
+    rd_kafka_subscription(self->client.handle, &topics);
+    bool is_in = self->held > 0 || id.size || (topics && topics->cnt);
+    if (topics)
+        rd_kafka_topic_partition_list_destroy(topics);
+    buffer_free(&id);
+    return is_in;
+}
+
+static bool linger(membership_t *self, int64_t until, const atomic_int *stops) {
     poll(&(struct pollfd){.fd = self->client.descriptor, .events = POLLIN}, 1, SLICE_MS);
     membership_serve(self, &(tocsin_error_t){0});
-    return clock_read(CLOCK_MONOTONIC) < until;
+    return clock_read(CLOCK_MONOTONIC) < until && *stops < 2;
 }
 
 static void *close_client(void *owner) {
@@ -174,33 +187,34 @@ static bool close_in_time(membership_t *self) {
     pthread_t thread;
     if (!thread_start(&thread, close_client, self))
         return false;
-    struct timespec until = {.tv_sec = (clock_read(CLOCK_REALTIME) + FAREWELL) / SECOND + 1};
+    struct timespec until = {.tv_sec = (clock_read(CLOCK_REALTIME) + LONGEST_DESTRUCTION) / SECOND + 1};
     if (pthread_timedjoin_np(thread, NULL, &until) == 0)
         return true;
     pthread_detach(thread);
     return false;
 }
 
-void membership_leave(membership_t **self_p) {
+void membership_leave(membership_t **self_p, const atomic_int *stops) {
     membership_t *self = *self_p;
     if (!self)
         return;
     *self_p = NULL;
     rd_kafka_t *handle = self->client.handle;
-    int64_t until = clock_read(CLOCK_MONOTONIC) + FAREWELL;
+    int64_t until = clock_read(CLOCK_MONOTONIC) + time_min(self->spec->session_timeout, LONGEST_FAREWELL);
     self->is_leaving = true;
     membership_hand_back(self);
     rd_kafka_unsubscribe(handle);
-    while (linger(self, until) && self->held > 0) {
+    // Closed during a rebalance, even the one that this begins, librdkafka would not tell the group that it has left.
+    while (is_member(self) && linger(self, until, stops)) {
     }
-    rd_kafka_error_t *error = self->held > 0 ? NULL : rd_kafka_consumer_close_queue(handle, self->queue);
-    while (!error && !rd_kafka_consumer_closed(handle) && linger(self, until)) {
+    rd_kafka_error_t *error = is_member(self) ? NULL : rd_kafka_consumer_close_queue(handle, self->queue);
+    while (!error && !rd_kafka_consumer_closed(handle) && linger(self, until, stops)) {
     }
-    rd_kafka_error_destroy(error);
     rd_kafka_set_log_level(handle, -1);
     bool has_left = rd_kafka_consumer_closed(handle);
-    if (!has_left && !error)
+    if (!has_left && !error && *stops < 2)
         log_write(LOG_LEVEL_INFO, NULL, "the group did not answer in time: it will notice that this member has left");
+    rd_kafka_error_destroy(error);
     // librdkafka 2.0 fails an assertion as it destroys a consumer that joined and never had an assignment.
     if (has_left && self->was_assigned && close_in_time(self))
         free(self);

@@ -27,5 +27,6 @@ bool membership_serve(membership_t *self, tocsin_error_t *err);
 void membership_hand_back(membership_t *self);
 // Replaces the buffer's contents. Empty while it has none.
 void membership_read_id(membership_t *self, buffer_t *id);
-// It runs no partition any more. Waits a few seconds at most. Does nothing if *self_p is NULL.
-void membership_leave(membership_t **self_p);
+// It runs no partition any more. It waits some seconds for a rebalance to end, unless *stops reaches 2. Does nothing if
+// *self_p is NULL.
+void membership_leave(membership_t **self_p, const atomic_int *stops);

@@ -133,6 +133,7 @@ static void *run(void *owner) {
 rollcall_t *rollcall_start(const cluster_spec_t *spec, size_t partitions, int news, tocsin_error_t *err) {
     rollcall_t *self = memory_zalloc(1, sizeof *self);
     *self = (rollcall_t){.spec = spec, .partitions = partitions, .news = news, .lock = PTHREAD_MUTEX_INITIALIZER};
+    self->client.is_quiet = true;
     rd_kafka_conf_t *conf = cluster_configure(spec, RD_KAFKA_PRODUCER, (kafka_setting_t[]){{0}}, err);
     if (cluster_open_client(spec, &self->client, RD_KAFKA_PRODUCER, conf, err) &&
         (thread_start(&self->thread, run, self) || tocsin_error_system(err, "cannot start a thread")))

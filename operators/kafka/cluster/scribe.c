@@ -5,6 +5,7 @@
 #include "runtime/text/units.h"
 
 #include <sys/random.h>
+#include <syslog.h>
 
 enum { SLICE_MS = 100, PAUSE_MS = 10, QUESTION_MS = 2000 };
 // What Kafka's framing adds to a message, and more.
@@ -38,7 +39,7 @@ static known_topic_t *add_topic(scribe_t *self, const char *name) {
 
 bool scribe_open(scribe_t *self, const cluster_spec_t *spec, const shard_t *shard, tocsin_error_t *err) {
     *self = (scribe_t){.spec = spec, .shard = shard, .client.owner = self, .lock = PTHREAD_MUTEX_INITIALIZER};
-    self->client.is_quiet_while_fencing = true;
+    self->client.is_quiet = true;
     self->consumed = rd_kafka_topic_partition_list_new(0);
     const kafka_setting_t settings[] = {
         {"transactional.id", arena_printf(&self->arena, "%s.%zu", spec->group, shard->index), NULL},
@@ -65,6 +66,9 @@ void scribe_close(scribe_t *self) {
     // Readers wait at an open transaction, and the next owner may be long in coming.
     if (self->is_in_transaction && self->health != SCRIBE_OUSTED)
         rd_kafka_error_destroy(rd_kafka_abort_transaction(self->client.handle, QUESTION_MS));
+    // Otherwise librdkafka advises a flush of what is meant to be dropped.
+    if (self->client.handle)
+        rd_kafka_set_log_level(self->client.handle, LOG_ERR);
     for (size_t i = 0; i < self->topic_count; i++)
         if (self->topics[i].handle)
             rd_kafka_topic_destroy(self->topics[i].handle);
@@ -239,7 +243,9 @@ static void set_offset(rd_kafka_topic_partition_list_t *list, const posting_t *p
 static bool send_change(scribe_t *self, const batch_change_t *change, rd_kafka_topic_partition_list_t *offsets,
                         tocsin_error_t *err) {
     posting_t posting;
-    if (!posting_read(change, &posting))
+    bool is_entry = !posting_read(change, &posting);
+    self->entries_sent += is_entry;
+    if (is_entry)
         return check_size(self, change, NULL, err) &&
                send_letter(self,
                            (letter_t){self->changelog, (int32_t)self->shard->index, change->key,
@@ -282,6 +288,7 @@ static rd_kafka_error_t *try_begin(scribe_t *self, void *nothing) {
     (void)nothing;
     rd_kafka_error_t *error = rd_kafka_begin_transaction(self->client.handle);
     self->is_in_transaction = !error;
+    self->entries_sent = 0;
     return error;
 }
 
@@ -293,7 +300,7 @@ static rd_kafka_error_t *try_commit(scribe_t *self, void *nothing) {
 
 // Changes alone would be taken for the whole state.
 static bool check_continuity(scribe_t *self, const seal_t *last, tocsin_error_t *err) {
-    if (!last->lineage || self->sealed_at < 0 || self->sealed_at > last->offset)
+    if (!last->lineage || self->sealed_at < 0 || self->sealed_at - self->entries_sent > last->offset)
         return true;
     self->health = SCRIBE_TROUBLED;
     return tocsin_error_set(err, TOCSIN_ERROR_RUN, "the topic %s has lost checkpoints that it had committed",

@@ -25,6 +25,7 @@ typedef struct {
     struct known_topic *topics;
     size_t topic_count;
     bool is_in_transaction;
+    int64_t entries_sent;
     atomic_int undelivered; // Why a message of this transaction failed.
     _Atomic int64_t sealed_at;
 

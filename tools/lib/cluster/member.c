@@ -5,6 +5,7 @@
 #include "operators/kafka/cluster/membership.h"
 #include "operators/kafka/cluster/rollcall.h"
 #include "runtime/memory.h"
+#include "runtime/state/stored.h"
 #include "runtime/thread.h"
 #include "tools/lib/cluster/seat.h"
 
@@ -20,6 +21,9 @@
 // A last checkpoint may take drain_timeout, up to the first of these, and then the second.
 #define LONGEST_DRAIN (10 * MINUTE)
 #define RELEASE_MARGIN (60 * SECOND)
+// A job that fails so often, each time within that long, is not helped by the checkpoints in between.
+enum { MOST_EARLY_FAILURES = 5 };
+#define EARLY MINUTE
 
 // Times are by CLOCK_BOOTTIME.
 typedef struct {
@@ -30,6 +34,7 @@ typedef struct {
     int64_t doubted_at;
     int64_t reopen_at, backoff;
     bool has_failed; // With no commit since.
+    int early_failures;
     int64_t release_by, discard_at;
 } slot_t;
 
@@ -157,6 +162,8 @@ static void judge(member_t *self, slot_t *slot, bool was_promoted, seat_outcome_
         slot->has_failed = false;
         slot->backoff = 0;
     }
+    if (outcome->ran_for >= EARLY)
+        slot->early_failures = 0;
     if (outcome->end == SEAT_RELEASED) {
         if (outcome->has_run)
             log_write(LOG_LEVEL_INFO, NULL, "released partition %zu", partition);
@@ -167,7 +174,9 @@ static void judge(member_t *self, slot_t *slot, bool was_promoted, seat_outcome_
     else if (outcome->end == SEAT_OUSTED)
         tocsin_error_set(failure, TOCSIN_ERROR_RUN, "fenced, so it sends nothing further");
     tocsin_error_wrap(failure, "%spartition %zu", was_promoted ? "" : "standby of ", partition);
-    bool is_last_try = was_promoted && (slot->has_failed || is_ending(self));
+    slot->early_failures += was_promoted && outcome->end == SEAT_FAILED;
+    bool is_last_try =
+        was_promoted && (slot->has_failed || slot->early_failures >= MOST_EARLY_FAILURES || is_ending(self));
     if (outcome->end == SEAT_REFUSED || (outcome->end == SEAT_FAILED && is_last_try) ||
         (self->stops > 1 && outcome->has_run))
         fail(self, failure);
@@ -274,10 +283,17 @@ static void *run(void *owner) {
         if (waits[0].revents)
             eventfd_read(self->venue.news, &(eventfd_t){0});
     }
-    membership_leave(&self->membership);
+    membership_leave(&self->membership, &self->stops);
     rollcall_destroy(&self->rollcall);
     eventfd_write(self->ended, 1);
     return NULL;
+}
+
+static bool check_reset_names(const plan_t *plan, strings_t reset, tocsin_error_t *err) {
+    store_t *nothing = store_memory_new();
+    bool ok = stored_check(nothing, plan, reset, err);
+    store_destroy(&nothing);
+    return ok;
 }
 
 member_t *member_new(const plan_t *plan, strings_t reset, member_watcher_t *watcher, tocsin_error_t *err) {
@@ -290,7 +306,7 @@ member_t *member_new(const plan_t *plan, strings_t reset, member_watcher_t *watc
     int64_t heartbeat = membership_heartbeat(self->spec);
     self->lease = self->spec->session_timeout - 2 * heartbeat;
     self->longest_release = time_min(plan->drain_timeout, LONGEST_DRAIN) + RELEASE_MARGIN;
-    bool ok = premises_open(&self->venue.premises, plan, err) &&
+    bool ok = premises_open(&self->venue.premises, plan, err) && check_reset_names(plan, reset, err) &&
               ((self->venue.news >= 0 && self->ended >= 0) || tocsin_error_system(err, "cannot make an eventfd")) &&
               (self->lease >= heartbeat ||
                tocsin_error_set(err, TOCSIN_ERROR_USAGE,

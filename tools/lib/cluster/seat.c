@@ -107,6 +107,9 @@ static bool take_over(seat_t *self, tocsin_error_t *err) {
 static strings_t choose_reset(const seat_t *self, store_t *store) {
     const venue_t *venue = self->venue;
     bool is_needed = venue->reset.count && !stored_check(store, venue->plan, (strings_t){0}, &(tocsin_error_t){0});
+    if (venue->reset.count && !is_needed)
+        log_write(LOG_LEVEL_INFO, NULL, "partition %zu keeps its state: --reset-state discards only what does not fit",
+                  self->shard.index);
     return is_needed ? venue->reset : (strings_t){0};
 }
 
@@ -153,6 +156,7 @@ static bool run_job(seat_t *self, store_t *store, tocsin_error_t *err) {
     watcher->ended(watcher, self->shard.index, job);
     job_destroy(&job);
     self->outcome.has_committed = changelog_store_commits(store) > commits;
+    self->outcome.ran_for = clock_read(CLOCK_MONOTONIC) - self->started_at;
     return ok;
 }
 

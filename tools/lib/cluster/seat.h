@@ -31,6 +31,7 @@ typedef struct {
     seat_end_t end;
     bool has_run;
     bool has_committed; // Since its job started.
+    int64_t ran_for;
     tocsin_error_t failure;
 } seat_outcome_t;
 
