@@ -108,7 +108,8 @@ membership_t *membership_join(const cluster_spec_t *spec, int64_t longest_releas
     rd_kafka_topic_partition_list_destroy(topics);
     if (code) {
         tocsin_error_set(err, TOCSIN_ERROR_RUN, "cannot join the group %s: %s", spec->group, rd_kafka_err2str(code));
-        membership_leave(&self, &(atomic_int){0});
+        const atomic_int stops = 0;
+        membership_leave(&self, &stops);
     }
     return self;
 }
