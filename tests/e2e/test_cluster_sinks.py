@@ -108,6 +108,9 @@ properties = {{ "reconnect.backoff.ms" = "1", "reconnect.backoff.max.ms" = "10" 
         group.wait_for(lambda: len(set(pages(up.accepted))) == 24)
         assert {body["id"] for body in up.accepted} == managed(manager) > set(ids.values())
         assert all(ids.get(body["labels"]["host"], body["id"]) == body["id"] for body in up.accepted)
+        # Once these are published, an epoch knows that the earlier firings were delivered.
+        send([30, 31], 1)
+        group.wait_for(lambda: len(kafka.rows(ledger)) >= 26)
         third.stop()
 
         # All is ready to take what the frozen member still holds.
@@ -117,12 +120,13 @@ properties = {{ "reconnect.backoff.ms" = "1", "reconnect.backoff.max.ms" = "10" 
         second.thaw()
         send([20, 21], 1)
         fresh = {("h20", "firing"), ("h21", "firing")}
-        group.wait_for(lambda: fresh <= set(pages(hung.accepted)) and len(kafka.rows(ledger)) >= 26)
+        group.wait_for(lambda: fresh <= set(pages(hung.accepted)) and len(kafka.rows(ledger)) >= 28)
+        group.wait_for(lambda: fresh <= set(pages(fickle_kafka.rows(copies, "read_uncommitted"))))
         second.stop()
-        # A resolution whose answer had not come when the third stopped is sent again.
-        assert {page for page in pages(hung.accepted) if page[1] == "firing"} == fresh
-        assert set(pages(fickle_kafka.rows(copies, "read_uncommitted"))) == fresh
-        assert sorted(pages(kafka.rows(ledger))) == sorted({*pages(up.accepted), *fresh})
+        old = {(f"h{each}", "firing") for each in range(12)}
+        assert not old & {*pages(hung.accepted), *pages(fickle_kafka.rows(copies, "read_uncommitted"))}
+        assert sorted(pages(kafka.rows(ledger))) == sorted(
+            [*old, *((host, "resolved") for host, _ in old), *fresh, ("h30", "firing"), ("h31", "firing")])
         assert "unwritten" not in second.job.stderr
 
 
@@ -133,12 +137,13 @@ def test_a_journal_is_believed_until_another_member_has_had_the_partition(cluste
     with Receiver() as hook, Receiver(judge=lambda each: 200 if each.body["status"] == "firing" else 503) as other:
         cache = None
         for host, events in ("b", [event("a"), event("a", 0), event("b")]), ("c", [event("c")]):
+            hook.accepted.clear()
             kafka.produce(topic, events)
             member = group.add(cache=cache, env={"HOOK": hook.url})
             group.wait_for(lambda host=host: (host, "firing") in pages(hook.accepted))
             member.kill()
             cache = member.cache
-        assert pages(hook.accepted).count(whole[0]) == 1
+        assert not set(whole) & set(pages(hook.accepted))
 
         member = group.add(env={"HOOK": other.url})
         group.wait_for(lambda: whole[1] in pages(each.body for each in other.requests))
