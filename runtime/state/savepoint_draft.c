@@ -1,6 +1,7 @@
 #include "runtime/state/savepoint_draft.h"
 
 #include "runtime/crash_point.h"
+#include "runtime/state/tree.h"
 #include "runtime/time/clock.h"
 
 #include <errno.h>
@@ -13,16 +14,6 @@
 
 // Written out in steps, since a checkpoint's sync on the same disk may have to wait for all that is unwritten.
 enum { FLUSH_STEP = 4 << 20 };
-
-bool savepoint_sync_path(const char *path, tocsin_error_t *err) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    // EINVAL: this file system has no way to sync a folder.
-    bool ok = (descriptor >= 0 && (fsync(descriptor) == 0 || errno == EINVAL)) ||
-              tocsin_error_system(err, "cannot sync %s", path);
-    if (descriptor >= 0)
-        close(descriptor);
-    return ok;
-}
 
 static bool cannot_write(const savepoint_draft_t *self, tocsin_error_t *err) {
     return tocsin_error_system(err, "cannot write the savepoint %s", self->path);
@@ -104,7 +95,7 @@ bool savepoint_draft_publish(savepoint_draft_t *self, savepoint_info_t *info, to
         return false;
     if (fsync(self->descriptor) != 0 || !give_name(self))
         return cannot_write(self, err);
-    return savepoint_sync_path(self->folder, err);
+    return tree_sync(self->folder, err);
 }
 
 void savepoint_draft_close(savepoint_draft_t *self) {

@@ -19,6 +19,3 @@ savepoint_outlet_t savepoint_draft_put;
 bool savepoint_draft_publish(savepoint_draft_t *self, savepoint_info_t *info, tocsin_error_t *err);
 // Discards it, unless it was published.
 void savepoint_draft_close(savepoint_draft_t *self);
-
-// Makes a file's contents durable, or the names in a folder.
-bool savepoint_sync_path(const char *path, tocsin_error_t *err);

@@ -104,12 +104,12 @@ static bool forget_deliveries(const char *folder, arena_t *arena, tocsin_error_t
 static bool swap(const char *folder, const char *decided, arena_t *arena, tocsin_error_t *err) {
     const char *database = arena_printf(arena, "%s/tocsin.db", folder);
     const char *successor = arena_printf(arena, "%s/tocsin.db", decided);
-    return is_absent(successor) || (savepoint_sync_path(folder, err) && forget_deliveries(folder, arena, err) &&
+    return is_absent(successor) || (tree_sync(folder, err) && forget_deliveries(folder, arena, err) &&
                                     move_if_there(database, arena_printf(arena, "%s/replaced", decided), err) &&
                                     move_if_there(arena_printf(arena, "%s/tocsin.commits", decided),
                                                   arena_printf(arena, "%s/tocsin.commits", folder), err) &&
-                                    savepoint_sync_path(folder, err) && move_if_there(successor, database, err) &&
-                                    savepoint_sync_path(folder, err) && savepoint_sync_path(decided, err));
+                                    tree_sync(folder, err) && move_if_there(successor, database, err) &&
+                                    tree_sync(folder, err) && tree_sync(decided, err));
 }
 
 static bool clear_away(const char *path, tocsin_error_t *err) {
@@ -140,7 +140,7 @@ static bool prepare(const char *path, const char *staging, const plan_t *plan, s
     store_destroy(&store);
     if (!ok)
         tocsin_error_wrap(err, "%s", path);
-    ok = ok && savepoint_sync_path(arena_printf(&arena, "%s/tocsin.commits", staging), err);
+    ok = ok && tree_sync(arena_printf(&arena, "%s/tocsin.commits", staging), err);
     arena_free(&arena);
     return ok;
 }

@@ -19,7 +19,7 @@ bool tree_sync(const char *path, tocsin_error_t *err) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     // EINVAL: this file system has no way to sync a folder.
     bool ok = (descriptor >= 0 && (fsync(descriptor) == 0 || errno == EINVAL)) ||
-              tocsin_error_system(err, "syncing %s", path);
+              tocsin_error_system(err, "cannot sync %s", path);
     if (descriptor >= 0)
         close(descriptor);
     return ok;

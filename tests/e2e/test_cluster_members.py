@@ -187,6 +187,14 @@ def test_standbys_take_over_from_a_frozen_member_which_is_then_fenced(kafka, clu
     assert frozen.job.stdout == sent
 
 
+def test_a_partition_that_keeps_failing_ends_its_member(kafka, cluster):
+    topic = kafka.topic()
+    kafka.produce(topic, ["junk"])
+    log = cluster(counting(kafka, topic, 'on_error = "fail"'), interval="20ms").add().job.finish(1).stderr
+    assert re.search(r"warning: partition 0: .*invalid JSON.* It will resume", log)
+    assert re.search(r"error: partition 0: .*invalid JSON", log)
+
+
 def test_an_entry_that_is_too_large_names_its_step(kafka, cluster):
     topic = kafka.topic()
     kafka.produce(topic, [{"user": "a", "note": letter * 600_000} for letter in "xy"])
