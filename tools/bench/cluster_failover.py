@@ -2,6 +2,7 @@
 import argparse
 import json
 import re
+import shutil
 import statistics
 import sys
 import time
@@ -98,6 +99,9 @@ class Trial:
 
     def kill(self, owner: int) -> tuple[float, float]:
         """Seconds to the partition's next result, from the group's noticing and from the kill."""
+        if not self.setup.standby:
+            for cache in self.job.folder.glob(f"member-[!{owner}]/state/*/partition-0"):
+                shutil.rmtree(cache)
         earlier, killed = len(self.expulsions()), time.monotonic()
         member = self.job.members.pop(owner)
         member.kill()
@@ -106,7 +110,7 @@ class Trial:
 
         def first_result() -> Optional[int]:
             # The dead owner never saw this event, and its key has been counted before.
-            return next((arrival for event, due, arrival, _ in self.counts.take()
+            return next((arrival for event, due, arrival in self.counts.take()
                          if due > dead and PLACES[event % self.job.keys % len(PLACES)] == 0), None)
 
         resumed = self.job.wait("output from the partition", first_result, 0.1) / 1e9
@@ -114,6 +118,16 @@ class Trial:
         if len(noticed) != 1 or not killed < noticed[0] < resumed:
             self.job.fail(f"the group should lose one member between the kill and the output, and lost {len(noticed)}")
         return resumed - noticed[0], resumed - killed
+
+    def restore(self) -> str:
+        """As the new owner tells it."""
+        if self.setup.engine != "Tocsin":
+            return ""
+        [held] = [held for index in self.job.members for held in self.job.stats(index)["cluster"]["held"]
+                  if held["partition"] == 0 and held["role"] == "active"]
+        if not self.setup.standby and not held["rebuilt"]:
+            self.job.fail("the partition was not rebuilt")
+        return f"({held['replayed']:,} offsets restored in {held['restore_time']:.2f} s)"
 
     def run(self) -> list[tuple[float, float]]:
         for index in range(MEMBERS):
@@ -129,7 +143,7 @@ class Trial:
             time.sleep(index / self.args.runs * COMMIT_MS / 1000)
             rounds.append(self.kill(owner))
             print("round", *self.setup, "from noticing {:.2f} s, from the kill {:.2f} s".format(*rounds[-1]),
-                  file=sys.stderr)
+                  self.restore(), file=sys.stderr)
             if len(rounds) < self.args.runs:
                 self.start(owner)
         sender.terminate()

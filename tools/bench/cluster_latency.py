@@ -8,9 +8,10 @@ from typing import NamedTuple
 from cluster_rig import COMMIT_MS, COUNT, Counts, Job, Rig
 from report import print_table, spread
 
-RATE, KEYS, BUCKETS = 1000, 1000, 97
+RATE, KEYS = 1000, 1000
 MEMBERS = PARTITIONS = 3
-TWO_COUNTS = {"first": COUNT.replace(" FROM", f", id % {BUCKETS} AS bucket, _arrival FROM"),
+# A bucket is one key under another name, so both counts agree.
+TWO_COUNTS = {"first": COUNT.replace(" FROM", f", id % {KEYS} AS bucket, _arrival FROM"),
               "counted": "SELECT id, key, sent, n, count(*) OVER (PARTITION BY bucket ORDER BY _arrival) AS m "
                          "FROM first"}
 
@@ -26,15 +27,6 @@ PATHS = [Path("One process", False, 0), Path("Cluster, no hop", True, 0), Path("
 DELIVERIES = ["at-least-once", "exactly-once"]
 
 
-def check_second_count(job: Job, results: list[tuple[int, int, int, int]]) -> None:
-    """Partitions race to a bucket, so its events may be counted in any order."""
-    buckets = defaultdict(list)
-    for event, _, _, second in results:
-        buckets[event % BUCKETS].append(second)
-    if any(sorted(counts) != list(range(1, len(counts) + 1)) for counts in buckets.values()):
-        job.fail("a second count is wrong")
-
-
 def measure(rig: Rig, path: Path, delivery: str, seconds: int) -> dict[str, float]:
     with Job(rig, PARTITIONS, KEYS) as job:
         job.write_topology(TWO_COUNTS if path.hops == 2 else {"counted": COUNT},
@@ -46,9 +38,7 @@ def measure(rig: Rig, path: Path, delivery: str, seconds: int) -> dict[str, floa
         job.send(RATE * (1 + seconds), RATE)
         commits = [job.stats(index)["checkpoint"]["duration"] * 1000 for index in job.members]
         results = Counts(job).take_all()
-        if path.hops == 2:
-            check_second_count(job, results)
-    times = sorted((arrival - due) / 1e6 for event, due, arrival, _ in results if event >= RATE)
+    times = sorted((arrival - due) / 1e6 for event, due, arrival in results if event >= RATE)
     return {"p50": times[len(times) // 2], "p99": times[len(times) * 99 // 100], "commit": statistics.median(commits)}
 
 

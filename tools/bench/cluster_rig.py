@@ -211,8 +211,8 @@ class Counts:
         self.seen: set[int] = set()
         self.repeats = self.overcounts = 0
 
-    def take(self) -> list[tuple[int, int, int, int]]:
-        """New results whose count is right: the id, when it was due, when it came, and a second count or 0."""
+    def take(self) -> list[tuple[int, int, int]]:
+        """New results whose count is right: the id, when it was due, and when it came."""
         taken = []
         for line in self.job.new_results():
             arrival, number, stem, due, count, second = (
@@ -220,20 +220,20 @@ class Counts:
             event = int(number)
             turn, key = divmod(event, self.job.keys)
             excess = int(count) - turn - 1
-            if stem != key_stem(key) or excess < 0 or (excess and not self.may_overcount):
+            if stem != key_stem(key) or second not in (None, count) or excess < 0 or excess and not self.may_overcount:
                 self.job.fail(f"a result is wrong, where the count should be {turn + 1}: {line!r}")
             if event in self.seen and not self.may_repeat:
                 self.job.fail(f"a result came twice: {line!r}")
             self.overcounts += excess > 0
             self.repeats += event in self.seen
             if not excess and event not in self.seen:
-                taken.append((event, int(due), int(arrival), int(second or 0)))
+                taken.append((event, int(due), int(arrival)))
             self.seen.add(event)
         return taken
 
-    def take_all(self) -> list[tuple[int, int, int, int]]:
+    def take_all(self) -> list[tuple[int, int, int]]:
         """Waits for a result for each event that has been sent."""
-        taken: list[tuple[int, int, int, int]] = []
+        taken: list[tuple[int, int, int]] = []
 
         def is_whole() -> bool:
             taken.extend(self.take())
