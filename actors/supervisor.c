@@ -159,7 +159,7 @@ static int64_t pace_epochs(watch_t *self) {
 
 static void name_awaited(const watch_t *self, buffer_t *out) {
     if (self->snapshots_due == 0) {
-        buffer_append_string(out, "the disk");
+        buffer_append_string(out, self->plan->cluster ? "Kafka or the disk" : "the disk");
         return;
     }
     if (holdups_name_sinks(&self->holdups, HOLDS_INPUT | HOLDS_EPOCH, 0, out))

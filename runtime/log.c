@@ -109,14 +109,29 @@ void log_write_json(log_level_t level, text_t message, text_t members) {
     buffer_free(&printable);
 }
 
-// How many times other partitions have now repeated it.
-static int count_repeats(const char *node, const char *message) {
-    uint64_t hash = XXH3_64bits_withSeed(message, strlen(message), node ? XXH3_64bits(node, strlen(node)) : 0);
+static echo_t *find_echo(uint64_t hash) {
     int64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     echo_t *echo = &echoes[hash % ECHOES];
     if (echo->hash != hash || now >= echo->until)
         *echo = (echo_t){hash, current->partition, now + LIMITED_PERIOD, 0};
+    return echo;
+}
+
+// How many times other partitions have now repeated it.
+static int count_repeats(const char *node, const char *message) {
+    echo_t *echo =
+        find_echo(XXH3_64bits_withSeed(message, strlen(message), node ? XXH3_64bits(node, strlen(node)) : 0));
     return echo->partition == current->partition ? 0 : ++echo->repeats;
+}
+
+bool log_is_echo(text_t gist) {
+    if (!outlet()->has_partitions || log_shows(LOG_LEVEL_DEBUG))
+        return false;
+    pthread_mutex_lock(&outlet()->lock);
+    // Seeded, so that it is not taken for a whole message.
+    bool is_echo = find_echo(XXH3_64bits_withSeed(gist.data, gist.size, 1))->repeats++ > 0;
+    pthread_mutex_unlock(&outlet()->lock);
+    return is_echo;
 }
 
 static void print(log_level_t level, const char *node, const char *message) {

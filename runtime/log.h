@@ -29,6 +29,7 @@ typedef struct log {
     // partition, and those that other partitions have just written are withheld.
     struct log *parent;
     size_t partition;
+    _Atomic bool has_partitions; // It is such a parent.
 } log_t;
 
 // This thread's, which the functions below act on.
@@ -57,6 +58,10 @@ void log_write_json(log_level_t level, text_t message, text_t members);
 void log_defer(buffer_t *messages);
 // Also appends them to `copy`, as lines of text.
 void log_write_deferred(const buffer_t *messages, buffer_t *copy);
+
+// For what each of a member's many connections would say alike: whether that has been asked in the last ten seconds.
+// Never outside a cluster, or when everything is shown.
+bool log_is_echo(text_t gist);
 
 // Holds one kind of message to a burst of five and then one every ten seconds. Zeroed is ready. One thread uses it.
 typedef struct {

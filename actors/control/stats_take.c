@@ -75,14 +75,15 @@ static void read_actors(const reader_t *self) {
                 add_worker(self, i);
     for (size_t i = 0; job->hands && i < hands_needed(self->plan); i++)
         add_actor(self, hands_actor(job->hands, i), STATS_HELPER);
+    bool awaits_kafka = job->host.shard && stopwatch_is_running(&job->supervisor.writer.writing);
+    size_t first_service = self->stats->actor_count;
     add_actor(self, &job->supervisor.actor, STATS_SUPERVISOR);
     const writer_t *writer = &job->supervisor.writer;
-    stats_actor_t *writing = add_actor(self, &writer->actor, STATS_WRITER);
-    writing->stalled = stopwatch_read(&writer->writing, self->now);
-    // A partition's writer waits for Kafka. That is no fault of this process, and a restart would not help.
-    if (job->host.shard && stopwatch_is_running(&writer->writing)) {
-        writing->turn = 0;
-        writing->is_stuck = false;
+    add_actor(self, &writer->actor, STATS_WRITER)->stalled = stopwatch_read(&writer->writing, self->now);
+    // A partition's writer waits for Kafka, and at the job's end the supervisor waits for it. A restart would not help.
+    for (size_t i = first_service; awaits_kafka && i < self->stats->actor_count; i++) {
+        self->stats->actors[i].turn = 0;
+        self->stats->actors[i].is_stuck = false;
     }
     if (job->control)
         add_actor(self, control_actor(job->control), STATS_CONTROL);

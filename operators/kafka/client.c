@@ -6,6 +6,12 @@
 #include <syslog.h>
 #include <unistd.h>
 
+// Without the timings that differ from one connection to the next.
+static text_t gist_of(const char *message) {
+    const char *timings = strstr(message, " (after ");
+    return timings ? (text_t){message, (size_t)(timings - message)} : text_of(message);
+}
+
 void kafka_client_log(kafka_client_t *self, log_level_t level, const char *format, ...) {
     buffer_t raw = {0}, safe = {0};
     va_list arguments;
@@ -18,7 +24,10 @@ void kafka_client_log(kafka_client_t *self, log_level_t level, const char *forma
         log_write(level, self->node, "%s", buffer_string(&safe));
     } else {
         pthread_mutex_lock(&self->log_lock);
-        log_limited(&self->log_limit, level, self->node, "%s", buffer_string(&safe));
+        if (log_is_echo(gist_of(buffer_string(&safe))))
+            self->log_limit.withheld++;
+        else
+            log_limited(&self->log_limit, level, self->node, "%s", buffer_string(&safe));
         pthread_mutex_unlock(&self->log_lock);
     }
     buffer_free(&raw);

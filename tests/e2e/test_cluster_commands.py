@@ -11,6 +11,8 @@ from test_top import runtime, top  # noqa: F401
 
 PARTITIONS = 4
 HOSTS = [f"h{number}" for number in range(24)]
+# A stalled machine must fence nobody, which would have rows read again.
+PATIENT = {"session_timeout": "60s", 'properties."heartbeat.interval.ms"': "200"}
 GUARD = """
     [metrics]
     listen = "127.0.0.1:${{PORT}}"
@@ -36,7 +38,7 @@ class Guard:
     def __init__(self, tocsin, kafka, cluster, **settings):
         self.tocsin, self.kafka = tocsin, kafka
         self.topic = kafka.topic(PARTITIONS)
-        self.group = cluster(GUARD.format(brokers=kafka.address, topic=self.topic), **settings)
+        self.group = cluster(GUARD.format(brokers=kafka.address, topic=self.topic), **PATIENT, **settings)
         self.ports = {}
 
     def add(self, *flags, **env):

@@ -49,3 +49,12 @@ Test(logging, what_many_partitions_say_alike_is_shown_for_two) {
     log_write(LOG_LEVEL_WARNING, "out", "down");
     expect_written(&out, "2 out down;2 out down (the same from more partitions is withheld);2 other down;2 out down;");
 }
+
+Test(logging, only_a_member_has_echoes) {
+    for (int i = 0; i < 2; i++)
+        cr_assert_not(log_is_echo(TEXT("refused")));
+    log_current()->has_partitions = true;
+    cr_assert_not(log_is_echo(TEXT("refused")));
+    cr_assert(log_is_echo(TEXT("refused")));
+    cr_assert_not(log_is_echo(TEXT("reset")));
+}

@@ -17,6 +17,7 @@ static bell_t bell;
 static tray_t tray;
 static plan_t *plan;
 static job_t *job;
+static lineup_t *lineup; // In place of a job.
 
 static void count_leave(visit_t *visit) {
     (void)visit;
@@ -80,9 +81,22 @@ static void handle_fail(request_t *request, unpacker_t *arguments) {
     visit_named(request, arguments, &visitor);
 }
 
-static void start_job(bool is_congested) {
-    static const request_kind_t kinds[] = {
-        {"dump", handle_dump}, {"listen", handle_listen}, {"fail", handle_fail}, {0}};
+static void count_change(request_t *request, void *changes) {
+    (void)request;
+    ++*(int *)changes;
+}
+
+static int changes;
+
+static void handle_follow(request_t *request, unpacker_t *arguments) {
+    request_follow_partitions(request, count_change, &changes);
+    handle_listen(request, arguments);
+}
+
+static const request_kind_t kinds[] = {
+    {"dump", handle_dump}, {"listen", handle_listen}, {"fail", handle_fail}, {"follow", handle_follow}, {0}};
+
+static void make_plan(bool is_congested) {
     tocsin_error_t err;
     log_set_level(LOG_LEVEL_ERROR);
     tray.is_congested = is_congested;
@@ -94,6 +108,11 @@ static void start_job(bool is_congested) {
     source->is_result = tally->is_result = true;
     plan_finish(plan);
     cr_assert(bell_open(&bell, &err));
+}
+
+static void start_job(bool is_congested) {
+    tocsin_error_t err;
+    make_plan(is_congested);
     job = job_start(plan, &(job_options_t){.requests = kinds}, &err);
     cr_assert_not_null(job, "%s", err.message);
 }
@@ -110,7 +129,8 @@ static request_t *call(const char *name, const char *node, int64_t number) {
     pack_string(&arguments, text_of(node));
     if (number >= 0)
         pack_integer(&arguments, number);
-    request_t *request = request_new(job, &bell, &(protocol_call_t){1, text_of(name), buffer_text(&arguments)});
+    protocol_call_t wish = {1, text_of(name), buffer_text(&arguments)};
+    request_t *request = job ? request_new(job, &bell, &wish) : request_new_of_member(lineup, &bell, &wish);
     buffer_free(&arguments);
     return request;
 }
@@ -225,4 +245,58 @@ Test(control_requests, one_failure_ends_a_whole_request) {
     snprintf(message, sizeof(message), "job '%s' has no node named 'taly'; did you mean 'tally'?", plan->name);
     expect_failure(call("listen", "taly", 0), message);
     end_job(NULL);
+}
+
+typedef struct {
+    shard_t shard;
+    job_options_t options;
+    job_t *job;
+} partition_t;
+
+static void start_partition(partition_t *self, size_t index) {
+    tocsin_error_t err;
+    *self = (partition_t){.shard = {.index = index, .count = 3, .lease_until = TIME_NEVER},
+                          .options = {.shard = &self->shard, .store = store_memory_new()}};
+    self->job = job_start(plan, &self->options, &err);
+    cr_assert_not_null(self->job, "%s", err.message);
+    lineup_add(lineup, self->job);
+}
+
+static void drop_partition(partition_t *self, request_t **requests) {
+    job_stop(self->job);
+    job_stop(self->job);
+    job_wait(self->job, &(tocsin_error_t){0});
+    lineup_remove(lineup, self->job);
+    for (; *requests; requests++)
+        request_lose_job(*requests, self->job);
+    job_destroy(&self->job);
+    store_destroy(&self->options.store);
+}
+
+Test(control_requests, a_partition_that_goes_fails_a_walk_and_not_a_listener_that_follows) {
+    make_plan(false);
+    lineup = lineup_new(plan, &(job_options_t){.requests = kinds}, NULL);
+    partition_t partitions[3];
+    start_partition(&partitions[0], 0);
+    start_partition(&partitions[2], 2);
+    request_t *walk = call("dump", "tally", 0), *listener = call("follow", "none", 0);
+    cr_assert_not(request_advance(walk));
+    cr_assert_not(request_advance(listener));
+    while (steps < 2 * LANES || request_has_room(walk))
+        usleep(200);
+
+    drop_partition(&partitions[2], (request_t *[]){walk, listener, NULL});
+    expect_failure(walk, "partition 2 left this member before it had answered; try again");
+    start_partition(&partitions[1], 1);
+    request_gain_job(listener, partitions[1].job);
+    cr_assert_not(request_advance(listener));
+    while (steps < 3 * LANES)
+        usleep(200);
+
+    for (size_t i = 0; i < 2; i++)
+        drop_partition(&partitions[i], (request_t *[]){listener, NULL});
+    cr_assert_not(request_advance(listener), "it waits for more partitions");
+    cr_assert_eq(changes, 4);
+    lineup_destroy(&lineup, &(tocsin_error_t){0});
+    end_job(listener);
 }

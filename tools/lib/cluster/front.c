@@ -108,6 +108,7 @@ void front_run(tocsin_job_t *job) {
     self->keeper = (lineup_keeper_t){view_member, stop_member};
     self->job = job;
     self->program = job->setup->program;
+    job->log->has_partitions = true;
     for (size_t i = 0; i < COUNT_OF(self->logs); i++)
         self->logs[i] = (log_t){.parent = job->log, .partition = i};
     if (start(self, &job->failure)) {
