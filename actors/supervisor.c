@@ -16,6 +16,8 @@
 // Patience runs out in this many rounds. A round ends only when every worker has answered a roll call, so time in which
 // the machine did not run one is not held against a sink.
 enum { PATIENCE_ROUNDS = 4 };
+// Output that waits for an epoch has already waited through a failover, so a partition's first epochs come sooner.
+enum { HASTY_EPOCHS = 10, HASTE = 5 };
 
 typedef enum {
     PHASE_RUNNING,
@@ -79,13 +81,18 @@ static void note_progress(watch_t *self) {
 
 // Epochs
 
+static int64_t pause_before_epoch(const supervisor_t *shared) {
+    bool is_hasty = shared->host->shard && atomic_load(&shared->epochs.count) < HASTY_EPOCHS;
+    return shared->layout->plan->checkpoint_interval / (is_hasty ? HASTE : 1);
+}
+
 static void begin_epoch(watch_t *self) {
     self->epoch++;
     self->epoch_ticket = atomic_load(&self->shared->orders.given[ORDER_CHECKPOINT]);
     atomic_store(&self->shared->epochs.began_at, self->now);
     self->is_in_epoch = true;
     self->snapshots_due = self->count;
-    self->next_epoch_at = time_add(self->now, self->plan->checkpoint_interval);
+    self->next_epoch_at = time_add(self->now, pause_before_epoch(self->shared));
     for (size_t i = 0; i < self->count; i++)
         self->owes_snapshot[i] = true;
     holdups_begin_epoch(&self->holdups, self->now);
@@ -380,7 +387,7 @@ static void run(void *owner) {
         .phase = layout->task_count ? PHASE_RUNNING : PHASE_DONE,
         .epoch = shared->restored_epoch + (uint64_t)atomic_load(&shared->epochs.count),
         .publish_until = TIME_NEVER,
-        .next_epoch_at = time_add(clock_read(CLOCK_MONOTONIC), layout->plan->checkpoint_interval),
+        .next_epoch_at = time_add(clock_read(CLOCK_MONOTONIC), pause_before_epoch(shared)),
     };
     holdups_init(&self.holdups, layout->plan, shared->host->board);
     for (size_t i = self.count; i-- > 0;)
