@@ -62,7 +62,14 @@ class Rig:
         self.jobs = 0
 
     def broker_seconds(self) -> float:
-        return cpu_seconds(self.server.pid() or sys.exit("the broker has ended"))
+        """Without its compilers, which a broker that has run for long no longer needs."""
+        pid = self.server.pid() or sys.exit("the broker has ended")
+        compiling = 0
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                if "Compiler" in (thread / "comm").read_text():
+                    compiling += int((thread / "schedstat").read_text().split()[0])
+        return cpu_seconds(pid) - compiling / 1e9
 
     def topic_bytes(self, topic: str) -> int:
         return sum(segment.stat().st_size for segment in self.server.folder.glob(f"data/{topic}-[0-9]*/*.log"))
@@ -70,7 +77,8 @@ class Rig:
 
 @contextlib.contextmanager
 def rig() -> Iterator[Rig]:
-    broker.JVM.append(f"-Dlog4j.configuration=file:{HERE}/cluster/log4j.properties")
+    broker.JVM += [f"-Dlog4j.configuration=file:{HERE}/cluster/log4j.properties",
+                   "-XX:-UseDynamicNumberOfCompilerThreads"]
     with private_runtime() as runtime:
         server = broker.Broker(runtime.parent / "broker")
         try:

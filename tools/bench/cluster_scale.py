@@ -164,6 +164,9 @@ def project(load: dict[Setup, Figures], rest: dict[tuple[str, int], Figures]) ->
                 "and standbys are left out.",
                 ["Job", "Partitions, P", "Messages a second that tell time, P² / tick", "Cores spent at rest",
                  "Million records a second", "Brokers' cores", "MB a second into brokers"], rows)
+    share = rest[HOP, MANY_PARTITIONS]["messages"] * TICK_S / MANY_PARTITIONS ** 2
+    if share < 0.75:
+        print(f"{MANY_PARTITIONS} partitions sent only {share:.0%} of P² / tick here, so b is too low.\n")
 
 
 def run(rig: Rig, args: argparse.Namespace) -> bool:
