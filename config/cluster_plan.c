@@ -36,6 +36,11 @@ static whereabouts_t take_source(cutter_t *self, const plan_node_t *source) {
     spec->inputs[spec->input_count++] =
         (cluster_input_t){source->owner, facts.kafka, facts.topics, facts.key.count > 0};
 
+    if (facts.has_outage_after)
+        problems_error(problems_of(self, source), "outage_after", PROBLEM_WHOLE,
+                       "'outage_after' does not go with [cluster]: no member sees the whole source, and one quiet "
+                       "partition would stop time for all");
+
     int *columns = ARENA_NEW(arena, int, facts.key.count + 1);
     columns_t keys = {columns, facts.key.count};
     for (size_t i = 0; i < facts.key.count; i++) {
@@ -43,12 +48,16 @@ static whereabouts_t take_source(cutter_t *self, const plan_node_t *source) {
                                       source->schema, "the source");
         keys.count = columns[i] < 0 ? 0 : keys.count;
     }
+    bool *may_differ = ARENA_NEW(arena, bool, source->schema->field_count + 1);
+    int arrival = type_find_field(source->schema, TEXT("_arrival"));
+    if (arrival >= 0)
+        may_differ[arrival] = true;
     return (whereabouts_t){
         .scatter = keys.count ? SCATTERED_BY_SOURCE : SCATTERED,
         .keys = traces_of(arena, source->schema, keys),
         .label = arena_printf(arena, "the source's key (%s)", columns_describe(arena, source->schema, keys)),
         .feed = self->plan->chain ? source : NULL,
-        .may_differ = ARENA_NEW(arena, bool, source->schema->field_count + 1),
+        .may_differ = may_differ,
         .idle_lag = facts.idle_lag,
     };
 }

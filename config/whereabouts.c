@@ -1,5 +1,7 @@
 #include "config/whereabouts.h"
 
+#include "operators/relational/select.h"
+
 static traces_t no_traces(arena_t *arena, const schema_t *schema, size_t count) {
     traces_t traces = {ARENA_NEW(arena, int, schema->field_count + 1), count};
     for (size_t i = 0; i < schema->field_count; i++)
@@ -43,14 +45,31 @@ static traces_t follow(arena_t *arena, const plan_node_t *node, traces_t before)
     return traces;
 }
 
-// A computed column is suspect as soon as any column of the input is.
+// Whether a replay may give a computed column another value. Unless the step says what it is made from, any column of
+// the input counts.
+static bool is_suspect(arena_t *arena, const plan_node_t *node, size_t column, const bool *before) {
+    const select_spec_t *select = select_spec_of(node);
+    const explode_spec_t *explode = explode_spec_of(node);
+    if (explode)
+        return before[explode->column];
+    if (node->traits & OPERATOR_READS_TABLE || (select && expr_is_volatile(select->columns[column])))
+        return true;
+    size_t width = node->inputs->from->schema->field_count;
+    bool *reads = ARENA_NEW(arena, bool, width + 1);
+    if (select)
+        expr_mark_columns(select->columns[column], reads);
+    for (size_t i = 0; i < width; i++)
+        if (before[i] && (reads[i] || !select))
+            return true;
+    return false;
+}
+
 static bool *follow_doubt(arena_t *arena, const plan_node_t *node, const bool *before) {
     bool *may_differ = ARENA_NEW(arena, bool, node->schema->field_count + 1);
-    bool is_suspect = node->traits & OPERATOR_READS_TABLE;
-    for (size_t column = 0; column < node->inputs->from->schema->field_count; column++)
-        is_suspect |= before[column];
-    for (size_t column = 0; column < node->schema->field_count; column++)
-        may_differ[column] = copied_column(node, column) >= 0 ? before[copied_column(node, column)] : is_suspect;
+    for (size_t column = 0; column < node->schema->field_count; column++) {
+        int copied = copied_column(node, column);
+        may_differ[column] = copied >= 0 ? before[copied] : is_suspect(arena, node, column, before);
+    }
     return may_differ;
 }
 

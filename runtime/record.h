@@ -28,6 +28,9 @@ typedef struct {
     int64_t until;
 } notice_t;
 
+// As an origin's `until`, in a cluster: it is where one partition resumes, and of those the latest counts.
+enum { ORIGIN_RESUMED = 1 };
+
 // One end of an edge. A function that is NULL is not called.
 typedef struct {
     void *self;

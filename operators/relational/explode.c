@@ -58,3 +58,7 @@ plan_node_t *explode_plan(plan_t *plan, const char *owner, const plan_node_t *in
         arena_printf(plan->arena, "%s%s", input->schema->fields[spec->column].name, spec->outer ? ", outer" : "");
     return node;
 }
+
+const explode_spec_t *explode_spec_of(const plan_node_t *node) {
+    return node->op == &explode_operator ? node->config : NULL;
+}

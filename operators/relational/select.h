@@ -28,3 +28,5 @@ typedef struct {
 } explode_spec_t;
 
 plan_node_t *explode_plan(plan_t *plan, const char *owner, const plan_node_t *input, const explode_spec_t *spec);
+// NULL if the node is of another kind.
+const explode_spec_t *explode_spec_of(const plan_node_t *node);

@@ -173,11 +173,22 @@ static void follow_wall_clock(timeline_t *self) {
         context_follow_clock(self->ctx, self->is_disconnected ? TIME_NEVER : 0);
 }
 
+// A partition of a cluster may have been quiet for days, or begin to listen long before another. So it offers what it
+// knows, and a hop's receiver chooses as one process would have.
+static void offer_origin(timeline_t *self) {
+    bool has_place = self->rules.has_event_time && self->newest != TIME_MIN;
+    context_notify(self->ctx, &(notice_t){.kind = NOTICE_ORIGIN,
+                                          .time = has_place ? self->newest : self->started_at,
+                                          .until = has_place || !self->rules.has_event_time ? ORIGIN_RESUMED : 0});
+}
+
 void timeline_start(timeline_t *self) {
     if (self->origin == TIME_MIN && !self->rules.has_event_time)
         self->origin = self->started_at;
     // A rule that is added to an old job has not been watching since the origin, and must not blame a key for that.
-    if (self->origin != TIME_MIN)
+    if (self->origin != TIME_MIN && self->rules.tick)
+        offer_origin(self);
+    else if (self->origin != TIME_MIN)
         notify(self, NOTICE_ORIGIN, time_max(self->origin, self->newest));
     if (self->watermark != TIME_MIN)
         context_advance(self->ctx, self->watermark);

@@ -73,6 +73,14 @@ CUTS = {
                       [HOST]),
     "a key that passes a table": (source() + TABLE + OWNED + alert("owned", ["host"]), [HOST]),
     "a key from a table": (source() + TABLE + OWNED + alert("owned", ["team"]), ["by (team STRING), with each commit"]),
+    "a random key": (source() + query("SELECT ts, floor(rand() * 8) AS salt FROM events", "salted")
+                     + counts("salt", input="salted"), ["by (salt BIGINT), with each commit"]),
+    "a key from the arrival": (source() + query("SELECT minute(_arrival) AS m FROM events", "timed")
+                               + alert("timed", ["m"]), ["by (m INT), with each commit"]),
+    "a key beside such columns": (source() + query("SELECT lower(user) AS user, rand() AS r, _arrival AS at "
+                                                   "FROM events", "low") + alert("low", ["user"]), [USER]),
+    "an exploded key": (source() + query("SELECT explode(array(user, host)) AS user, _arrival AS at FROM events", "all")
+                        + alert("all", ["user"]), [USER]),
     "health stays": (source() + alert("_health", ["node"]), []),
 }
 
@@ -117,6 +125,7 @@ REFUSALS = {
     "group": (JOB.replace("[cluster]", '[cluster]\ngroup = "a b"') + source("last"), "'group' begins topics' names"),
     "property": (JOB.replace("[cluster]", '[cluster]\nproperties = { "group.id" = "g" }') + source("last"),
                  "use the key 'group'"),
+    "outage_after": (JOB + source("last", 'outage_after = "1m"'), "one quiet partition would stop time"),
     "keep": (JOB + source("last") + '[checkpoint]\ndir = "s"\nkeep = 2\n', "'keep' does not go with"),
     "health with a stream": (JOB + source()
                              + query("SELECT user FROM events UNION ALL SELECT node FROM _health", "both")

@@ -68,6 +68,7 @@ def test_when_every_partition_is_quiet_windows_close_and_each_silence_is_reporte
     kafka.produce(unstamped, [{"user": "bob"}] * 3)
     tocsin.write("hosts.csv", "host\n" + "".join(f"h{i}\n" for i in range(9)))
     group = cluster(source(kafka, topic, more='event_time = "ts"\nidle = "500ms"')
+                    + source(kafka, kafka.topic(2), "empty", 'event_time = "ts"\nidle = "500ms"')
                     + source(kafka, unstamped, "unstamped", "") + COUNTS + """
 [tables.hosts]
 path = "hosts.csv"
@@ -79,15 +80,18 @@ expect = "hosts"
 [alerts.feed_down]
 from = "events"
 absent = "1s"
+[alerts.never_fed]
+from = "empty"
+absent = "1s"
 [alerts.arrived]
 sql = "SELECT user, count(*) AS n FROM unstamped GROUP BY window(_arrival, '1 second'), user"
 by = ["user"]
 [sinks.pager]
 type = "stdout"
-from = ["host_down", "feed_down", "arrived"]
+from = ["host_down", "feed_down", "never_fed", "arrived"]
 """, tick="50ms")
     group.start(2)
-    wanted = Counter([("host_down", f"h{i}") for i in range(9)] + [("feed_down",), ("arrived", "bob")])
+    wanted = Counter([("host_down", f"h{i}") for i in range(9)] + [("feed_down",), ("never_fed",), ("arrived", "bob")])
 
     def fired():
         alerts = {row["id"]: row for row in rows_of(group) if "alert" in row}
@@ -96,6 +100,29 @@ from = ["host_down", "feed_down", "arrived"]
     group.wait_for(lambda: fired() >= wanted and {"w": START, "user": "ada", "n": 1} in rows_of(group))
     assert total(group, "host_down", "state_keys") == 9 and total(group, "feed_down", "state_keys") == 1
     assert fired() == wanted
+
+
+def test_a_rule_that_is_added_counts_from_the_newest_row_of_any_partition(cluster, kafka, tocsin):
+    topic = kafka.topic(2)
+    kafka.produce(topic, [{"ts": START, "host": "h0"}], 0)
+    kafka.produce(topic, [{"ts": START + 7200, "host": "h0"}], 1)
+    tocsin.write("hosts.csv", "host\nh1\nh2\nh3\n")
+    before = source(kafka, topic, more=NEVER_IDLE) + '[sinks.out]\ntype = "stdout"\nfrom = "events"\n'
+    group = cluster(before, tick="20ms")
+    group.add().job.wait_for_rows(2)
+    group.stop()
+    group.define(before.replace('from = "events"', 'from = "down"') + """
+[tables.hosts]
+path = "hosts.csv"
+[alerts.down]
+from = "events"
+by = ["host"]
+absent = "1h"
+expect = "hosts"
+""")
+    for partition in 0, 1:
+        kafka.produce(topic, [{"ts": START + 10900, "host": "h0"}], partition)
+    assert {row["starts_at"] for row in group.add().job.wait_for_rows(3)} == {"2026-03-01T13:00:00Z"}
 
 
 QUERIES = {

@@ -6,7 +6,7 @@
 
 void chorus_init(chorus_t *self, size_t count, int64_t idle_lag) {
     *self = (chorus_t){.voices = memory_zalloc(count, sizeof *self->voices), .count = count, .idle_lag = idle_lag};
-    self->watermark = self->origin = self->idle_base = self->idle_since = TIME_MIN;
+    self->watermark = self->began = self->resumed = self->idle_base = self->idle_since = TIME_MIN;
     for (size_t i = 0; i < count; i++)
         self->voices[i].watermark = self->voices[i].pledge = TIME_MIN;
 }
@@ -50,8 +50,9 @@ static int64_t idle_time(chorus_t *self, int64_t at, bool is_awaited) {
     int64_t fastest = TIME_MIN;
     for (size_t i = 0; i < self->count; i++)
         fastest = time_max(fastest, self->voices[i].watermark);
-    if (self->idle_since == TIME_MIN && (fastest != TIME_MIN || self->origin != TIME_MIN)) {
-        self->idle_base = fastest != TIME_MIN ? fastest : time_add(self->origin, -self->idle_lag);
+    int64_t origin = chorus_origin(self);
+    if (self->idle_since == TIME_MIN && (fastest != TIME_MIN || origin != TIME_MIN)) {
+        self->idle_base = fastest != TIME_MIN ? fastest : time_add(origin, -self->idle_lag);
         self->idle_since = at;
     }
     if (!is_awaited || self->idle_since == TIME_MIN)
@@ -67,15 +68,23 @@ void chorus_pulse(chorus_t *self, size_t sender, int64_t watermark, int64_t at, 
     voice->pledge = chorus_is_idle(self) ? idle_time(self, at, is_awaited) : slowest_active(self);
 }
 
-bool chorus_offer_origin(chorus_t *self, int64_t origin) {
-    bool counts = self->origin == TIME_MIN || (origin < self->origin && self->watermark == TIME_MIN);
-    if (counts)
-        self->origin = origin;
-    return counts;
+void chorus_offer_origin(chorus_t *self, int64_t origin, bool is_resumed) {
+    if (self->watermark != TIME_MIN)
+        return;
+    if (is_resumed)
+        self->resumed = time_max(self->resumed, origin);
+    else if (self->began == TIME_MIN || origin < self->began)
+        self->began = origin;
+}
+
+int64_t chorus_origin(const chorus_t *self) {
+    bool has_both = self->began != TIME_MIN && self->resumed != TIME_MIN;
+    return has_both ? time_min(self->began, self->resumed) : time_max(self->began, self->resumed);
 }
 
 void chorus_save(const chorus_t *self, buffer_t *out) {
-    pack_integer(out, self->origin);
+    pack_integer(out, self->began);
+    pack_integer(out, self->resumed);
     pack_integer(out, self->idle_base);
     pack_integer(out, self->idle_since);
     pack_array(out, self->count);
@@ -87,7 +96,8 @@ void chorus_save(const chorus_t *self, buffer_t *out) {
 }
 
 void chorus_restore(chorus_t *self, unpacker_t *in) {
-    self->origin = unpack_integer(in);
+    self->began = unpack_integer(in);
+    self->resumed = unpack_integer(in);
     self->idle_base = unpack_integer(in);
     self->idle_since = unpack_integer(in);
     in->failed |= unpack_array(in) != self->count;

@@ -18,7 +18,8 @@ typedef struct {
     voice_t *voices;
     size_t count, idle_count;
     int64_t watermark;
-    int64_t origin;   // The earliest that any sender gave before there was a watermark, or TIME_MIN.
+    // Of what senders gave before there was a watermark: the earliest beginning and the latest resumption, or TIME_MIN.
+    int64_t began, resumed;
     int64_t idle_lag; // As in hop_t.
     // While all are idle, time moves on from `idle_base` at `idle_since`. That is TIME_MIN until there is a base.
     int64_t idle_base, idle_since;
@@ -31,8 +32,9 @@ void chorus_wake(chorus_t *self, size_t sender);
 void chorus_advance(chorus_t *self, size_t sender, int64_t watermark);
 // With nothing waiting for it, idleness leaves time where it makes no row late.
 void chorus_pulse(chorus_t *self, size_t sender, int64_t watermark, int64_t at, bool is_awaited);
-// Whether `origin` has changed.
-bool chorus_offer_origin(chorus_t *self, int64_t origin);
+void chorus_offer_origin(chorus_t *self, int64_t origin, bool is_resumed);
+// TIME_MIN if none was offered. It is final once there is a watermark.
+int64_t chorus_origin(const chorus_t *self);
 
 static inline bool chorus_is_idle(const chorus_t *self) {
     return self->idle_count == self->count;

@@ -15,6 +15,7 @@ typedef enum {
     ITEM_ACTIVE, // It is idle no longer, or has just started.
     ITEM_ORIGIN,
     ITEM_OUTAGE,
+    ITEM_RESUMPTION, // An origin with ORIGIN_RESUMED.
     ITEM_KINDS,
 } item_kind_t;
 

@@ -31,7 +31,8 @@ typedef struct {
     marks_t marks;
     chorus_t chorus;
 
-    int64_t newest;    // Event time.
+    int64_t newest; // Event time.
+    int64_t told_origin;
     int64_t pulsed_at; // When it last took a pulse, by the monotonic clock.
     int64_t stored_at; // Likewise.
     bool has_started, has_changed, says_idle;
@@ -62,6 +63,13 @@ static void take_row(receiver_state_t *self, size_t sender, const item_t *item) 
     context_emit(self->ctx, &(record_t){item->row, item->time, item->arrival});
 }
 
+// Not until every sender has been heard. With no row anywhere there is no watermark until a deadline waits for one.
+static void tell_origin(receiver_state_t *self) {
+    const chorus_t *chorus = &self->chorus;
+    if ((chorus->watermark != TIME_MIN || chorus_is_idle(chorus)) && chorus_origin(chorus) != self->told_origin)
+        notify(self, NOTICE_ORIGIN, self->told_origin = chorus_origin(chorus), 0);
+}
+
 static void take_time(receiver_state_t *self, size_t sender, const item_t *item, int64_t logged_at) {
     chorus_t *chorus = &self->chorus;
     int64_t before = chorus->watermark;
@@ -74,9 +82,11 @@ static void take_time(receiver_state_t *self, size_t sender, const item_t *item,
         chorus_wake(chorus, sender);
     } else if (item->kind == ITEM_OUTAGE) {
         notify(self, NOTICE_OUTAGE, item->time, item->until);
-    } else if (chorus_offer_origin(chorus, item->time)) {
-        notify(self, NOTICE_ORIGIN, chorus->origin, 0);
+    } else {
+        chorus_offer_origin(chorus, item->time, item->kind == ITEM_RESUMPTION);
     }
+    if (before == TIME_MIN)
+        tell_origin(self);
     if (self->says_idle && !chorus_is_idle(chorus))
         say_idle(self, false);
     self->has_changed |= item->kind != ITEM_PULSE || chorus->watermark != before;
@@ -143,11 +153,15 @@ static void review(receiver_state_t *self) {
     vitals_set(vitals, VITAL_LAG_MAX, partition_lag(self->partition));
 }
 
-// A rule that is added to an old job has not been watching since the origin.
+// A rule that is added to an old job has not been watching since the origin, and this partition may long have had no
+// row.
 static void retell(receiver_state_t *self) {
-    if (self->chorus.origin != TIME_MIN)
-        notify(self, NOTICE_ORIGIN, time_max(self->chorus.origin, self->newest), 0);
-    context_advance(self->ctx, self->chorus.watermark);
+    const chorus_t *chorus = &self->chorus;
+    if (chorus->watermark == TIME_MIN)
+        return;
+    int64_t reached = time_max(self->newest, chorus->watermark);
+    notify(self, NOTICE_ORIGIN, time_max(chorus_origin(chorus), reached), ORIGIN_RESUMED);
+    context_advance(self->ctx, chorus->watermark);
 }
 
 // Each survey wakes it, so it notices within a second that the pulses have stopped.
@@ -220,6 +234,7 @@ static void *open_receiver(const plan_node_t *node, context_t *ctx, tocsin_error
                                .feed = &shard->feeds[node->index],
                                .opener.manifest = &self->manifest,
                                .newest = TIME_MIN,
+                               .told_origin = TIME_MIN,
                                .pulsed_at = TIME_MIN,
                                .stored_at = clock_read(CLOCK_MONOTONIC)};
     self->manifest = manifest_make(hop, &self->arena);

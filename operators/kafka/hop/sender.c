@@ -179,8 +179,10 @@ static void take_row(void *state, size_t port, const record_t *record) {
 }
 
 static void take_notice(void *state, const notice_t *notice) {
-    if (notice->kind == NOTICE_ORIGIN || notice->kind == NOTICE_OUTAGE)
-        tell_all(state, notice->kind == NOTICE_ORIGIN ? ITEM_ORIGIN : ITEM_OUTAGE, notice->time, notice->until);
+    if (notice->kind == NOTICE_ORIGIN)
+        tell_all(state, notice->until == ORIGIN_RESUMED ? ITEM_RESUMPTION : ITEM_ORIGIN, notice->time, 0);
+    else if (notice->kind == NOTICE_OUTAGE)
+        tell_all(state, ITEM_OUTAGE, notice->time, notice->until);
 }
 
 // Having this gives it a watermark.

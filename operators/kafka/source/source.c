@@ -337,7 +337,7 @@ kafka_source_facts_t kafka_source_facts(const plan_node_t *source) {
     const consumer_keys_t *keys = config->connector_config;
     int64_t idle = config->keys.idle == TIME_NEVER ? 0 : config->keys.idle;
     return (kafka_source_facts_t){&keys->kafka, &keys->settled->topics, keys->key,
-                                  time_add(config->keys.watermark, idle)};
+                                  time_add(config->keys.watermark, idle), config->keys.outage_after != TIME_NEVER};
 }
 
 #define KEY(field, kind) .name = #field, .type = (kind), .offset = offsetof(consumer_keys_t, field)

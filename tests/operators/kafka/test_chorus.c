@@ -85,12 +85,26 @@ Test(chorus, with_no_row_ever_time_starts_behind_the_earliest_origin) {
     pulse_all(0, true);
     pulse_all(SECOND, true);
     cr_assert_eq(chorus.watermark, TIME_MIN);
-    cr_assert(chorus_offer_origin(&chorus, HOUR));
-    cr_assert(!chorus_offer_origin(&chorus, 2 * HOUR));
-    cr_assert(chorus_offer_origin(&chorus, MINUTE));
+    chorus_offer_origin(&chorus, HOUR, false);
+    chorus_offer_origin(&chorus, MINUTE, false);
+    chorus_offer_origin(&chorus, 2 * HOUR, false);
     for (int64_t second = 2; second <= 4; second++)
         pulse_all(second * SECOND, true);
     cr_assert_eq(chorus.watermark, MINUTE - 5 * SECOND + SECOND);
-    cr_assert(!chorus_offer_origin(&chorus, 0));
+    chorus_offer_origin(&chorus, 0, false);
+    cr_assert_eq(chorus_origin(&chorus), MINUTE);
+    chorus_free(&chorus);
+}
+
+Test(chorus, the_latest_resumption_is_the_origin_unless_a_sender_began_before_it) {
+    begin(3);
+    chorus_offer_origin(&chorus, HOUR, true);
+    restart();
+    chorus_offer_origin(&chorus, SECOND, true);
+    cr_assert_eq(chorus_origin(&chorus), HOUR);
+    chorus_offer_origin(&chorus, 2 * HOUR, false);
+    cr_assert_eq(chorus_origin(&chorus), HOUR);
+    chorus_offer_origin(&chorus, MINUTE, false);
+    cr_assert_eq(chorus_origin(&chorus), MINUTE);
     chorus_free(&chorus);
 }
