@@ -1,6 +1,7 @@
 """Jobs of several members, as cluster/README.md defines them. Results are checked, and a missed target exits 1."""
 import argparse
 import os
+import signal
 import sys
 
 import cluster_failover
@@ -28,6 +29,7 @@ def main() -> int:
     args = parser.parse_args()
     if min(args.runs, args.seconds, args.rate, args.keys, args.session_ms, args.heartbeat_ms) < 1:
         parser.error("each number must be positive")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that members do not outlive it.
     HOME.mkdir(parents=True, exist_ok=True)
     print(f"{os.cpu_count()} cores, with a load of {os.getloadavg()[0]:.1f} at the start\n", flush=True)
     is_met = True
