@@ -69,7 +69,8 @@ void chorus_pulse(chorus_t *self, size_t sender, int64_t watermark, int64_t at, 
 }
 
 void chorus_offer_origin(chorus_t *self, int64_t origin, bool is_resumed) {
-    if (self->watermark != TIME_MIN)
+    // What an earlier topology left in the topic can make a watermark before any origin.
+    if (self->watermark != TIME_MIN && chorus_origin(self) != TIME_MIN)
         return;
     if (is_resumed)
         self->resumed = time_max(self->resumed, origin);

@@ -33,7 +33,7 @@ void chorus_advance(chorus_t *self, size_t sender, int64_t watermark);
 // With nothing waiting for it, idleness leaves time where it makes no row late.
 void chorus_pulse(chorus_t *self, size_t sender, int64_t watermark, int64_t at, bool is_awaited);
 void chorus_offer_origin(chorus_t *self, int64_t origin, bool is_resumed);
-// TIME_MIN if none was offered. It is final once there is a watermark.
+// TIME_MIN if none was offered. Once there is a watermark, one that was offered is final.
 int64_t chorus_origin(const chorus_t *self);
 
 static inline bool chorus_is_idle(const chorus_t *self) {

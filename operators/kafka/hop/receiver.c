@@ -85,7 +85,7 @@ static void take_time(receiver_state_t *self, size_t sender, const item_t *item,
     } else {
         chorus_offer_origin(chorus, item->time, item->kind == ITEM_RESUMPTION);
     }
-    if (before == TIME_MIN)
+    if (before == TIME_MIN || self->told_origin == TIME_MIN)
         tell_origin(self);
     if (self->says_idle && !chorus_is_idle(chorus))
         say_idle(self, false);
@@ -160,7 +160,8 @@ static void retell(receiver_state_t *self) {
     if (chorus->watermark == TIME_MIN)
         return;
     int64_t reached = time_max(self->newest, chorus->watermark);
-    notify(self, NOTICE_ORIGIN, time_max(chorus_origin(chorus), reached), ORIGIN_RESUMED);
+    self->told_origin = time_max(chorus_origin(chorus), reached);
+    notify(self, NOTICE_ORIGIN, self->told_origin, ORIGIN_RESUMED);
     context_advance(self->ctx, chorus->watermark);
 }
 

@@ -108,3 +108,12 @@ Test(chorus, the_latest_resumption_is_the_origin_unless_a_sender_began_before_it
     cr_assert_eq(chorus_origin(&chorus), MINUTE);
     chorus_free(&chorus);
 }
+
+Test(chorus, the_first_origin_counts_even_after_a_watermark) {
+    begin(1);
+    chorus_advance(&chorus, FAST, MINUTE);
+    chorus_offer_origin(&chorus, HOUR, true);
+    chorus_offer_origin(&chorus, 2 * HOUR, true);
+    cr_assert_eq(chorus_origin(&chorus), HOUR);
+    chorus_free(&chorus);
+}
