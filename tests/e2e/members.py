@@ -18,7 +18,7 @@ from support import PATIENCE_S, wait_until
 
 LOG_TAIL = 6000
 # Each look at the members starts a process for each of them.
-POLL_S = 0.05
+POLL_S = 0.2
 
 
 class Member:
@@ -114,20 +114,24 @@ class Group:
             return condition() or time.sleep(POLL_S)
         return wait_until(check, describe)
 
-    def settle(self):
-        """Waits until those awake share the partitions evenly, with standbys caught up. Returns {member: cluster}."""
+    def settle(self, warm=True):
+        """Waits until those awake share the partitions evenly, with standbys caught up. Returns {member: cluster}.
+
+        While input flows, a slow machine may never have them all caught up at once: then pass warm=False.
+        """
         views = {}
 
         def look():
             views.clear()
             views.update({member: (member.stats() or {}).get("cluster") for member in self.awake})
-            return is_settled(list(views.values()), self.settings.get("standby", 0))
+            return is_settled(list(views.values()), self.settings.get("standby", 0), warm)
         self.wait_for(look, lambda: f"the group never settled: { {each.pid: views[each] for each in views} }")
         return views
 
     def owner(self, partition):
         """The member that runs it, once the group has settled."""
-        return next(member for member, view in self.settle().items() if partition in partitions_in(view, "active"))
+        return next(member for member, view in self.settle(warm=False).items()
+                    if partition in partitions_in(view, "active"))
 
     def logs(self):
         return "".join(f"--- member {member.pid}\n{member.job.stderr[-LOG_TAIL:]}" for member in self.everyone)
@@ -137,17 +141,18 @@ def partitions_in(view, role):
     return [entry["partition"] for entry in view["held"] if entry["role"] == role]
 
 
-def is_settled(views, standby):
+def is_settled(views, standby, warm):
     if not views or not all(view and view["joined"] for view in views):
         return False
     everything = list(range(views[0]["partitions"]))
     shares = [partitions_in(view, "active") for view in views]
     held = [entry for view in views for entry in view["held"]]
-    warm = Counter(entry["partition"] for entry in held if entry["role"] == "standby" and entry["lag"] == 0)
+    copies = Counter(entry["partition"] for entry in held
+                     if entry["role"] == "standby" and (entry["lag"] == 0 or not warm))
     return (sorted(sum(shares, [])) == everything
             and max(map(len, shares)) - min(map(len, shares)) <= 1
             and all(entry["role"] in ("active", "standby") for entry in held)
-            and all(warm[partition] >= min(standby, len(views) - 1) for partition in everything))
+            and all(copies[partition] >= min(standby, len(views) - 1) for partition in everything))
 
 
 @pytest.fixture
