@@ -19,8 +19,9 @@ const option_t cluster_options[] = {
     {KEY(session_timeout, OPTION_DURATION), .fallback = "10s", .min = "1s", .max = "30m",
      .help = "How long the group waits for a silent member. Brokers refuse less than 6s unless they are set to allow "
              "it."},
-    {KEY(tick, OPTION_DURATION), .fallback = "200ms", .min = "10ms", .max = "1m",
-     .help = "How often a partition tells its time to those that it has no rows for."},
+    {KEY(tick, OPTION_DURATION), .min = "10ms", .max = "1m",
+     .help = "How often a partition tells its time to those that it has no rows for. The default is 25ms for each "
+             "partition, and at least 200ms."},
     {KEY(max_message, OPTION_SIZE), .fallback = "32MiB", .min = "1MiB", .max = "90MiB",
      .help = "The largest message of an internal topic, and so the largest stored entry or repartitioned row."},
     {0},

@@ -150,15 +150,15 @@ static time_rules_t take_node(source_t *self, const plan_node_t *node) {
     self->wanted = memory_zalloc(spec->schema->field_count, sizeof *self->wanted);
     for (size_t column = 0; column < spec->schema->field_count; column++)
         self->wanted[column] = source_wants_column(node, column);
-    const plan_t *plan = context_host(self->ctx)->plan;
+    const host_t *host = context_host(self->ctx);
     return (time_rules_t){.has_event_time = spec->event_time >= 0,
                           .is_live = spec->is_live,
                           .replays = spec->replays,
                           .delay = keys->watermark,
                           .idle = keys->idle,
                           .outage_after = keys->outage_after,
-                          .tick = plan->cluster ? plan->cluster->tick : 0,
-                          .feeds_hop = plan->cluster && feeds_hop(node)};
+                          .tick = host->shard ? cluster_tick(host->plan->cluster, host->shard->count) : 0,
+                          .feeds_hop = host->shard && feeds_hop(node)};
 }
 
 static void begin_watching(source_t *self, const plan_node_t *node) {

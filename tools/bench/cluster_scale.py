@@ -17,7 +17,6 @@ PARTITIONS, MANY_PARTITIONS, KEYS = 6, 24, 10_000
 # The driver stamps this many events with each second of event time.
 WINDOW_EVENTS = 100_000
 FIRST_WINDOW = 1_700_000_000
-TICK_S = 0.2
 REST_S = 3
 MOST_GROWTH = 1.25
 MACHINES, CORES, BUSY = 20, 8, 0.5
@@ -38,10 +37,14 @@ ALONE, KEYED, HOP = "One process", "Declared key", "Through a hop"
 SETUPS = [Setup(ALONE, 1), *(Setup(kind, members) for kind in (KEYED, HOP) for members in (1, 2, 3))]
 
 
+def tick_s(partitions: int) -> float:
+    """The default."""
+    return max(0.2, 0.025 * partitions)
+
+
 def start(job: Job, setup: Setup, idle: str) -> None:
     source = f'event_time = "ts"\nwatermark = "0s"\nidle = "{idle}"\n' + 'key = ["key"]' * (setup.kind == KEYED)
-    cluster = None if setup.kind == ALONE else f'tick = "{TICK_S * 1000:.0f}ms"'
-    job.write_topology({"counted": WINDOWED}, source, cluster)
+    job.write_topology({"counted": WINDOWED}, source, None if setup.kind == ALONE else "")
     job.start_evenly(setup.members, setup.kind != ALONE)
     job.expect_hops(setup.kind == HOP)
 
@@ -130,7 +133,7 @@ def report_rest(rest: dict[tuple[str, int], Figures]) -> None:
     rows = []
     for (kind, partitions), figures in rest.items():
         rows.append([kind, str(partitions), *(format(figures[name], form) for name, form in forms.items()),
-                     f"{partitions ** 2 / TICK_S:,.0f}" if kind == HOP else ""])
+                     f"{partitions ** 2 / tick_s(partitions):,.0f}" if kind == HOP else ""])
         if partitions == MANY_PARTITIONS:
             rows.append([kind, "each further one",
                          *(format((figures[name] - rest[kind, PARTITIONS][name]) / (partitions - PARTITIONS), form)
@@ -142,10 +145,8 @@ def report_rest(rest: dict[tuple[str, int], Figures]) -> None:
 
 def project(load: dict[Setup, Figures], rest: dict[tuple[str, int], Figures]) -> None:
     def rest_cores(kind: str, name: str, partitions: int) -> float:
-        """Of the form a·P + b·P², through the two sizes that were measured. Only a hop has a b."""
-        few, many = (rest[kind, size][name] / size for size in (PARTITIONS, MANY_PARTITIONS))
-        squared = max(0, many - few) / (MANY_PARTITIONS - PARTITIONS) if kind == HOP else 0
-        return (many - squared * MANY_PARTITIONS) * partitions + squared * partitions ** 2
+        """The tick grows with the partitions, so each one sends as much as it does in the larger job measured."""
+        return rest[kind, MANY_PARTITIONS][name] / MANY_PARTITIONS * partitions
 
     rows = []
     for kind in KEYED, HOP:
@@ -155,18 +156,18 @@ def project(load: dict[Setup, Figures], rest: dict[tuple[str, int], Figures]) ->
             cores = max(0, min(MACHINES * CORES, partitions) * BUSY - resting)
             rate = cores / cost["members"] * 1e6
             broker = rate * cost["broker"] / 1e6 + rest_cores(kind, "broker cores", partitions)
-            rows.append([kind, str(partitions), f"{partitions ** 2 / TICK_S * (kind == HOP):,.0f}", f"{resting:.1f}",
+            rows.append([kind, str(partitions), f"{tick_s(partitions):g}" if kind == HOP else "", f"{resting:.1f}",
                          f"{rate / 1e6:.1f}", f"{broker:.0f}",
                          f"{rate * (cost['input'] + cost['hop'] + cost['changelog']) / 1e6:,.0f}"])
     print_table(f"A PROJECTION, not a measurement: {MACHINES} machines of {CORES} cores like these. It assumes even "
                 f"keys, {BUSY:.0%} of one core for each partition, three members' cost for a record, and brokers and "
-                "a network that keep up. The cost at rest is fitted as a·P + b·P² and comes off the top. Replication "
+                "a network that keep up. The cost at rest grows as P and comes off the top. Replication "
                 "and standbys are left out.",
-                ["Job", "Partitions, P", "Messages a second that tell time, P² / tick", "Cores spent at rest",
+                ["Job", "Partitions, P", "Tick, seconds", "Cores spent at rest",
                  "Million records a second", "Brokers' cores", "MB a second into brokers"], rows)
-    share = rest[HOP, MANY_PARTITIONS]["messages"] * TICK_S / MANY_PARTITIONS ** 2
+    share = rest[HOP, MANY_PARTITIONS]["messages"] * tick_s(MANY_PARTITIONS) / MANY_PARTITIONS ** 2
     if share < 0.75:
-        print(f"{MANY_PARTITIONS} partitions sent only {share:.0%} of P² / tick here, so b is too low.\n")
+        print(f"{MANY_PARTITIONS} partitions sent only {share:.0%} of P² / tick, so the cost at rest is too low.\n")
 
 
 def run(rig: Rig, args: argparse.Namespace) -> bool:

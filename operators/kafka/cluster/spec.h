@@ -3,6 +3,7 @@
 
 #include "operators/kafka/client.h"
 #include "operators/kafka/source/topics.h"
+#include "runtime/time/clock.h"
 
 enum { CLUSTER_MOST_PARTITIONS = 1024 };
 
@@ -21,7 +22,7 @@ typedef struct cluster_spec {
     int64_t replication; // Or OPTION_UNSET, for the brokers' default.
     int64_t standby;
     int64_t session_timeout;
-    int64_t tick;
+    int64_t tick; // Or OPTION_UNSET: see cluster_tick.
     int64_t max_message;
 
     const char *changelog;
@@ -29,6 +30,12 @@ typedef struct cluster_spec {
     cluster_input_t *inputs;
     size_t input_count;
 } cluster_spec_t;
+
+// Each partition tells its time to every other, so by default the tick grows with them, and each one's cost does not.
+static inline int64_t cluster_tick(const cluster_spec_t *self, size_t partitions) {
+    return self->tick != OPTION_UNSET ? self->tick
+                                      : time_max(200 * MILLISECOND, (int64_t)partitions * 25 * MILLISECOND);
+}
 
 // What `properties` may not set. They apply to every client of the cluster's, so each client passes over those that
 // are for the other kind.

@@ -24,6 +24,6 @@ extern const operator_t hop_sender_operator, hop_receiver_operator;
 plan_node_t *hop_plan(plan_t *plan, const char *owner, const plan_node_t *input, const hop_t *hop);
 
 // The time between an idle sender's pulses. Each of a committed hop's costs a transaction.
-static inline int64_t hop_pulse_period(const hop_t *self) {
-    return self->feed ? self->cluster->tick : time_max(self->cluster->tick, SECOND);
+static inline int64_t hop_pulse_period(const hop_t *self, size_t partitions) {
+    return time_max(cluster_tick(self->cluster, partitions), self->feed ? 0 : SECOND);
 }

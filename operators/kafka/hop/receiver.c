@@ -44,9 +44,12 @@ static void notify(const receiver_state_t *self, notice_kind_t kind, int64_t tim
     context_notify(self->ctx, &(notice_t){kind, time, until});
 }
 
+static int64_t fresh_until(const receiver_state_t *self) {
+    return self->pulsed_at + hop_pulse_period(self->hop, self->chorus.count) + PULSE_PATIENCE;
+}
+
 static void say_idle(receiver_state_t *self, bool is_idle) {
-    atomic_store(&self->feed->proved_until,
-                 is_idle ? self->pulsed_at + hop_pulse_period(self->hop) + PULSE_PATIENCE : 0);
+    atomic_store(&self->feed->proved_until, is_idle ? fresh_until(self) : 0);
     if (is_idle != self->says_idle)
         notify(self, is_idle ? NOTICE_IDLE : NOTICE_ACTIVE, 0, 0);
     self->says_idle = is_idle;
@@ -177,7 +180,7 @@ static void poll_receiver(void *state) {
         retell(self);
     self->has_started = true;
     bool is_dry = take_messages(self);
-    bool is_fresh = clock_read(CLOCK_MONOTONIC) < self->pulsed_at + hop_pulse_period(self->hop) + PULSE_PATIENCE;
+    bool is_fresh = clock_read(CLOCK_MONOTONIC) < fresh_until(self);
     bool has_read = is_dry && self->subscription.is_connected && !partition_lag(self->partition);
     say_idle(self, chorus_is_idle(&self->chorus) && is_fresh && (has_read || self->says_idle));
     context_wake_at(self->ctx, is_dry ? TIME_NEVER : TIME_MIN);

@@ -82,8 +82,10 @@ static void note_waking(sender_t *self) {
 // By the monotonic clock.
 static int64_t next_announcement(const sender_t *self) {
     if (context_watermark(self->ctx) > self->announced || (self->waiting && !self->hop->feed))
-        return self->announced_at + self->hop->cluster->tick;
-    return context_inputs_are_idle(self->ctx) ? self->announced_at + hop_pulse_period(self->hop) : TIME_NEVER;
+        return self->announced_at + cluster_tick(self->hop->cluster, self->shard->count);
+    if (!context_inputs_are_idle(self->ctx))
+        return TIME_NEVER;
+    return self->announced_at + hop_pulse_period(self->hop, self->shard->count);
 }
 
 static void wake_for_announcement(sender_t *self, int64_t now) {
