@@ -7,7 +7,7 @@
 #include <sys/random.h>
 #include <syslog.h>
 
-enum { SLICE_MS = 100, PAUSE_MS = 10, QUESTION_MS = 2000 };
+enum { SLICE_MS = 100, PAUSE_MS = 10, QUESTION_MS = 2000, COMMIT_MS = 15000 };
 // What Kafka's framing adds to a message, and more.
 enum { FRAMING_SIZE = 256 };
 // A step that takes longer is begun again by a new scribe, with a warning.
@@ -292,10 +292,15 @@ static rd_kafka_error_t *try_begin(scribe_t *self, void *nothing) {
     return error;
 }
 
+// Never resumed: librdkafka aborts the process if a resumed commit times out early, as when its thread is kept waiting.
 static rd_kafka_error_t *try_commit(scribe_t *self, void *nothing) {
     (void)nothing;
     self->is_in_transaction = false;
-    return rd_kafka_commit_transaction(self->client.handle, SLICE_MS);
+    rd_kafka_error_t *error = rd_kafka_commit_transaction(self->client.handle, COMMIT_MS);
+    if (!error || !is_passing(error))
+        return error;
+    rd_kafka_error_destroy(error);
+    return rd_kafka_error_new(RD_KAFKA_RESP_ERR__TIMED_OUT, NULL);
 }
 
 // Changes alone would be taken for the whole state.

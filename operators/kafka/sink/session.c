@@ -64,14 +64,14 @@ static bool succeeded(session_t *self, const char *step, rd_kafka_error_t *error
     return suffer(self, step, code);
 }
 
-static bool resume(session_t *self, const char *step, rd_kafka_error_t *(*call)(rd_kafka_t *, int)) {
+static bool start_transactions(session_t *self) {
     rd_kafka_t *producer = self->sender.client.handle;
     // While Kafka aborts a dead producer's transaction it refuses the next one an id. librdkafka asks again after
     // 500 ms, or when it is called again.
     for (int slice_ms = FIRST_SLICE_MS;; slice_ms = (int)time_min(slice_ms + FIRST_SLICE_MS, SLICE_MS)) {
-        rd_kafka_error_t *error = call(producer, call == rd_kafka_init_transactions ? slice_ms : SLICE_MS);
+        rd_kafka_error_t *error = rd_kafka_init_transactions(producer, slice_ms);
         if (!error || !rd_kafka_error_is_retriable(error) || must_quit(self))
-            return succeeded(self, step, error);
+            return succeeded(self, "start transactions", error);
         rd_kafka_error_destroy(error);
         rd_kafka_poll(producer, RESUME_PAUSE_MS);
     }
@@ -190,7 +190,8 @@ static bool transact(session_t *self, int64_t count) {
     self->ledger.cleared = marker.published;
     self->in_doubt = count ? sender->taken_count : 0;
     self->is_in_transaction = false;
-    if (!resume(self, "commit a transaction", rd_kafka_commit_transaction))
+    // Never resumed: librdkafka aborts the process if a resumed commit times out early. The marker settles the doubt.
+    if (!succeeded(self, "commit a transaction", rd_kafka_commit_transaction(sender->client.handle, patience(self))))
         return false;
     crash_point(count ? "kafka-committed" : "kafka-claimed");
     note_published(self, count);
@@ -211,8 +212,7 @@ bool session_begin(session_t *self) {
     self->was_fenced = false;
     // A partition's former owner must not fence the present one. If it froze just here and so did, the marker is
     // not its to judge or to claim: the owner then finds its own, and carries on.
-    if (must_quit(self) || !resume(self, "start transactions", rd_kafka_init_transactions) ||
-        !read_marker(self, &marker) || must_quit(self))
+    if (must_quit(self) || !start_transactions(self) || !read_marker(self, &marker) || must_quit(self))
         return false;
     kafka_client_close(&self->reader);
     return reconcile(self, marker) && transact(self, 0);
