@@ -40,23 +40,30 @@ static size_t count_open_descriptors(void) {
     return count;
 }
 
+size_t capacity_raise_descriptors(size_t wanted) {
+    // A member's partitions start together, and one must not undo what another has raised.
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
+    if (fabric_owns_process() && raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    pthread_mutex_unlock(&lock);
+    return (size_t)limit.rlim_cur;
+}
+
 static bool reserve_descriptors(const layout_t *layout, tocsin_error_t *err) {
     size_t needed = count_open_descriptors() + count_sockets(layout) + count_actors(layout) + DESCRIPTORS_FOR_LIBRARIES;
     for (size_t i = 0; i < layout->plan->node_count; i++)
         if (layout->plan->nodes[i]->traits & (OPERATOR_SOURCE | OPERATOR_SINK))
             needed += DESCRIPTORS_PER_CONNECTOR;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return tocsin_error_system(err, "cannot read the limit on open files");
-    rlim_t wanted = needed + DESCRIPTORS_TO_SPARE;
-    struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
-    if (fabric_owns_process() && raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    return needed <= limit.rlim_cur ||
+    size_t limit = capacity_raise_descriptors(needed + DESCRIPTORS_TO_SPARE);
+    return needed <= limit ||
            tocsin_error_set(err, TOCSIN_ERROR_RUN,
                             "this job's %zu actors and %zu pipes need %zu open files, and the limit is %zu: raise it "
                             "(ulimit -n), " ADVICE,
-                            count_actors(layout), layout->pipe_count, needed, (size_t)limit.rlim_cur);
+                            count_actors(layout), layout->pipe_count, needed, limit);
 }
 
 static void *pass_gate(void *gate) {

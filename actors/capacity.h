@@ -8,3 +8,5 @@
 bool capacity_reserve(const layout_t *layout, tocsin_error_t *err);
 // After a reservation that succeeded.
 void capacity_release(const layout_t *layout);
+// Raises the limit on open files towards `wanted`, if the process is ours. Returns the limit.
+size_t capacity_raise_descriptors(size_t wanted);

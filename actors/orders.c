@@ -53,6 +53,16 @@ static bool all_sleep(const layout_t *layout, const worker_t *workers) {
     return true;
 }
 
+static void log_change(const orders_t *self, const plan_t *plan) {
+    log_write(LOG_LEVEL_INFO, NULL, self->is_pausing ? "paused on request: sources read nothing" : "resumed");
+    bool has_hop = false;
+    for (size_t i = 0; i < plan->node_count; i++)
+        has_hop |= (plan->nodes[i]->traits & OPERATOR_RELAYS) != 0;
+    if (self->is_pausing && has_hop)
+        log_write(LOG_LEVEL_WARNING, NULL,
+                  "until it resumes, no window closes and no deadline fires behind a repartition, on any member");
+}
+
 int64_t orders_work_brakes(orders_t *self, const layout_t *layout, worker_t *workers, int64_t now) {
     if (!self->braking_ticket && orders_are_waiting(self, ORDER_PAUSE))
         begin_braking(self, layout, workers);
@@ -62,7 +72,7 @@ int64_t orders_work_brakes(orders_t *self, const layout_t *layout, worker_t *wor
     if (self->is_pausing && now < self->settle_until && !all_sleep(layout, workers))
         return now + SETTLING_LOOK;
     if (atomic_exchange(&self->is_paused, self->is_pausing) != self->is_pausing)
-        log_write(LOG_LEVEL_INFO, NULL, self->is_pausing ? "paused on request: sources read nothing" : "resumed");
+        log_change(self, layout->plan);
     orders_obey(self, ORDER_PAUSE, self->braking_ticket);
     self->braking_ticket = 0;
     return orders_are_waiting(self, ORDER_PAUSE) ? now : TIME_NEVER;

@@ -28,6 +28,7 @@ typedef struct {
     const char *group;
     const char *member; // Its id in the group, or "".
     bool is_joined;
+    bool awaits_share;       // The group has yet to deal it its partitions, or one of them has yet to be opened.
     int64_t members;         // As last heard, or 0.
     int64_t partitions;      // Of the whole job, or 0 until that is known.
     int64_t rebalances;      // In this run.

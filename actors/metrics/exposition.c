@@ -325,6 +325,8 @@ bool exposition_write_readiness(const stats_t *stats, buffer_t *out) {
         buffer_append_string(out, "not in the group");
     else if (cluster && stats_cluster_count(cluster, PARTITION_RESTORING))
         stats_cluster_summarize(cluster, out);
+    else if (cluster && cluster->awaits_share)
+        buffer_append_string(out, "waiting for its share of the partitions");
     else
         write_fault(stats, &diagnosis, out);
     return conclude(start, out);

@@ -23,7 +23,8 @@ static bool take_in_hand(over_t *self, partition_t *partition, text_t key) {
     self->shelf.turn++;
     if (partition_open(partition, &self->shelf))
         return true;
-    context_fail(self->ctx, "the stored rows of an OVER frame are damaged; to discard them, run with --reset-state");
+    context_fail(self->ctx, "the stored rows of an OVER frame are damaged; to discard them, run with --reset-state %s",
+                 context_node(self->ctx)->owner);
     return false;
 }
 

@@ -130,6 +130,7 @@ def test_commands_follow_partitions_as_they_leave_and_return(tocsin, kafka, clus
 
     # A pause holds for the partitions that come back, and the tap takes them up.
     assert "paused (this member only: 2 of 4" in tocsin.run("pause", first.pid).stdout
+    first.job.wait_for_log("no deadline fires behind a repartition, on any member")
     tocsin.run("stop", second.pid)
     second.has_left = True
     second.job.finish()

@@ -5,7 +5,8 @@ import signal
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from members import partitions_in
-from support import PATIENCE_S, wait_until
+from support import PATIENCE_S, PROGRAM, wait_until
+from test_metrics import fetch
 
 CHANGELOG = {"cleanup.policy": "compact", "max.message.bytes": 32 << 20}
 HOP = {"retention.ms": -1, "message.timestamp.type": "LogAppendTime", "max.message.bytes": 32 << 20}
@@ -193,6 +194,58 @@ def test_a_partition_that_keeps_failing_ends_its_member(kafka, cluster):
     log = cluster(counting(kafka, topic, 'on_error = "fail"'), interval="20ms").add().job.finish(1).stderr
     assert re.search(r"warning: partition 0: .*invalid JSON.* It will resume", log)
     assert re.search(r"error: partition 0: .*invalid JSON", log)
+
+
+def test_reset_state_discards_what_is_damaged_and_nothing_else(kafka, cluster):
+    topic = kafka.topic(2)
+    group = cluster(counting(kafka, topic))
+    first = group.add()
+    send(kafka, group, topic, ["damaged"], 0)
+    send(kafka, group, topic, ["sound"], 1)
+    first.stop()
+    [key] = {each.key() for each in kafka.consume(changelog_of(group))
+             if each.key().startswith(b"counts/group\0e") and b"damaged" in each.key()}
+    kafka.produce(changelog_of(group), [b"\xc1"], key=key)
+    kafka.produce(topic, [{"user": "damaged"}])
+    unaided = group.add()
+    unaided.has_left = True
+    assert unaided.job.process.wait(PATIENCE_S) != 0
+    assert re.search(r"error: partition 0: .*damaged.* --reset-state counts", unaided.job.stderr)
+
+    last = group.add("--reset-state", "counts")
+    send(kafka, group, topic, ["damaged"], 0)
+    send(kafka, group, topic, ["sound"], 1)
+    last.stop()
+    assert (last_count(last, "damaged"), last_count(last, "sound")) == (2, 2)
+    assert last.job.stderr.count("discarded its stored state") == 1
+
+
+def test_a_member_raises_its_limit_on_open_files_before_it_opens_partitions(tocsin, kafka, cluster):
+    group = cluster(counting(kafka, kafka.topic(4)))
+    job = tocsin.start("-c", 'ulimit -Sn 64 && exec "$@"', "sh", PROGRAM, "run", group.path, program="/bin/sh")
+    job.wait_for(lambda: all(f"restored partition {number}" in job.stderr for number in range(4)))
+    job.stop()
+    assert "open files" not in job.stderr
+
+
+def test_a_member_whose_edit_is_refused_is_never_ready(tocsin, kafka, cluster):
+    topic, port = kafka.topic(2), tocsin.reserve_port()
+    group = cluster(counting(kafka, topic))
+    group.add()
+    group.settle()
+    group.define(counting(kafka, topic, value="max(note)") + f'[metrics]\n        listen = "127.0.0.1:{port}"')
+    edited, statuses = group.add(), set()
+
+    def probe():
+        answer = fetch(port, "/readyz")
+        statuses.add(answer and answer.status)
+        return edited.job.process.poll() is not None
+    wait_until(probe, lambda: edited.job.stderr)
+    edited.has_left = True
+    assert "--reset-state counts" in edited.job.finish(2).stderr
+    assert 200 not in statuses
+    group.settle()
+    group.stop()
 
 
 def test_an_entry_that_is_too_large_names_its_step(kafka, cluster):

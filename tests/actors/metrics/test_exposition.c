@@ -70,6 +70,10 @@ Test(exposition, a_member_is_healthy_but_not_ready_while_it_restores_or_waits_fo
     expect_lines(&stats, "tocsin_partition_lag_offsets{topology=\"j\",partition=\"3\",role=\"restoring\"} 90\n");
     cr_expect_float_eq(stats_partition_progress(&held), 0.25, 1e-9);
     held.role = PARTITION_STANDBY;
+    cluster.awaits_share = true;
+    expect_health(&stats, "ok\n");
+    expect_readiness(&stats, "waiting for its share of the partitions\n");
+    cluster.awaits_share = false;
     expect_readiness(&stats, "ok\n");
     stats.checkpoint.pending = MINUTE;
     expect_health(&stats, "ok\n");

@@ -35,6 +35,7 @@ typedef struct {
     int64_t reopen_at, backoff;
     bool has_failed; // With no commit since.
     int early_failures;
+    const char *remedy; // A node to reset at its next start here, as its last failure advised.
     int64_t release_by, discard_at;
 } slot_t;
 
@@ -58,6 +59,7 @@ struct member {
     rollcall_t *rollcall;
     int64_t now, lease, lease_until, longest_release;
     bool needs_roll;
+    bool was_dealt; // Since it joined, the group has settled. A newcomer's first assignment is empty.
 };
 
 static void fail(member_t *self, const tocsin_error_t *err) {
@@ -111,6 +113,8 @@ static void note_membership(member_t *self, bool is_joined) {
     buffer_string(&self->id);
     self->figures.is_joined = is_joined;
     self->figures.rebalances += is_joined;
+    self->was_dealt &= is_joined;
+    self->figures.awaits_share |= !self->was_dealt;
     pthread_mutex_unlock(&self->lock);
     self->needs_roll = true;
 }
@@ -132,6 +136,7 @@ static void on_change(void *owner, group_change_t change, const rd_kafka_topic_p
         slot_t *slot = &self->slots[partition];
         slot->is_assigned = change == GROUP_GIVES;
         slot->is_heir = false;
+        slot->remedy = NULL;
         slot->reopen_at = slot->backoff = 0;
         if (change == GROUP_HAS_TAKEN && slot->seat)
             seat_drop(slot->seat);
@@ -145,14 +150,24 @@ static void take_roll(member_t *self) {
     pthread_mutex_lock(&self->lock);
     self->figures.members = (int64_t)roll.members;
     pthread_mutex_unlock(&self->lock);
+    bool is_dealt = true;
     for (size_t i = 0; i < self->slot_count; i++) {
         slot_t *slot = &self->slots[i];
         stake_t stake = roll.stakes[i];
+        is_dealt &= stake != STAKE_UNDECIDED && (stake != STAKE_OWNER || slot->is_assigned);
         if (roll.asked_at >= slot->doubted_at && (stake == STAKE_OWNER || !slot->is_assigned))
             slot->doubted_at = 0;
         if (stake == STAKE_HEIR || stake == STAKE_NONE)
             slot->is_heir = stake == STAKE_HEIR;
     }
+    self->was_dealt |= is_dealt && self->id.size;
+}
+
+// True if the failure is one that a --reset-state given to this member is the answer to, and that has not been tried.
+static bool prescribe(member_t *self, slot_t *slot, const seat_outcome_t *outcome) {
+    const char *tried = slot->remedy;
+    slot->remedy = outcome->remedy == tried || !slot->is_assigned || is_ending(self) ? NULL : outcome->remedy;
+    return slot->remedy != NULL;
 }
 
 static void judge(member_t *self, slot_t *slot, bool was_promoted, seat_outcome_t *outcome) {
@@ -164,6 +179,11 @@ static void judge(member_t *self, slot_t *slot, bool was_promoted, seat_outcome_
     }
     if (outcome->ran_for >= EARLY)
         slot->early_failures = 0;
+    if (was_promoted && prescribe(self, slot, outcome)) {
+        log_write(LOG_LEVEL_WARNING, NULL, "partition %zu: %s. Doing so, as asked", partition, failure->message);
+        doubt(self, slot);
+        return;
+    }
     if (outcome->end == SEAT_RELEASED) {
         if (outcome->has_run)
             log_write(LOG_LEVEL_INFO, NULL, "released partition %zu", partition);
@@ -195,6 +215,7 @@ static void reap(member_t *self, slot_t *slot) {
     pthread_mutex_lock(&self->lock);
     seat_outcome_t outcome = seat_destroy(&slot->seat);
     self->figures.fencings += outcome.end == SEAT_OUSTED && outcome.has_run;
+    self->figures.awaits_share |= slot->is_assigned;
     pthread_mutex_unlock(&self->lock);
     slot->discard_at = self->now + CACHE_LIFE;
     judge(self, slot, was_promoted, &outcome);
@@ -228,7 +249,7 @@ static void steer(member_t *self, slot_t *slot) {
         slot->release_by = self->now + self->longest_release;
         seat_release(seat);
     } else if (may_run && !seat_is_promoted(seat) && !slot->doubted_at) {
-        seat_promote(seat, self->lease_until);
+        seat_promote(seat, self->lease_until, slot->remedy);
     }
 }
 
@@ -239,12 +260,16 @@ static bool take_turn(member_t *self) {
     if (!membership_serve(self->membership, &err))
         fail(self, &err);
     take_roll(self);
-    bool has_seats = false, owes_group = false;
+    bool has_seats = false, owes_group = false, awaits_share = !self->was_dealt || is_ending(self);
     for (slot_t *slot = self->slots; slot < self->slots + self->slot_count; slot++) {
         steer(self, slot);
         has_seats |= slot->seat != NULL;
         owes_group |= slot->seat && seat_is_promoted(slot->seat) && !slot->is_assigned;
+        awaits_share |= slot->is_assigned && !(slot->seat && seat_is_promoted(slot->seat));
     }
+    pthread_mutex_lock(&self->lock);
+    self->figures.awaits_share = awaits_share;
+    pthread_mutex_unlock(&self->lock);
     if (!owes_group)
         membership_hand_back(self->membership);
     if (self->needs_roll && self->id.size)

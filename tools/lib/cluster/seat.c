@@ -1,5 +1,6 @@
 #include "tools/lib/cluster/seat.h"
 
+#include "actors/capacity.h"
 #include "operators/kafka/cluster/changelog.h"
 #include "operators/kafka/cluster/follower.h"
 #include "runtime/memory.h"
@@ -13,6 +14,8 @@
 #include <unistd.h>
 
 enum { REPLAY_SLICE_MS = 5, STANDBY_SLICE_MS = 1000 };
+// A job raises the limit for itself, but every seat opens its cache and its clients before the first job starts.
+enum { DESCRIPTORS_PER_SEAT = 256 };
 #define MEASURE_PAUSE (2 * SECOND)
 #define TRIM_PAUSE (30 * SECOND)
 // A replay that does not move for so long is begun again, with a warning.
@@ -27,6 +30,7 @@ struct seat {
     _Atomic int64_t promoted_at, started_at; // By the monotonic clock, or 0.
     atomic_bool is_released, is_starting, has_ended;
     replay_progress_t progress;
+    const char *remedy; // Set before promoted_at.
 
     // The thread's own.
     replica_t replica;
@@ -106,6 +110,8 @@ static bool take_over(seat_t *self, tocsin_error_t *err) {
 // Only where it is needed, since every later owner of the partition may have been given the same flag.
 static strings_t choose_reset(const seat_t *self, store_t *store) {
     const venue_t *venue = self->venue;
+    if (self->remedy)
+        return (strings_t){&self->remedy, 1};
     bool is_needed = venue->reset.count && !stored_check(store, venue->plan, (strings_t){0}, &(tocsin_error_t){0});
     if (venue->reset.count && !is_needed)
         log_write(LOG_LEVEL_INFO, NULL, "partition %zu keeps its state: --reset-state discards only what does not fit",
@@ -187,9 +193,23 @@ static seat_end_t judge_failure(const seat_t *self) {
                                                                                                 : SEAT_FAILED;
 }
 
+// Damaged state shows only once an operator reads it, and each such failure ends by naming the flag.
+static const char *find_remedy(seat_t *self) {
+    const char *message = self->outcome.failure.message;
+    strings_t reset = self->venue->reset;
+    for (size_t i = 0; i < reset.count; i++) {
+        const char *advice = arena_printf(&self->arena, "with --reset-state %s", reset.items[i]);
+        if (strlen(message) >= strlen(advice) && strcmp(message + strlen(message) - strlen(advice), advice) == 0)
+            return reset.items[i];
+    }
+    return NULL;
+}
+
 static void *run(void *owner) {
     seat_t *self = owner;
     self->outcome.end = serve(self, &self->outcome.failure) ? SEAT_RELEASED : judge_failure(self);
+    if (self->outcome.end == SEAT_FAILED || self->outcome.end == SEAT_REFUSED)
+        self->outcome.remedy = find_remedy(self);
     follower_close(&self->follower);
     scribe_close(&self->scribe);
     replica_close(&self->replica);
@@ -206,6 +226,7 @@ static void free_seat(seat_t *self) {
 }
 
 seat_t *seat_new(const venue_t *venue, size_t partition, tocsin_error_t *err) {
+    capacity_raise_descriptors(venue->shape.partitions * DESCRIPTORS_PER_SEAT);
     seat_t *self = memory_zalloc(1, sizeof *self);
     self->venue = venue;
     self->shard.index = partition;
@@ -222,7 +243,8 @@ seat_t *seat_new(const venue_t *venue, size_t partition, tocsin_error_t *err) {
     return NULL;
 }
 
-void seat_promote(seat_t *self, int64_t lease_until) {
+void seat_promote(seat_t *self, int64_t lease_until, const char *remedy) {
+    self->remedy = remedy;
     self->shard.lease_until = lease_until;
     self->promoted_at = clock_read(CLOCK_MONOTONIC);
     eventfd_write(self->bell, 1);

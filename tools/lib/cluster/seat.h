@@ -33,12 +33,13 @@ typedef struct {
     bool has_committed; // Since its job started.
     int64_t ran_for;
     tocsin_error_t failure;
+    const char *remedy; // One of the venue's `reset`, if the failure advises resetting it.
 } seat_outcome_t;
 
 // It stands by until it is promoted.
 seat_t *seat_new(const venue_t *venue, size_t partition, tocsin_error_t *err);
-// The lease is by CLOCK_BOOTTIME.
-void seat_promote(seat_t *self, int64_t lease_until);
+// The lease is by CLOCK_BOOTTIME. `remedy` is NULL, or a node to reset even if its signature fits.
+void seat_promote(seat_t *self, int64_t lease_until, const char *remedy);
 bool seat_is_promoted(const seat_t *self);
 // A lease that has lapsed stays so, and the seat is dropped.
 void seat_renew(seat_t *self, int64_t now, int64_t lease_until);
