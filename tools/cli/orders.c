@@ -67,6 +67,9 @@ static void write_outcome(const errand_t *self, const stats_t *stats, buffer_t *
         buffer_printf(out, ": %s (this member only: ", is_checkpoint ? "what it runs is durable" : state);
         stats_cluster_summarize(stats->cluster, out);
         buffer_append_string(out, ")\n");
+        if (strcmp(self->arguments->command->name, "pause") == 0)
+            buffer_append_string(out,
+                                 "Behind a repartition topic, windows and deadlines wait for it on every member.\n");
     } else if (stats && is_checkpoint) {
         buffer_printf(out, ": checkpoint %" PRId64 " is durable\n", stats->epoch);
     } else {

@@ -38,7 +38,8 @@ bool carrier_open(carrier_t *self, const hop_t *hop, const char *node, tocsin_er
 
 void carrier_close(carrier_t *self) {
     if (self->topic) {
-        rd_kafka_purge(self->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
+        rd_kafka_purge(self->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+        rd_kafka_poll(self->client.handle, 0);
         rd_kafka_topic_destroy(self->topic);
     }
     kafka_client_close(&self->client);
