@@ -214,6 +214,10 @@ operators_sources = files(
   'kafka/table/rows.c',
   'kafka/table/table.c',
   'kafka/table/watch.c',
+  'lake/companion/client.c',
+  'lake/companion/process.c',
+  'lake/companion/wire.c',
+  'lake/companion/writable.c',
   'net/address.c',
   'net/bookmark.c',
   'net/dialer.c',
@@ -303,8 +307,14 @@ operators_sources = files(
 )
 
 operators_needs = [xxhash, utf8proc, pcre2, crypto, zlib, curl, zmq, microhttpd, rdkafka, threads]
+# Only the file that looks for the companion knows the prefix, so that changing that rebuilds little.
+configure_file(
+  output: 'places.h',
+  configuration: {'TOCSIN_BINDIR': '"@0@"'.format(get_option('prefix') / get_option('bindir'))},
+)
+operators_lib = static_library('operators', operators_sources, dependencies: operators_needs, kwargs: layer)
 operators_dep = declare_dependency(
-  link_whole: static_library('operators', operators_sources, dependencies: operators_needs, kwargs: layer),
+  link_whole: operators_lib,
   include_directories: root,
   dependencies: operators_needs + runtime_dep,
 )

@@ -83,8 +83,9 @@ runtime_sources = files(
 )
 
 runtime_needs = [threads, math, msgpack, leveldb, xxhash, utf8proc]
+runtime_lib = static_library('runtime', runtime_sources, dependencies: runtime_needs, kwargs: layer)
 runtime_dep = declare_dependency(
-  link_whole: static_library('runtime', runtime_sources, dependencies: runtime_needs, kwargs: layer),
+  link_whole: runtime_lib,
   include_directories: root,
   dependencies: runtime_needs,
 )
