@@ -5,7 +5,7 @@ extern const source_type_t kafka_source, app_source;
 extern const sink_type_t stdout_sink, file_sink, tcp_sink, zmq_sink, kafka_sink, app_sink;
 extern const sink_type_t webhook_sink, alertmanager_sink, slack_sink, pagerduty_sink, exec_sink;
 extern const format_t json_format, csv_format, text_format, syslog_format;
-extern const format_t access_log_format, logfmt_format, regex_format, msgpack_format;
+extern const format_t access_log_format, logfmt_format, regex_format, msgpack_format, parquet_format, delta_format;
 
 const source_type_t *const source_types[] = {&file_source, &stdin_source, &tcp_source,   &udp_source, &http_source,
                                              &zmq_source,  &rate_source,  &kafka_source, &app_source, NULL};
@@ -14,7 +14,7 @@ const sink_type_t *const sink_types[] = {&stdout_sink,    &file_sink,    &kafka_
                                          &pagerduty_sink, &exec_sink,    &app_sink,          NULL};
 const format_t *const formats[] = {&json_format,   &csv_format,        &text_format,
                                    &syslog_format, &access_log_format, &logfmt_format,
-                                   &regex_format,  &msgpack_format,    NULL};
+                                   &regex_format,  &msgpack_format, &parquet_format, &delta_format, NULL};
 
 const source_type_t *source_type_find(const char *name) {
     const source_type_t *const *type = source_types;

@@ -1,6 +1,7 @@
 #include "config/kinds/source.h"
 
 #include "config/topology.h"
+#include "operators/lake/source/lake.h"
 #include "operators/registry.h"
 #include "runtime/memory.h"
 
@@ -46,9 +47,7 @@ bool source_node_read(node_t *node, source_settings_t *settings) {
         {source_options, &settings->keys},
         {format_options, &settings->format_keys},
     };
-    bool ok = section_read(section, sets, COUNT_OF(sets)) && type;
-    const char *format = settings->keys.format;
-    return (!format || format_find(format) || section_check_supported(section, "format", format)) && ok;
+    return section_read(section, sets, COUNT_OF(sets)) && type;
 }
 
 void source_node_adopt(node_t *node, const source_spec_t *spec, const plan_node_t *planned) {
@@ -89,9 +88,10 @@ static bool define(node_t *node) {
                        "partitions; send this input to a topic with a job of its own");
     const source_spec_t *spec = source_define(node->plan->arena, settings->type, settings->config, &settings->keys,
                                               &settings->format_keys, &node->section.problems);
-    if (spec)
-        source_node_adopt(node, spec, source_plan(node->plan, node->name, spec));
-    return spec != NULL;
+    if (!spec || !lake_check_companion(spec->config, &node->section.problems))
+        return false;
+    source_node_adopt(node, spec, source_plan(node->plan, node->name, spec));
+    return true;
 }
 
 const node_kind_t source_kind = {"sources", "source", "a source", describe, define};

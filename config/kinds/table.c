@@ -1,6 +1,7 @@
+#include "config/kinds/table.h"
+
 #include "operators/kafka/table/table.h"
-#include "config/node.h"
-#include "operators/registry.h"
+#include "operators/lake/source/lake.h"
 #include "runtime/memory.h"
 
 typedef enum { TABLE_FILE, TABLE_KAFKA } table_type_t;
@@ -26,29 +27,29 @@ static void describe(keys_t *keys) {
                                  kafka_table_options, type_choices[TABLE_KAFKA]});
 }
 
-static bool read_keys(node_t *node, option_set_t own, format_keys_t *format_keys, const char *const *format_p) {
+static bool read_keys(node_t *node, option_set_t own, format_keys_t *format_keys) {
     int type = TABLE_FILE;
     const option_set_t sets[] = {{type_option, &type}, own, {format_options, format_keys}};
-    bool ok = section_read(&node->section, sets, COUNT_OF(sets));
-    return (!*format_p || format_find(*format_p) || section_check_supported(&node->section, "format", *format_p)) && ok;
+    return section_read(&node->section, sets, COUNT_OF(sets));
 }
 
 static void define_from_file(node_t *node, format_keys_t *format_keys, relation_t *relation) {
     table_keys_t *keys = ARENA_NEW(node->plan->arena, table_keys_t, 1);
-    if (read_keys(node, (option_set_t){table_options, keys}, format_keys, &keys->format))
+    if (read_keys(node, (option_set_t){table_options, keys}, format_keys))
         relation->table = source_define_table(node->plan->arena, keys, format_keys, &node->section.problems);
-    relation->watched_path = keys->reload ? keys->path : NULL;
+    if (relation->table && keys->reload)
+        relation->watched_path = lake_watched_path(relation->table->config->reading->format, keys->path, node->plan->arena);
 }
 
 static void define_from_kafka(node_t *node, format_keys_t *format_keys, relation_t *relation) {
     kafka_table_keys_t *keys = ARENA_NEW(node->plan->arena, kafka_table_keys_t, 1);
     node->section.title = "a kafka table";
-    if (read_keys(node, (option_set_t){kafka_table_options, keys}, format_keys, &keys->format))
+    if (read_keys(node, (option_set_t){kafka_table_options, keys}, format_keys))
         relation->table = kafka_table_define(node->plan->arena, node->name, keys, format_keys, &relation->mirror,
                                              &node->section.problems);
 }
 
-static bool define(node_t *node) {
+bool table_node_read(node_t *node) {
     format_keys_t *format_keys = ARENA_NEW(node->plan->arena, format_keys_t, 1);
     relation_t *relation = ARENA_NEW(node->plan->arena, relation_t, 1);
     int type =
@@ -63,6 +64,10 @@ static bool define(node_t *node) {
     relation->replays = true;
     node->relation = relation;
     return true;
+}
+
+static bool define(node_t *node) {
+    return table_node_read(node) && lake_check_companion(node->relation->table->config, &node->section.problems);
 }
 
 const node_kind_t table_kind = {"tables", "table", "a table", describe, define};

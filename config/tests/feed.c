@@ -1,5 +1,6 @@
 #include "config/tests/feed.h"
 
+#include "config/kinds/table.h"
 #include "operators/registry.h"
 #include "operators/sources/file.h"
 #include "operators/sources/stream.h"
@@ -59,7 +60,7 @@ static void *open_feed(const void *config, source_t *source, unpacker_t *restore
     *self = (connection_t){.feed = feed, .source = source, .descriptor = descriptor};
     self->decoder = feed->rows->format->decoder_new(feed->rows, source->wanted);
     self->decoding = (decoding_t){.row = source_new_row(source), .scratch = &self->scratch};
-    if (source->config->reading) {
+    if (source->config->reading && !source->config->reading->format->is_columnar) {
         self->stream = stream_new(source, &self->track, "test");
         stream_resume(self->stream, (stream_position_t){.offset = feed->learnt.size > 0}, buffer_text(&feed->learnt));
     }
@@ -170,7 +171,7 @@ feed_t *feed_define_source(node_t *node) {
 feed_t *feed_define_table(node_t *node, const char *folder) {
     arena_t *arena = node->plan->arena;
     stand_in_unplug_table(node);
-    feed_t *self = node->kind->define(node) ? feed_new(node, node->relation->table, (format_keys_t){0}) : NULL;
+    feed_t *self = table_node_read(node) ? feed_new(node, node->relation->table, (format_keys_t){0}) : NULL;
     if (!self)
         return NULL;
     relation_t *relation = arena_copy(arena, node->relation, sizeof *relation);
@@ -260,6 +261,7 @@ void feed_end(feed_t *self) {
 bool feed_replace(feed_t *self, text_t bytes, bool are_rows, tocsin_error_t *err) {
     arena_t *arena = self->node->plan->arena;
     source_config_t *config = arena_copy(arena, self->real, sizeof *config);
+    config->type = &file_source;
     config->connector_config = arena_copy(arena, &(file_source_keys_t){.path = self->path}, sizeof(file_source_keys_t));
     config->reading = are_rows ? self->rows : self->real->reading;
     self->spec->config = config;

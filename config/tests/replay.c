@@ -1,6 +1,7 @@
 #include "config/tests/replay.h"
 
 #include "config/tests/stand_in.h"
+#include "operators/lake/source/lake.h"
 #include "operators/registry.h"
 #include "operators/sources/file.h"
 
@@ -33,8 +34,12 @@ static const source_type_t empty_source = {.name = "empty", .connector = &empty_
 static const reading_t *choose_reading(node_t *node, const source_config_t *real, format_keys_t keys,
                                        const char *path) {
     const format_t *own = real->reading ? real->reading->format : NULL;
-    const format_t *format = format_for_path(path);
-    if (own && (!format || format == own || !format->infer))
+    const format_t *format = lake_format_at(path);
+    if (format)
+        keys = (format_keys_t){0};
+    else
+        format = format_for_path(path);
+    if (own && (!format || format == own || !(format->infer || format->is_columnar || own->is_columnar)))
         return real->reading;
     keys.delimiter = keys.pattern = NULL;
     keys.decimal = 0;
@@ -59,6 +64,7 @@ static bool define_source(const replay_t *self, node_t *node) {
         config.reading = choose_reading(node, real->config, settings.format_keys, path);
         if (!config.reading)
             return false;
+        lake_adopt(&config);
     }
     stand_in_plan_source(node, real, &config);
     return true;

@@ -221,6 +221,9 @@ static void read_contents(step_t *self, section_t *section, const char *file) {
         check_rows(self, document, self->feed->rows->schema, self->feed->node->name);
     else if (!self->feed->real->reading)
         document_error(document, self->at, "'%s' has no format; give it 'rows'", self->feed->node->name);
+    else if (self->feed->real->reading->format->is_columnar)
+        document_error(document, self->at, "'%s' reads %s, which has no lines; give it 'rows'", self->feed->node->name,
+                       self->feed->real->reading->format->name);
     else if (lines)
         read_lines(self, document, lines);
     else

@@ -75,6 +75,7 @@ struct format {
     const char *extensions; // ".json .jsonl .ndjson"
     const char *event_time; // The default column, or NULL.
     bool is_binary;         // It has no lines, so places in it are given in bytes.
+    bool is_columnar;       // It has only `prepare`, which needs a schema: see operators/lake/source.
     bool splits_messages;   // A message that `decode` refuses may be several records, which `take` can find.
     // Each line is a record that needs no earlier one, so a file can be cut at any newline and decoded in parallel.
     // Some inputs of such a format are exceptions: see `lines_are_independent`.

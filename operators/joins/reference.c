@@ -2,6 +2,7 @@
 
 #include "operators/joins/file_watch.h"
 #include "operators/joins/shelf.h"
+#include "operators/lake/source/tree_watch.h"
 #include "operators/net/watchset.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
@@ -14,14 +15,19 @@
 // A topic may change all the time, and its loads then take no more than a quarter of it.
 enum { REST_PER_LOAD = 3 };
 #define LONGEST_REST (5 * SECOND)
+// How often to look at a load that is waiting for a side thread.
+#define LOAD_TICK (2 * MILLISECOND)
 
 struct reference_feed {
     const reference_t *reference;
     context_t *ctx;
     file_watch_t *watch;
+    tree_watch_t *trees;
+    arena_t paths;
     mirror_watch_t *mirrors;
     watchset_t watches;
     bool is_stale;      // A topic has changed since the last load began.
+    bool has_new_tree; // Likewise Parquet files, or a Delta table.
     bool is_for_a_file; // The load that is under way.
     int64_t load_began_at, rested_at;
     const reference_version_t *shared; // Stands for `current`, if it is borrowed.
@@ -56,7 +62,7 @@ static void drop_next(reference_feed_t *self) {
 
 static bool begin_loading(reference_feed_t *self, tocsin_error_t *err) {
     drop_next(self);
-    self->is_stale = false;
+    self->is_stale = self->has_new_tree = false;
     self->load_began_at = clock_read(CLOCK_MONOTONIC);
     const plan_t *plan = self->reference->plan;
     self->loader = solo_new(plan);
@@ -113,17 +119,33 @@ static bool finish_loading(reference_feed_t *self, tocsin_error_t *err) {
     return true;
 }
 
+static strings_t choose_paths(reference_feed_t *self, bool wants_trees) {
+    strings_t watched = self->reference->watched;
+    const char **paths = ARENA_NEW(&self->paths, const char *, watched.count + 1);
+    size_t count = 0, suffix = strlen(TREE_WATCH_SUFFIX);
+    for (size_t i = 0; i < watched.count; i++) {
+        text_t path = text_of(watched.items[i]);
+        bool is_tree = path.size > suffix && strcmp(path.data + path.size - suffix, TREE_WATCH_SUFFIX) == 0;
+        if (is_tree == wants_trees)
+            paths[count++] = arena_string(&self->paths, (text_t){path.data, path.size - (is_tree ? suffix : 0)});
+    }
+    return (strings_t){paths, count};
+}
+
 static bool watch_tables(reference_feed_t *self, tocsin_error_t *err) {
     const reference_t *reference = self->reference;
-    if (reference->watched.count && !(self->watch = file_watch_new(reference->watched, err)))
+    strings_t files = choose_paths(self, false), trees = choose_paths(self, true);
+    if ((files.count && !(self->watch = file_watch_new(files, err))) ||
+        (trees.count && !(self->trees = tree_watch_new(trees, err))) ||
+        (reference->mirrors.count && !(self->mirrors = mirror_watch_new(reference->mirrors, self->ctx, err))))
         return false;
-    if (reference->mirrors.count == 0) {
+    if (!self->mirrors && !self->trees) {
         context_watch(self->ctx, self->watch ? file_watch_descriptor(self->watch) : -1, POLLIN);
         return true;
     }
-    bool ok = (self->mirrors = mirror_watch_new(reference->mirrors, self->ctx, err)) &&
-              watchset_open(&self->watches, err) &&
-              watchset_add(&self->watches, mirror_watch_descriptor(self->mirrors), err) &&
+    bool ok = watchset_open(&self->watches, err) &&
+              (!self->mirrors || watchset_add(&self->watches, mirror_watch_descriptor(self->mirrors), err)) &&
+              (!self->trees || watchset_add(&self->watches, tree_watch_descriptor(self->trees), err)) &&
               (!self->watch || watchset_add(&self->watches, file_watch_descriptor(self->watch), err));
     if (ok)
         context_watch(self->ctx, self->watches.descriptor, POLLIN);
@@ -170,6 +192,8 @@ void reference_feed_destroy(reference_feed_t **self_p) {
     if (self->shared)
         shelf_give_back(self->reference);
     file_watch_destroy(&self->watch);
+    tree_watch_destroy(&self->trees);
+    arena_free(&self->paths);
     mirror_watch_destroy(&self->mirrors);
     watchset_close(&self->watches);
     free(self);
@@ -193,12 +217,13 @@ static bool keep_old_version(reference_feed_t *self, const tocsin_error_t *err) 
     return false;
 }
 
-// A changed file spoils the load that is under way. A changed topic does not, and waits for its end.
+// A changed file spoils the load that is under way. A changed topic or tree does not, and waits for its end.
 static bool is_load_due(reference_feed_t *self) {
     bool has_new_file = self->watch && file_watch_take_change(self->watch);
-    self->is_stale |= self->mirrors && mirror_watch_take_change(self->mirrors);
+    self->has_new_tree |= self->trees && tree_watch_take_change(self->trees);
+    self->is_stale |= (self->mirrors && mirror_watch_take_change(self->mirrors)) || self->has_new_tree;
     bool is_due = has_new_file || (self->is_stale && !self->loader && clock_read(CLOCK_MONOTONIC) >= self->rested_at);
-    self->is_for_a_file = is_due ? has_new_file : self->is_for_a_file;
+    self->is_for_a_file = is_due ? has_new_file || self->has_new_tree : self->is_for_a_file;
     return is_due;
 }
 
@@ -209,7 +234,8 @@ static bool continue_loading(reference_feed_t *self) {
     if (!self->loader)
         return false;
     if (solo_step(self->loader, 0)) {
-        context_wake_at(self->ctx, TIME_MIN);
+        bool is_waiting = !context_host(self->ctx)->virtual_time && chain_next_wake(self->loader->chain) == TIME_NEVER;
+        context_wake_at(self->ctx, is_waiting ? context_now(self->ctx) + LOAD_TICK : TIME_MIN);
         return false;
     }
     int64_t now = clock_read(CLOCK_MONOTONIC);
@@ -224,7 +250,7 @@ static bool continue_loading(reference_feed_t *self) {
 
 bool reference_feed_poll(reference_feed_t *self) {
     bool is_new = continue_loading(self);
-    if (self->mirrors)
+    if (self->mirrors || self->trees)
         watchset_ring_at(&self->watches, self->is_stale && !self->loader ? self->rested_at : TIME_NEVER);
     return is_new;
 }

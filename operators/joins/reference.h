@@ -8,7 +8,7 @@ typedef struct {
     const char *name;          // To show.
     const plan_t *plan;        // Finished. Its sources are bounded, and fail on a bad record.
     const plan_node_t *result; // In that plan.
-    strings_t watched;         // The paths of its tables that have `reload = true`.
+    strings_t watched;         // The paths of its tables that have `reload = true`. See TREE_WATCH_SUFFIX.
     mirrors_t mirrors;         // Its tables that come from Kafka.
 } reference_t;
 

@@ -1,7 +1,9 @@
 // From a source's keys to its spec.
 #include "operators/sources/define.h"
 
+#include "operators/lake/source/lake.h"
 #include "operators/registry.h"
+#include "operators/sources/file.h"
 #include "runtime/text/ddl.h"
 #include "runtime/text/suggest.h"
 
@@ -59,10 +61,15 @@ static void report_unknown(problems_t *problems, const char *key, const char *no
 
 const format_t *source_choose_format(const char *name, const char *path, problems_t *problems) {
     if (!name) {
-        const format_t *suggested = path ? format_for_path(path) : NULL;
+        const format_t *suggested = path ? lake_format_at(path) : NULL;
+        suggested = path && !suggested ? format_for_path(path) : suggested;
         return suggested ? suggested : format_find("json");
     }
     const format_t *format = format_find(name);
+    if (format && format->is_columnar && !path) {
+        problems_error(problems, "format", PROBLEM_WHOLE, "%s is read only from files, with type = \"file\" and a path", name);
+        return NULL;
+    }
     if (format)
         return format;
     arena_t arena = {0};
@@ -83,6 +90,14 @@ const schema_t *source_parse_schema(arena_t *arena, const char *ddl, problems_t 
     const schema_t *schema = ddl_parse_schema(text_of(ddl), &at, arena, &err);
     if (!schema)
         problems_error(problems, "schema", at, "%s", err.message);
+    return schema;
+}
+
+const schema_t *source_infer_columnar(arena_t *arena, const format_t *format, const char *path, problems_t *problems) {
+    tocsin_error_t err;
+    const schema_t *schema = lake_infer_schema(format, path, arena, &err);
+    if (!schema)
+        problems_error(problems, "path", PROBLEM_WHOLE, "%s", err.message);
     return schema;
 }
 
@@ -117,8 +132,13 @@ static bool settle_format(arena_t *arena, source_config_t *config, const format_
     }
     const format_t *format = source_choose_format(keys->format, config->facts.path, problems);
     const schema_t *declared = keys->schema ? source_parse_schema(arena, keys->schema, problems) : NULL;
+    if (format && format->is_columnar && !keys->schema &&
+        !(declared = source_infer_columnar(arena, format, config->facts.path, problems)))
+        return false;
     if (format && (declared || !keys->schema))
         config->reading = reading_new(arena, format, format_keys, declared, problems);
+    if (config->reading)
+        lake_adopt(config);
     return config->reading != NULL;
 }
 
@@ -158,12 +178,17 @@ static bool settle_event_time(arena_t *arena, source_spec_t *spec, problems_t *p
 
 const source_spec_t *source_define(arena_t *arena, const source_type_t *type, const void *config,
                                    const source_keys_t *keys, const format_keys_t *format_keys, problems_t *problems) {
+    bool skips_changes = type == &file_source && ((const file_source_keys_t *)config)->skip_change_commits;
     type = type->variant ? type->variant(config) : type;
     source_config_t settled = {.type = type, .keys = *keys, .facts.hidden[HIDDEN_ARRIVAL] = true};
     settled.connector_config = type->config_size ? arena_copy(arena, config, type->config_size) : NULL;
     bool is_sound = type->connector->define(settled.connector_config, arena, &settled.facts, problems);
     if (!settle_format(arena, &settled, format_keys, problems))
         return NULL;
+    if (skips_changes && settled.reading && settled.reading->format != &delta_format)
+        is_sound = problems_error(problems, "skip_change_commits", PROBLEM_WHOLE,
+                                  "'skip_change_commits' is a key of the delta format, and this input is %s",
+                                  settled.reading->format->name);
     source_spec_t *spec = source_spec_new(arena, &settled);
     return settle_event_time(arena, spec, problems) && is_sound ? spec : NULL;
 }

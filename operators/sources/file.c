@@ -307,6 +307,11 @@ static const option_t options[] = {
      .fallback = "earliest",
      .choices = start_choices,
      .help = "Where a followed file is first read from."},
+    {.name = "skip_change_commits",
+     .type = OPTION_BOOL,
+     .offset = offsetof(file_source_keys_t, skip_change_commits),
+     .fallback = "false",
+     .help = "Pass over a Delta table's versions that delete or rewrite rows, which otherwise fail the job."},
     {0},
 };
 

@@ -9,6 +9,7 @@ typedef struct {
     const char *path;
     bool follow;
     int start;
+    bool skip_change_commits;
 } file_source_keys_t;
 
 extern const source_type_t file_source;

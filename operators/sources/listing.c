@@ -6,10 +6,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static void add(listing_t *self, const char *path, const struct stat *status, arena_t *arena) {
+listed_t listed_of(const char *path, const struct stat *status) {
+    uint64_t modified_ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    return (listed_t){path, status->st_dev, status->st_ino, status->st_size, !S_ISREG(status->st_mode), (int64_t)modified_ns};
+}
+
+void listing_append(listing_t *self, const char *path, const struct stat *status, arena_t *arena) {
     self->files = arena_grow(arena, self->files, self->count, sizeof *self->files);
-    self->files[self->count++] = (listed_t){arena_string(arena, text_of(path)), status->st_dev, status->st_ino,
-                                            status->st_size, !S_ISREG(status->st_mode)};
+    self->files[self->count++] = listed_of(arena_string(arena, text_of(path)), status);
 }
 
 static bool add_if_regular(listing_t *self, const char *path, arena_t *arena, tocsin_error_t *err) {
@@ -17,7 +21,7 @@ static bool add_if_regular(listing_t *self, const char *path, arena_t *arena, to
     if (stat(path, &status) != 0)
         return errno == ENOENT || tocsin_error_system(err, "cannot read %s", path);
     if (S_ISREG(status.st_mode))
-        add(self, path, &status, arena);
+        listing_append(self, path, &status, arena);
     return true;
 }
 
@@ -63,7 +67,9 @@ static int compare_identities(const void *left_p, const void *right_p) {
     return compare_paths(left, right);
 }
 
-static void drop_other_names(listing_t *self) {
+void listing_sort(listing_t *self) {
+    if (self->count < 2)
+        return;
     qsort(self->files, self->count, sizeof *self->files, compare_identities);
     size_t kept = 1;
     for (size_t index = 1; index < self->count; index++) {
@@ -85,8 +91,8 @@ bool listing_find(listing_t *self, const char *path, arena_t *arena, tocsin_erro
     else if (S_ISDIR(status.st_mode))
         ok = add_folder(self, path, arena, err);
     else
-        add(self, path, &status, arena);
-    if (ok && self->count > 1)
-        drop_other_names(self);
+        listing_append(self, path, &status, arena);
+    if (ok)
+        listing_sort(self);
     return ok;
 }

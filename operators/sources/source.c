@@ -165,7 +165,7 @@ static void begin_watching(source_t *self, const plan_node_t *node) {
     const reading_t *reading = self->config->reading;
     vigil_init(&self->vigil, &self->timeline, node);
     symptoms_init(&self->symptoms, &self->timeline, node);
-    if (self->spec->is_live && reading && reading->format->infer)
+    if (self->spec->is_live && reading && (reading->format->infer || reading->format->is_columnar))
         symptoms_await_columns(&self->symptoms, reading->schema, self->wanted);
 }
 
@@ -266,7 +266,7 @@ plan_node_t *source_plan(plan_t *plan, const char *name, const source_spec_t *sp
         node->traits |= OPERATOR_TURNS_AWAY;
     if (config->facts.decodes_ahead && config->reading->format->has_independent_lines)
         node->traits |= OPERATOR_USES_CREW;
-    node->needs_reopening = config->facts.decodes_ahead;
+    node->needs_reopening = config->facts.decodes_ahead || (config->reading && config->reading->format->is_columnar);
     // A watermark taken from the wall clock would make every row of an old log late.
     node->signature = arena_printf(plan->arena, "%s position; %s time", config->type->name,
                                    spec->event_time < 0 ? "arrival" : "event");

@@ -1,4 +1,5 @@
 // Reference tables, which are file sources with a schema that may be inferred.
+#include "operators/lake/source/lake.h"
 #include "operators/sources/content/content.h"
 #include "operators/sources/define.h"
 #include "operators/sources/file.h"
@@ -44,6 +45,8 @@ static const schema_t *infer_from_file(arena_t *arena, const format_t *format, c
 
 static const schema_t *infer_schema(arena_t *arena, const format_t *format, const char *path, const format_keys_t *keys,
                                     problems_t *problems) {
+    if (format->is_columnar)
+        return source_infer_columnar(arena, format, path, problems);
     tocsin_error_t err;
     listing_t listing;
     const schema_t *schema = NULL;
@@ -64,7 +67,7 @@ const source_spec_t *source_define_table(arena_t *arena, const table_keys_t *key
     if (!format)
         return NULL;
     const schema_t *schema = NULL;
-    if (keys->schema || format->infer) {
+    if (keys->schema || format->infer || format->is_columnar) {
         schema = keys->schema ? source_parse_schema(arena, keys->schema, problems)
                               : infer_schema(arena, format, keys->path, format_keys, problems);
         if (!schema)
@@ -74,8 +77,11 @@ const source_spec_t *source_define_table(arena_t *arena, const table_keys_t *key
         .type = &file_source,
         .connector_config = arena_copy(arena, &(file_source_keys_t){.path = keys->path}, sizeof(file_source_keys_t)),
         .facts = {.replays = true, .is_table = true, .detail = arena_printf(arena, "table %s", keys->path)},
-        .keys = {.max_record = MAX_RECORD, .on_error = ON_ERROR_FAIL},
+        .keys = {.format = keys->format, .max_record = MAX_RECORD, .on_error = ON_ERROR_FAIL},
         .reading = reading_new(arena, format, format_keys, schema, problems),
     };
-    return config.reading ? source_spec_new(arena, &config) : NULL;
+    if (!config.reading)
+        return NULL;
+    lake_adopt(&config);
+    return source_spec_new(arena, &config);
 }

@@ -50,7 +50,7 @@ def errors(tocsin, text):
     ("parallelism = 0\n" + JOB, r"1:15 'parallelism' must be at least 1"),
     (JOB + "[checkpoint]\n", r"7:2 \[checkpoint\] needs the key 'dir'"),
     ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"1:10 a kafka source needs the key 'brokers'"),
-    (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 format 'parquet' is not supported yet"),
+    (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 parquet is read only from files"),
     (JOB.replace('"stdout"', '"file"') + "path = 'o'\nformat = 'delta'", r"8:10 format 'delta' is not supported yet"),
     (JOB + "from = 'events'\n", r"7:\d+ bad TOML"),
     ("", r"None:None there is nothing to run"),

@@ -11,7 +11,7 @@ static bool infer_from_stdin(sql_input_t *input, tocsin_error_t *err) {
 }
 
 static bool settle_schema(sql_input_t *input, tocsin_error_t *err) {
-    if (input->format->infer)
+    if (input->format->infer || input->format->is_columnar)
         return sql_input_is_stdin(input) ? infer_from_stdin(input, err) : sql_input_infer_files(input, err);
     flag_problems_t problems = sql_input_problems(err);
     const reading_t *reading = reading_new(input->arena, input->format, &input->keys, NULL, &problems.problems);

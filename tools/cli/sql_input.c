@@ -1,6 +1,7 @@
 #include "tools/cli/sql_input.h"
 
 #include "operators/formats/input.h"
+#include "operators/lake/source/lake.h"
 #include "operators/registry.h"
 #include "operators/sources/content/content.h"
 #include "operators/sources/define.h"
@@ -84,6 +85,8 @@ static bool choose_format(sql_input_t *self, const char *name, const char *first
     }
     if (strcmp(self->format->name, "regex") != 0)
         self->keys.pattern = NULL;
+    if (self->format->is_columnar)
+        self->keys = (format_keys_t){.year = OPTION_UNSET};
     return true;
 }
 
@@ -100,10 +103,16 @@ bool sql_input_init(sql_input_t *self, const arguments_t *arguments, const char 
     listing_t listing = {0};
     if (!*path)
         return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "the path is empty");
-    if (!sql_input_is_stdin(self) && !listing_find(&listing, path, self->arena, err))
+    const char *name = sql_input_flag(arguments, "format", path);
+    const format_t *format = name ? format_find(name) : sql_input_is_stdin(self) ? NULL : lake_format_at(path);
+    if (format && format->is_columnar) {
+        if (sql_input_is_stdin(self))
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is read only from files, not from standard input", format->name);
+        name = format->name;
+    } else if (!sql_input_is_stdin(self) && !listing_find(&listing, path, self->arena, err)) {
         return false;
-    return read_numbers(self, arguments, err) && choose_format(self, sql_input_flag(arguments, "format", path),
-                                                               listing.count ? listing.files[0].path : path, err);
+    }
+    return read_numbers(self, arguments, err) && choose_format(self, name, listing.count ? listing.files[0].path : path, err);
 }
 
 static const schema_t *infer(const sql_input_t *self, buffer_t *sample, bool is_whole, tocsin_error_t *err) {
@@ -163,6 +172,8 @@ static void join_piece(buffer_t *sample, buffer_t *piece) {
 }
 
 bool sql_input_infer_files(sql_input_t *self, tocsin_error_t *err) {
+    if (self->format->is_columnar)
+        return (self->schema = lake_infer_schema(self->format, self->path, self->arena, err)) != NULL;
     listing_t listing = {0};
     buffer_t sample = {0}, piece = {0};
     const schema_t *first = NULL;

@@ -37,7 +37,7 @@ bool sql_input_init(sql_input_t *self, const arguments_t *arguments, const char 
 bool sql_input_is_stdin(const sql_input_t *self);
 // For messages.
 const char *sql_input_label(const sql_input_t *self);
-// Set `schema` and `is_partial`, for a format that has `infer`.
+// Set `schema` and `is_partial`, for a format that has `infer` or is columnar.
 bool sql_input_infer(sql_input_t *self, buffer_t *sample, bool is_whole, tocsin_error_t *err);
 bool sql_input_infer_files(sql_input_t *self, tocsin_error_t *err);
 

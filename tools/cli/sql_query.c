@@ -76,7 +76,7 @@ static sql_input_t *find_input(sql_query_t *self, const char *path, tocsin_error
     self->piped.input = is_stdin ? input : self->piped.input;
     const char *ddl = sql_input_flag(self->arguments, "schema", path);
     bool ok = ddl ? declare_schema(input, ddl, err)
-                  : !input->format->infer ||
+                  : !(input->format->infer || input->format->is_columnar) ||
                         (is_stdin ? sql_stdin_sample_promptly(&self->piped, err) : sql_input_infer_files(input, err));
     if (!ok)
         return NULL;
