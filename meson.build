@@ -52,7 +52,12 @@ subdir('config')
 subdir('actors')
 subdir('tools')
 
-tocsin = executable('tocsin', cli_sources, dependencies: [lib_dep, ncurses], install: true)
+# The companion lies beside the program, and is built whenever that is.
+companions = []
+if duckdb.found()
+  companions += executable('tocsin-parquet', parquet_sources, kwargs: parquet_settings, install: true)
+endif
+tocsin = executable('tocsin', cli_sources, dependencies: [lib_dep, ncurses], link_depends: companions, install: true)
 
 subdir('packaging')
 subdir('tools/cli/manual')

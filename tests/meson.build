@@ -9,6 +9,7 @@ subdir('simulation')
 subdir('fuzz')
 
 executable('stutter', 'stutter.c', dependencies: config_dep)
+executable('parquet_probe', 'e2e/parquet_probe.c', dependencies: operators_dep)
 
 # Tests build these for themselves, as a user would. Here they get the project's warnings, and flags for the linter.
 foreach name, source : {'probe': 'e2e/probe.c', 'quiet_users': '../examples/quiet-users/quiet_users.c'}

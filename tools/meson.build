@@ -60,3 +60,4 @@ cli_sources = files(
 
 subdir('lib')
 subdir('bench')
+subdir('parquet')

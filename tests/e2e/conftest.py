@@ -3,6 +3,7 @@ import pytest
 from brokers import (  # noqa: F401
     any_kafka, fickle_kafka, kafka, private_kafka, pytest_configure, pytest_unconfigure, shared_broker)
 from installation import installed  # noqa: F401
+from lake import companion, readers  # noqa: F401
 from members import cluster  # noqa: F401
 from network import peer  # noqa: F401
 from probing import probe  # noqa: F401
