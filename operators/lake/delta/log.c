@@ -157,11 +157,12 @@ void delta_log_sweep(const char *log) {
     if (!folder)
         return;
     int64_t before = (clock_read(CLOCK_REALTIME) - DAY) / SECOND;
+    int descriptor = dirfd(folder);
     struct stat status;
-    for (const struct dirent *item = NULL; (item = readdir(folder));)
+    for (const struct dirent *item = NULL; descriptor >= 0 && (item = readdir(folder));)
         if (strncmp(item->d_name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0 &&
-            fstatat(dirfd(folder), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime < before)
-            unlinkat(dirfd(folder), item->d_name, 0);
+            fstatat(descriptor, item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime < before)
+            unlinkat(descriptor, item->d_name, 0);
     closedir(folder);
 }
 
