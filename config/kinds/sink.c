@@ -46,14 +46,9 @@ const relation_t *sink_node_read_input(node_t *node) {
 bool sink_node_plan(node_t *node, const sink_type_t *type, const void *config, const relation_t *input) {
     node->type = type->name;
     sink_request_t *request = ARENA_NEW(node->plan->arena, sink_request_t, 1);
-    *request = (sink_request_t){node->name, input->node, config, input->is_alerts, input->replays};
+    *request = (sink_request_t){node->name,       input->node,    config,
+                                input->is_alerts, input->replays, input->mode == OUTPUT_COMPLETE};
     return type->plan(node->plan, request, &node->section.problems) != NULL;
-}
-
-// Whether its own table lists the formats that it takes, which need not be in the registry.
-static bool offers_formats(const sink_type_t *type) {
-    const option_t *option = keys_find_option(type->options, "format");
-    return option && option->choices;
 }
 
 static bool define(node_t *node) {
@@ -67,9 +62,6 @@ static bool define(node_t *node) {
     strings_t from = {0};
     const option_set_t sets[] = {{from_option, &from}, {type->options, config}};
     bool ok = section_read(&node->section, sets, COUNT_OF(sets));
-    const toml_t *format = section_find(&node->section, "format");
-    if (format && format->kind == TOML_STRING && !format_find(format->string.data) && !offers_formats(type))
-        ok &= section_check_supported(&node->section, "format", format->string.data);
     const relation_t *input = node_read_from(node, from);
     return ok && input && sink_node_plan(node, type, config, input);
 }

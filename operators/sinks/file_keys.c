@@ -1,5 +1,7 @@
 // The keys of a file sink, and its place in a plan.
 #include "operators/formats/msgpack/msgpack.h"
+#include "operators/lake/delta/table.h"
+#include "operators/lake/sink/sink.h"
 #include "operators/registry.h"
 #include "operators/sinks/exactly_once.h"
 #include "operators/sinks/file.h"
@@ -11,6 +13,7 @@ typedef struct {
     const char *path;
     const char *format;
     int delivery;
+    lake_keys_t lake;
 } file_sink_keys_t;
 
 static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *problems) {
@@ -23,8 +26,8 @@ static const format_t *choose_format(const file_sink_keys_t *keys, problems_t *p
     for (const format_t *const *known = formats; *known; known++)
         if ((*known)->encode)
             buffer_printf(&names, "%s%s", names.size ? ", " : "", (*known)->name);
-    problems_error(problems, "format", PROBLEM_WHOLE, "a file sink cannot write '%s'; choose from %s", keys->format,
-                   buffer_string(&names));
+    problems_error(problems, "format", PROBLEM_WHOLE, "a file sink cannot write '%s'; choose from %s, parquet, delta",
+                   keys->format, buffer_string(&names));
     buffer_free(&names);
     return NULL;
 }
@@ -58,8 +61,28 @@ static bool check_shared(const destination_t *to, problems_t *problems) {
                           "in a cluster csv needs a regular file, or each partition would send a header; use json");
 }
 
+// "parquet", "delta", or NULL for a format that is appended to one file.
+static const char *find_lake_format(const file_sink_keys_t *keys) {
+    if (keys->format)
+        return strcmp(keys->format, "parquet") == 0 || strcmp(keys->format, "delta") == 0 ? keys->format : NULL;
+    if (delta_is_table(keys->path))
+        return "delta";
+    const char *extension = strrchr(keys->path, '.');
+    return extension && text_is(text_of(extension), ".parquet") ? "parquet" : NULL;
+}
+
 static plan_node_t *plan_file(plan_t *plan, const sink_request_t *request, problems_t *problems) {
     const file_sink_keys_t *keys = request->config;
+    const char *lake = find_lake_format(keys);
+    if (lake) {
+        bool is_possible =
+            plan->cluster || keys->delivery != DELIVERY_EXACTLY_ONCE || exactly_once_check(plan, request, problems);
+        return is_possible
+                   ? lake_sink_plan(plan, request, keys->path, strcmp(lake, "delta") == 0, &keys->lake, problems)
+                   : NULL;
+    }
+    if (!lake_keys_refuse(&keys->lake, problems))
+        return NULL;
     destination_t *to = ARENA_NEW(plan->arena, destination_t, 1);
     *to = (destination_t){keys->path, choose_format(keys, problems), keys->delivery == DELIVERY_EXACTLY_ONCE};
     bool ok = plan->cluster ? check_shared(to, problems)
@@ -81,18 +104,37 @@ static const option_t options[] = {
      .type = OPTION_PATH,
      .offset = offsetof(file_sink_keys_t, path),
      .required = true,
-     .help = "The file to append to. It and its folders are created."},
+     .help = "The file to append to, or the folder for parquet and delta. It and its folders are created."},
     {.name = "format",
      .type = OPTION_STRING,
      .offset = offsetof(file_sink_keys_t, format),
-     .help = "json, csv or msgpack. By default the path's extension says, else json."},
+     .help = "json, csv, msgpack, parquet or delta. By default the path's extension or Delta log says, else json."},
     OUTBOX_DELIVERY_OPTION(file_sink_keys_t),
+    {.name = "partition_by",
+     .type = OPTION_STRINGS,
+     .offset = offsetof(file_sink_keys_t, lake.partition_by),
+     .help = "For parquet and delta: the columns whose values name folders, as in `day=2026-03-01/`."},
+    {.name = "roll_size",
+     .type = OPTION_SIZE,
+     .offset = offsetof(file_sink_keys_t, lake.roll_size),
+     .min = "1KiB",
+     .help = "For parquet and delta: files are written once the rows take this much, uncompressed. By default 64MiB."},
+    {.name = "roll_after",
+     .type = OPTION_DURATION,
+     .offset = offsetof(file_sink_keys_t, lake.roll_after),
+     .min = "1ms",
+     .help = "For parquet and delta: or once the first of them is this old. By default 1m."},
+    {.name = "max_pending",
+     .type = OPTION_SIZE,
+     .offset = offsetof(file_sink_keys_t, lake.max_pending),
+     .min = "2KiB",
+     .help = "For parquet and delta: how much may wait on disk before the job is held back. By default 1GiB."},
     {0},
 };
 
 const sink_type_t file_sink = {
     .name = "file",
-    .help = "Appends rows to a file.",
+    .help = "Appends rows to a file, or writes a folder of Parquet files or a Delta table.",
     .options = options,
     .config_size = sizeof(file_sink_keys_t),
     .plan = plan_file,

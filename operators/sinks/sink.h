@@ -9,6 +9,7 @@ typedef struct {
     const void *config; // Filled from the type's options.
     bool takes_alerts;  // Every row is an alert's.
     bool replays;       // Every source upstream replays after a crash.
+    bool takes_tables;  // Its input is in complete mode.
 } sink_request_t;
 
 // One `type` of sink.
