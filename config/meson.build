@@ -68,7 +68,6 @@ config_sources = files(
   'tests/test_case.c',
   'toml.cpp',
   'topology.c',
-  'unsupported.c',
   'whereabouts.c',
 )
 

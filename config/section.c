@@ -3,7 +3,6 @@
 #include "config/keys.h"
 #include "config/secrecy.h"
 #include "config/setting.h"
-#include "config/unsupported.h"
 #include "runtime/text/suggest.h"
 
 toml_t *section_find(const section_t *self, const char *key) {
@@ -67,13 +66,6 @@ bool section_refuse(section_t *self, toml_t *value, size_t offset, const char *f
     return document_error(self->document, locate(self, value, offset), "%s", problem.message);
 }
 
-bool section_check_supported(section_t *self, const char *key, const char *value) {
-    toml_t *written = section_find(self, key);
-    if (!written || !unsupported_lists(arena_printf(self->document->arena, "%s.%s", self->name, key), value))
-        return true;
-    return section_refuse(self, written, PROBLEM_WHOLE, "%s '%s' is not supported yet", key, value);
-}
-
 static const option_t *find_option(const option_set_t *sets, size_t count, const char *key) {
     const option_t *option = NULL;
     for (size_t i = 0; i < count && !option; i++)
@@ -108,12 +100,9 @@ static void refuse_mistyped(section_t *self, toml_t *item, const char *nearest) 
 static void refuse_unknown(section_t *self, toml_t *item, const option_set_t *sets, size_t count) {
     document_t *document = self->document;
     const char *homes = keys_describe_homes(document->arena, self->name, item->key);
-    bool is_reserved = !homes && unsupported_lists(self->name, item->key);
     homes = homes ? homes : keys_describe_homes(document->arena, NULL, item->key);
-    const char *nearest = is_reserved || homes ? NULL : nearest_key(sets, count, item->key);
-    if (is_reserved)
-        document_error(document, item->key_at, "'%s' is not supported yet", item->key);
-    else if (homes)
+    const char *nearest = homes ? NULL : nearest_key(sets, count, item->key);
+    if (homes)
         document_error(document, item->key_at, "'%s' is not a key of %s; it belongs to %s", item->key, self->title,
                        homes);
     else if (nearest)
@@ -123,7 +112,7 @@ static void refuse_unknown(section_t *self, toml_t *item, const option_set_t *se
                        list_keys(document->arena, sets, count));
     item->is_faulty = true;
 
-    bool is_plain = is_reserved || item->kind == TOML_BOOLEAN || item->kind == TOML_INTEGER ||
+    bool is_plain = item->kind == TOML_BOOLEAN || item->kind == TOML_INTEGER ||
                     keys_is_public(document->arena, nearest ? nearest : item->key);
     if (is_plain && !secrecy_suspects_key(item->key))
         secrecy_release(item);

@@ -33,5 +33,3 @@ int section_read_choice(section_t *self, const char *key, const char *const *cho
 toml_t *section_find(const section_t *self, const char *key);
 // Gives the value its one error, at a byte of its string or at PROBLEM_WHOLE. Returns false.
 PRINTF_LIKE(4) bool section_refuse(section_t *self, toml_t *value, size_t offset, const char *format, ...);
-// Refuses the key, and returns false, if its value is reserved for what is not supported yet.
-bool section_check_supported(section_t *self, const char *key, const char *value);

@@ -195,7 +195,7 @@ static bool read_choice(const reader_t *self, toml_t *value, int *field) {
     *field = find_choice(option, text);
     if (*field != OPTION_UNSET)
         return true;
-    if (!text || !section_check_supported(self->section, option->name, text))
+    if (!text)
         return false;
     suggestion_t suggestion = {.typed = text_of(text)};
     for (const char *const *choice = option->choices; *choice; choice++)

@@ -51,7 +51,6 @@ def errors(tocsin, text):
     (JOB + "[checkpoint]\n", r"7:2 \[checkpoint\] needs the key 'dir'"),
     ("[sources.events]\ntype = 'kafka'\ntopics = ['t']\n" + SINK, r"1:10 a kafka source needs the key 'brokers'"),
     (SOURCE + "format = 'parquet'\n" + SINK, r"4:10 parquet is read only from files"),
-    (JOB.replace('"stdout"', '"file"') + "path = 'o'\nformat = 'delta'", r"8:10 format 'delta' is not supported yet"),
     (JOB + "from = 'events'\n", r"7:\d+ bad TOML"),
     ("", r"None:None there is nothing to run"),
     (JOB.encode("utf-16"), r"1:1 .*save the file as UTF-8"),
