@@ -1,5 +1,6 @@
 # docker build -t tocsin .
 # docker run --rm tocsin run /usr/share/doc/tocsin/examples/demo/ssh-guard.toml
+# Like the package, it has no Parquet or Delta: docs/install.md says how to add them.
 ARG DEBIAN=13
 
 FROM debian:${DEBIAN}-slim AS build

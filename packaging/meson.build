@@ -4,6 +4,7 @@ install_subdir('../include', install_dir: get_option('includedir'), strip_direct
 doc_dir = get_option('datadir') / 'doc' / 'tocsin'
 install_data('../README.md', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
+install_subdir('kubernetes', install_dir: doc_dir / 'packaging')
 # Not what building or running an example in place has left.
 stray_files = ['embedded/payments', 'quiet-users/quiet_users.so']
 stray_folders = []

@@ -76,7 +76,8 @@ class Readers:
     def run(self, snippet, **names):
         """Runs the snippet with those names, and returns what it leaves in `result`, which is of Python's own types.
 
-        It also has pa, pq, deltalake, DeltaTable, write_deltalake, datetime, decimal, json and os. A Path arrives as text.
+        It also has pa, pq, deltalake, DeltaTable, write_deltalake, datetime, decimal, json and os.
+        A Path arrives as text.
         """
         if not self._process or self._process.poll() is not None:
             self._process = subprocess.Popen([READERS_PYTHON, "-I", "-c", SERVER], stdin=subprocess.PIPE,

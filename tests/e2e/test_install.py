@@ -24,6 +24,7 @@ def test_the_manual_is_whole_and_has_no_litter(installed):
     assert len(pages) == 1 + len(list((ROOT / "docs").glob("*.md")))
     wanted = {(page.parent / path).resolve() for page in pages for path, _ in links(page)}
     assert [path for path in wanted if not path.exists() and path.is_relative_to(manual / "examples")] == []
+    assert (manual / "packaging/kubernetes/statefulset.yaml").is_file()
     litter = [path for path in manual.rglob("*") if path.name.startswith(".") or path.name in ("state", "__pycache__")]
     assert litter == [], "exclude these in packaging/meson.build"
 
