@@ -40,3 +40,23 @@ def test_the_readme_lists_every_page():
 def test_generated_pages_are_current(tocsin, page, flags):
     remedy = " ".join(["run: build/tocsin reference", *flags, f"> docs/{page}"])
     assert (ROOT / "docs" / page).read_text() == tocsin.run("reference", *flags).stdout, remedy
+
+
+def unknown_names(text):
+    """The paths that the tree lacks, and each `function()` that the C file named last before it does not define."""
+    source = ""
+    for name, is_new in re.findall(r"`([^`\n]+)`( \(new\))?", text):
+        if re.fullmatch(r"(actors|config|include|operators|runtime|tests|tools)/[\w/.]*", name) and not is_new:
+            if not any((ROOT / f"{name}{suffix}").exists() for suffix in ("", ".c", ".h")):
+                yield name
+            elif name.endswith(".c"):
+                source = (ROOT / name).read_text()
+        elif re.fullmatch(r"\w+\(\)", name) and not re.search(rf"^\w.*[ *]{name[:-2]}\(", source, re.M):
+            yield name
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
+def test_the_files_and_functions_that_a_guide_names_exist(page):
+    wrong = "`actors/none.c`, `actors/task.c`: `task_step()`, `chain_flush()`"
+    assert list(unknown_names(wrong)) == ["actors/none.c", "chain_flush()"]
+    assert list(unknown_names(prose(ROOT / "docs" / page))) == []
