@@ -23,6 +23,9 @@ from test_docs_topologies import NOT_YET, SETTINGS, check, run
 # By how they begin.
 NOT_RUN = {
     "tools/dev demo": "it installs packages and builds; the README's walk runs the same topology",
+    "tools/dev build": "it installs packages, and made the program under test",
+    "meson configure": "it would change the build under test",
+    "sudo ": "it changes the system",
     "tools/dev test": "it is what runs this test",
     "KILL_ROUNDS=50 tools/dev test": "it takes minutes",
     "PEERS_HOME=/some/scratch/folder tools/dev bench table": "it downloads the peers, and takes 22 minutes",
@@ -320,6 +323,8 @@ def faults_of(text):
             yield name
         own = rest.partition(" groups ")[0]  # What follows goes to Kafka's tool.
         yield from (flag for flag in re.findall(r"(?<!\S)--[\w-]+", own) if flag not in flags_of_tools())
+    options = re.findall(r"^option\('(\w+)", (ROOT / "meson_options.txt").read_text(), re.M)
+    yield from (name for name in re.findall(r" -D(\w+)=", text) if text.startswith("meson") and name not in options)
     for path in re.findall(r"(?<![\w/.-])(?:tools|examples|packaging|tests)/[\w./*-]*", text):
         if not re.search("[A-Z]{3}|/state", path) and not list(ROOT.glob(path.rstrip("/."))):
             yield path
