@@ -1,6 +1,7 @@
 #include "config/overlap.h"
 
 #include "config/expand.h"
+#include "operators/lake/source/lake.h"
 #include "operators/sources/listing.h"
 
 #include <fnmatch.h>
@@ -89,6 +90,13 @@ static bool is_in_folder(const char *path, const char *folder) {
            !strchr(path + size + 1, '/');
 }
 
+static bool is_in_parquet_tree(const char *path, const place_t *source) {
+    const reading_t *reading = ((const source_spec_t *)source->node->relation->node->config)->config->reading;
+    size_t size = strlen(source->real);
+    return reading && reading->format == &parquet_format && strncmp(path, source->real, size) == 0 &&
+           path[size] == '/' && !strstr(path + size, "/.") && !strstr(path + size, "/_");
+}
+
 static bool would_read(const place_t *source, const place_t *sink) {
     // What is written to a terminal or /dev/null does not come back.
     if (sink->exists && S_ISCHR(sink->status.st_mode))
@@ -96,7 +104,7 @@ static bool would_read(const place_t *source, const place_t *sink) {
     for (size_t i = 0; i < source->listing.count; i++)
         if (is_file(sink, source->listing.files[i].device, source->listing.files[i].inode))
             return true;
-    if (strcmp(source->real, sink->real) == 0)
+    if (strcmp(source->real, sink->real) == 0 || is_in_parquet_tree(sink->real, source))
         return true;
     // A folder or a glob gives only regular files.
     if (sink->exists && !S_ISREG(sink->status.st_mode))

@@ -12,9 +12,9 @@ const source_type_t *const source_types[] = {&file_source, &stdin_source, &tcp_s
 const sink_type_t *const sink_types[] = {&stdout_sink,    &file_sink,    &kafka_sink,        &tcp_sink,
                                          &zmq_sink,       &webhook_sink, &alertmanager_sink, &slack_sink,
                                          &pagerduty_sink, &exec_sink,    &app_sink,          NULL};
-const format_t *const formats[] = {&json_format,   &csv_format,        &text_format,
-                                   &syslog_format, &access_log_format, &logfmt_format,
-                                   &regex_format,  &msgpack_format, &parquet_format, &delta_format, NULL};
+const format_t *const formats[] = {&json_format,       &csv_format,    &text_format,  &syslog_format,
+                                   &access_log_format, &logfmt_format, &regex_format, &msgpack_format,
+                                   &parquet_format,    &delta_format,  NULL};
 
 const source_type_t *source_type_find(const char *name) {
     const source_type_t *const *type = source_types;

@@ -38,7 +38,8 @@ static void define_from_file(node_t *node, format_keys_t *format_keys, relation_
     if (read_keys(node, (option_set_t){table_options, keys}, format_keys))
         relation->table = source_define_table(node->plan->arena, keys, format_keys, &node->section.problems);
     if (relation->table && keys->reload)
-        relation->watched_path = lake_watched_path(relation->table->config->reading->format, keys->path, node->plan->arena);
+        relation->watched_path =
+            lake_watched_path(relation->table->config->reading->format, keys->path, node->plan->arena);
 }
 
 static void define_from_kafka(node_t *node, format_keys_t *format_keys, relation_t *relation) {

@@ -27,7 +27,7 @@ struct reference_feed {
     mirror_watch_t *mirrors;
     watchset_t watches;
     bool is_stale;      // A topic has changed since the last load began.
-    bool has_new_tree; // Likewise Parquet files, or a Delta table.
+    bool has_new_tree;  // Likewise Parquet files, or a Delta table.
     bool is_for_a_file; // The load that is under way.
     int64_t load_began_at, rested_at;
     const reference_version_t *shared; // Stands for `current`, if it is borrowed.

@@ -67,7 +67,8 @@ const format_t *source_choose_format(const char *name, const char *path, problem
     }
     const format_t *format = format_find(name);
     if (format && format->is_columnar && !path) {
-        problems_error(problems, "format", PROBLEM_WHOLE, "%s is read only from files, with type = \"file\" and a path", name);
+        problems_error(problems, "format", PROBLEM_WHOLE, "%s is read only from files, with type = \"file\" and a path",
+                       name);
         return NULL;
     }
     if (format)

@@ -8,7 +8,8 @@
 
 listed_t listed_of(const char *path, const struct stat *status) {
     uint64_t modified_ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
-    return (listed_t){path, status->st_dev, status->st_ino, status->st_size, !S_ISREG(status->st_mode), (int64_t)modified_ns};
+    return (listed_t){
+        path, status->st_dev, status->st_ino, status->st_size, !S_ISREG(status->st_mode), (int64_t)modified_ns};
 }
 
 void listing_append(listing_t *self, const char *path, const struct stat *status, arena_t *arena) {

@@ -31,6 +31,10 @@ const bool *whole_missing_columns(const plan_node_t *node, arena_t *arena) {
     return missing;
 }
 
+bool whole_is_beyond_reach(const plan_node_t *node) {
+    return ((const source_spec_t *)node->config)->config->reading->format->is_columnar;
+}
+
 whole_t *whole_new(void *source) {
     whole_t *self = memory_zalloc(1, sizeof *self);
     self->source = source;

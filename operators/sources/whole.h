@@ -9,6 +9,9 @@ typedef struct whole whole_t;
 // For each of the node's columns, whether it is left undecoded. NULL if the node decodes no records.
 const bool *whole_missing_columns(const plan_node_t *node, arena_t *arena);
 
+// Of a node that has such a list: whether those columns stay NULL, as they are never fetched.
+bool whole_is_beyond_reach(const plan_node_t *node);
+
 // On the source's actor. `source` is its instance. While this lasts, the source fills in all its hidden columns.
 whole_t *whole_new(void *source);
 // Does nothing if *self_p is NULL.

@@ -107,12 +107,14 @@ bool sql_input_init(sql_input_t *self, const arguments_t *arguments, const char 
     const format_t *format = name ? format_find(name) : sql_input_is_stdin(self) ? NULL : lake_format_at(path);
     if (format && format->is_columnar) {
         if (sql_input_is_stdin(self))
-            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is read only from files, not from standard input", format->name);
+            return tocsin_error_set(err, TOCSIN_ERROR_USAGE, "%s is read only from files, not from standard input",
+                                    format->name);
         name = format->name;
     } else if (!sql_input_is_stdin(self) && !listing_find(&listing, path, self->arena, err)) {
         return false;
     }
-    return read_numbers(self, arguments, err) && choose_format(self, name, listing.count ? listing.files[0].path : path, err);
+    return read_numbers(self, arguments, err) &&
+           choose_format(self, name, listing.count ? listing.files[0].path : path, err);
 }
 
 static const schema_t *infer(const sql_input_t *self, buffer_t *sample, bool is_whole, tocsin_error_t *err) {

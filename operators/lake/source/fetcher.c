@@ -8,7 +8,8 @@ bool fetcher_send(fetcher_t *self, parcel_t parcel, size_t bytes) {
 }
 
 static bool sleep_on(fetcher_t *self, int descriptor, int64_t duration) {
-    struct pollfd watches[] = {{.fd = self->conveyor.stop_bell, .events = POLLIN}, {.fd = descriptor, .events = POLLIN}};
+    struct pollfd watches[] = {{.fd = self->conveyor.stop_bell, .events = POLLIN},
+                               {.fd = descriptor, .events = POLLIN}};
     poll(watches, 2, duration == TIME_NEVER ? -1 : (int)(time_max(duration, 0) / MILLISECOND));
     return !self->conveyor.is_stopped;
 }
@@ -21,9 +22,10 @@ bool fetcher_wait(fetcher_t *self, int64_t patience) {
     if (watcher_sweep(&self->watcher))
         patience = 0;
     if (self->watcher.refusal) {
-        log_limited(&self->warnings, LOG_LEVEL_WARNING, self->name,
-                    "cannot watch all of %s (see the sysctl fs.inotify.max_user_watches), so it is checked every second",
-                    self->keys->path);
+        log_limited(
+            &self->warnings, LOG_LEVEL_WARNING, self->name,
+            "cannot watch all of %s (see the sysctl fs.inotify.max_user_watches), so it is checked every second",
+            self->keys->path);
         patience = time_min(patience, FETCHER_RETRY);
     }
     conveyor_set_state(&self->conveyor, CONVEYOR_CAUGHT_UP);

@@ -46,9 +46,12 @@ static bool holds_parquet(const char *path, arena_t *arena, int depth) {
     const char *file = NULL, *partition = NULL;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
-        if (tree_hides(entry->d_name) || fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
+        if (tree_hides(entry->d_name))
             continue;
-        const char **first_p = S_ISDIR(status.st_mode) ? &partition : &file;
+        bool is_folder = entry->d_type != DT_REG &&
+                         stat(arena_printf(arena, "%s/%s", path, entry->d_name), &status) == 0 &&
+                         S_ISDIR(status.st_mode);
+        const char **first_p = is_folder ? &partition : &file;
         if ((first_p == &file || strchr(entry->d_name, '=')) && (!*first_p || strcmp(entry->d_name, *first_p) < 0))
             *first_p = arena_string(arena, text_of(entry->d_name));
     }

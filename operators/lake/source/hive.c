@@ -14,7 +14,8 @@ static const char *unescape(text_t text, arena_t *arena) {
     char *plain = arena_zalloc(arena, text.size + 1, 1), *end = plain;
     for (size_t i = 0; i < text.size; i++) {
         const char *at = text.data + i;
-        bool is_hex = *at == '%' && i + 2 < text.size && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+        bool is_hex =
+            *at == '%' && i + 2 < text.size && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
         long byte = is_hex ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : 0;
         *end++ = (char)(byte ? byte : *at);
         i += byte ? 2 : 0;
@@ -46,9 +47,9 @@ static const type_t *guess(const char *spelt, arena_t *arena) {
         return value.integer == (int32_t)value.integer ? &type_int : &type_bigint;
     if (real_parse(text_of(spelt), &value.real))
         return &type_double;
-    const type_t *type = fnmatch(DATE_PATTERN, spelt, 0) == 0                      ? &type_date
+    const type_t *type = fnmatch(DATE_PATTERN, spelt, 0) == 0                   ? &type_date
                          : fnmatch(DATE_PATTERN "[ T]??:??:??*", spelt, 0) == 0 ? &type_timestamp
-                                                                                 : NULL;
+                                                                                : NULL;
     return type && delta_read_partition(arena, type, spelt, &value) ? type : &type_string;
 }
 

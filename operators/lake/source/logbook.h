@@ -35,8 +35,8 @@ typedef struct {
 typedef struct {
     bool has_begun;
     uint64_t table;
-    int64_t version;     // -1 before the first.
-    bool is_in_snapshot; // The marks are of that version's snapshot. Otherwise they are of the next version's files.
+    int64_t version;       // -1 before the first.
+    bool is_in_snapshot;   // The marks are of that version's snapshot. Otherwise they are of the next version's files.
     logbook_mark_t *marks; // By file.
     size_t count, capacity;
 } logbook_t;

@@ -18,11 +18,11 @@ typedef struct {
 
     bool is_begun;
     arena_t arena;
-    text_t label;    // Its path, as UTF-8.
-    bool *wanted;    // From the file.
-    value_t *given;  // By its folders or the log: a value for each column.
+    text_t label;   // Its path, as UTF-8.
+    bool *wanted;   // From the file.
+    value_t *given; // By its folders or the log: a value for each column.
     const char *crated_label;
-    uint64_t crate;  // That holds `crated_label`.
+    uint64_t crate; // That holds `crated_label`.
 
     parquet_cursor_t *cursor;
     buffer_t held;
@@ -68,8 +68,8 @@ static void close_cursor(merge_t *self, strand_t *strand) {
 static void open_cursor(merge_t *self, strand_t *strand) {
     if (self->open_count == PARQUET_MOST_CURSORS)
         close_cursor(self, self->open[self->open_count - 1]);
-    strand->cursor =
-        parquet_open(self->fetcher->companion, strand->file->listed.path, self->schema, strand->wanted, strand->next_row);
+    strand->cursor = parquet_open(self->fetcher->companion, strand->file->listed.path, self->schema, strand->wanted,
+                                  strand->next_row);
     self->open[self->open_count++] = strand;
 }
 

@@ -70,7 +70,8 @@ static bool examine(fetcher_t *self, survey_t *survey, const survey_t *last, con
     sighting_t *sighting = &survey->sightings[survey->sighting_count++];
     *sighting = (sighting_t){.stamp = tree_stamp(file), .since = clock_read(CLOCK_MONOTONIC)};
     const sighting_t *known =
-        last->sightings ? bsearch(sighting, last->sightings, last->sighting_count, sizeof *known, compare_stamps) : NULL;
+        last->sightings ? bsearch(sighting, last->sightings, last->sighting_count, sizeof *known, compare_stamps)
+                        : NULL;
     if (known)
         *sighting = *known;
     if (!known || known->print.error)
@@ -172,7 +173,8 @@ bool fetcher_read_parquet(fetcher_t *self) {
         int64_t rest = time_max(GATHERING, SURVEY_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_at));
         arena_free(&last.arena);
         last = survey;
-        ok = ok && (self->logbook.has_begun || begin_reading(self, &last)) && fetcher_merge(self, last.files, last.count);
+        ok = ok && (self->logbook.has_begun || begin_reading(self, &last)) &&
+             fetcher_merge(self, last.files, last.count);
         if (ok && self->keeps_watch)
             ok = fetcher_wait(self, last.patience) && fetcher_rest(self, rest);
     } while (ok && self->keeps_watch);

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+// A log that is being deleted looks damaged for a moment.
+#define LOG_PATIENCE (30 * SECOND)
+
 typedef struct {
     fetcher_t *fetcher;
     const char *folder;
@@ -12,6 +15,8 @@ typedef struct {
     buffer_t entry_path;
     int64_t last_version; // Where a run that ends stops.
     bool has_told_of_absence;
+    bool has_attached;
+    int64_t gives_up_at; // By the monotonic clock. TIME_NEVER while the log is sound.
     arena_t arena;
 } versions_t;
 
@@ -56,8 +61,21 @@ static bool do_without_table(versions_t *self) {
     if (!self->has_told_of_absence)
         log_write(LOG_LEVEL_WARNING, fetcher->name, "there is no Delta table in %s; waiting for one", self->folder);
     self->has_told_of_absence = true;
+    self->gives_up_at = TIME_NEVER;
     fetcher->is_troubled = fetcher->logbook.version >= 0;
     return fetcher_send(fetcher, (parcel_t){.kind = PARCEL_BEGUN}, 0);
+}
+
+static bool bear_with_log(versions_t *self) {
+    fetcher_t *fetcher = self->fetcher;
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    self->gives_up_at = time_min(self->gives_up_at, now + LOG_PATIENCE);
+    if (!fetcher->keeps_watch || !self->has_attached || fetcher->conveyor.is_stopped || now >= self->gives_up_at)
+        return false;
+    log_limited(&fetcher->warnings, LOG_LEVEL_WARNING, fetcher->name, "%s; trying again", fetcher->err.message);
+    fetcher->is_troubled = true;
+    delta_table_destroy(&self->table);
+    return true;
 }
 
 // Finds the logbook's place in the log, and reads the snapshot if that is owed.
@@ -70,7 +88,7 @@ static bool attach(versions_t *self) {
     delta_files_t files = {0};
     bool is_first = logbook->version < 0;
     if (!delta_table_load(self->table, -1, &self->arena, is_first && !passes_over ? &files : NULL, &fetcher->err))
-        return false;
+        return bear_with_log(self);
     int64_t latest = delta_table_head(self->table)->version;
     if (latest < 0)
         return do_without_table(self);
@@ -78,9 +96,10 @@ static bool attach(versions_t *self) {
     self->last_version = fetcher->keeps_watch ? INT64_MAX : latest;
     bool is_anew = !is_first && logbook->table != table_id(self);
     if (is_anew)
-        log_write(LOG_LEVEL_WARNING, fetcher->name,
-                  "the table in %s has been made anew, so all of it is read; rows older than the watermark will be late",
-                  self->folder);
+        log_write(
+            LOG_LEVEL_WARNING, fetcher->name,
+            "the table in %s has been made anew, so all of it is read; rows older than the watermark will be late",
+            self->folder);
     if ((is_first || is_anew) && !send_version(self, passes_over ? PARCEL_VERSION : PARCEL_SNAPSHOT))
         return false;
     if (logbook->is_in_snapshot && !fetcher->spec->is_live && !fetcher->takes_backlog_only)
@@ -88,8 +107,12 @@ static bool attach(versions_t *self) {
     if (!is_first && (logbook->is_in_snapshot || logbook->version != latest) &&
         !delta_table_load(self->table, logbook->version, &self->arena, logbook->is_in_snapshot ? &files : NULL,
                           &fetcher->err))
-        return tocsin_error_wrap(&fetcher->err, "cannot go on from version %" PRId64 " (`--reset-state %s` starts afresh)",
-                                 logbook->version, fetcher->name);
+        return tocsin_error_wrap(&fetcher->err,
+                                 "cannot go on from version %" PRId64 " (`--reset-state %s` starts afresh)",
+                                 logbook->version, fetcher->name) ||
+               bear_with_log(self);
+    self->has_attached = true;
+    self->gives_up_at = TIME_NEVER;
     note_entry(self);
     return !logbook->is_in_snapshot || read_files(self, files);
 }
@@ -135,7 +158,7 @@ static bool catch_up(versions_t *self) {
 }
 
 bool fetcher_read_delta(fetcher_t *self) {
-    versions_t versions = {.fetcher = self, .folder = self->keys->path};
+    versions_t versions = {.fetcher = self, .folder = self->keys->path, .gives_up_at = TIME_NEVER};
     bool ok = true;
     do {
         if (self->keeps_watch) {
@@ -143,7 +166,9 @@ bool fetcher_read_delta(fetcher_t *self) {
             tree_watch_folder(&self->watcher, log, &versions.arena);
             watcher_add(&self->watcher, versions.folder, WATCH_PLACE, NULL);
         }
-        ok = catch_up(&versions) && (!self->keeps_watch || fetcher_wait(self, TIME_NEVER));
+        ok = catch_up(&versions);
+        if (ok && self->keeps_watch)
+            ok = fetcher_wait(self, versions.gives_up_at == TIME_NEVER ? TIME_NEVER : FETCHER_RETRY);
     } while (ok && self->keeps_watch);
     delta_table_destroy(&versions.table);
     buffer_free(&versions.entry_path);

@@ -6,10 +6,10 @@
 #include <stddef.h>
 
 typedef enum {
-    WATCH_PLACE,   // A folder on the way: only whether it moves or goes.
-    WATCH_ENTRIES, // A folder whose names matter too.
+    WATCH_PLACE,    // A folder on the way: only whether it moves or goes.
+    WATCH_ENTRIES,  // A folder whose names matter too.
     WATCH_CONTENTS, // The same, and the closing of a file in it that was written.
-    WATCH_WRITES,  // A file.
+    WATCH_WRITES,   // A file.
 } watch_kind_t;
 
 typedef struct {

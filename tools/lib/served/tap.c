@@ -147,8 +147,10 @@ static void report_health(request_t *request, void *shared) {
 // every row if its condition needs them.
 static void plan_decoding(tap_t *self, const plan_node_t *node, arena_t *arena) {
     const bool *missing = whole_missing_columns(node, arena);
-    self->completes = missing != NULL;
-    if (!missing || !self->view.where)
+    self->completes = missing && !whole_is_beyond_reach(node);
+    if (missing && !self->completes && memchr(missing, true, node->schema->field_count))
+        viewer_note(&self->viewer, "the columns that no node uses are not read from the files, and show as NULL");
+    if (!self->completes || !self->view.where)
         return;
     bool *tested = ARENA_NEW(arena, bool, node->schema->field_count);
     expr_mark_columns(self->view.where, tested);
