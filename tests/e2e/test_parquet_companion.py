@@ -135,6 +135,14 @@ def test_a_value_that_does_not_fit_costs_only_its_row(probe_parquet, make):
         {"n": 3, "u": 0, "t": "1970-01-01T00:00:00Z"}]
 
 
+def test_a_decimal_that_duckdb_would_misread_is_refused(probe_parquet, make):
+    path = make("""{'m': pa.array([[('k', 0.5)]] * 2, pa.map_(pa.string(), pa.float64())),
+        'wide': pa.array([[decimal.Decimal('1.5')], [None]], pa.list_(pa.decimal256(60, 2))), 'x': [1.5, 2.5]}""")
+    refusal, row = probe_parquet("read", path).finish().rows
+    assert refusal.startswith("column 'wide': ") and "over 38 digits" in refusal
+    assert row == {"m": {"k": 0.5}, "wide": [None], "x": 2.5}
+
+
 def test_a_file_that_cannot_be_read_is_named(tocsin, probe_parquet, make, many):
     whole = many.read_bytes()
     tocsin.write("cut.parquet", whole[:-100])

@@ -62,6 +62,17 @@ bool column_init(column_t *self, duckdb_logical_type logical, size_t depth, aren
     return ok;
 }
 
+column_t *column_find_leaf(const column_t *self, size_t *before_p) {
+    column_t *leaf = NULL;
+    for (size_t i = 0; i < self->child_count && !leaf; i++) {
+        if (self->children[i].child_count)
+            leaf = column_find_leaf(&self->children[i], before_p);
+        else if ((*before_p)-- == 0)
+            leaf = &self->children[i];
+    }
+    return leaf;
+}
+
 // What a nested value is built as, before any conversion of the whole.
 static const type_t *shape_of(const column_t *self) {
     return self->target->kind == self->own->kind ? self->target : self->own;

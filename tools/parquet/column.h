@@ -24,6 +24,8 @@ typedef struct column {
 bool column_init(column_t *self, duckdb_logical_type logical, size_t depth, arena_t *arena);
 // A name from a file, in the arena.
 const char *column_name(const char *name, arena_t *arena);
+// The descendant with no children that has `*before_p` others before it, or NULL. It counts those off.
+column_t *column_find_leaf(const column_t *self, size_t *before_p);
 void column_aim(column_t *self, const type_t *target, arena_t *arena);
 void column_load(column_t *self, duckdb_vector vector);
 // False after `convert_refuse`. The value borrows from the chunk and from the converter's scratch.

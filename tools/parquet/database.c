@@ -60,7 +60,7 @@ bool database_explain(const char *message, int descriptor, tocsin_code_t code, t
     message = message ? message : "DuckDB gives no reason";
     if (strstr(message, "Out of Memory Error"))
         return tocsin_error_set(err, TOCSIN_ERROR_RUN,
-                                "tocsin-parquet needs more memory for it; raise $TOCSIN_PARQUET_MEMORY from 1GB");
+                                "tocsin-parquet needs more memory for it; raise $TOCSIN_PARQUET_MEMORY");
     if (strstr(message, "Could not read from file"))
         code = TOCSIN_ERROR_RUN;
     char alias[32];

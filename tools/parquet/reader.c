@@ -49,15 +49,19 @@ static void end_query(reader_t *self) {
     self->has_ended = false;
 }
 
-static bool query(reader_t *self, const char *selection, const char *suffix, tocsin_error_t *err) {
+static bool execute(reader_t *self, const char *text, tocsin_error_t *err) {
     end_query(self);
-    const char *text =
-        arena_printf(&self->arena, "SELECT %s FROM read_parquet('" DESCRIPTOR_PATH "%d', hive_partitioning = false)%s",
-                     selection, self->descriptor, suffix);
     if (duckdb_prepare(self->connection, text, &self->statement) != DuckDBSuccess)
         return fail(self, duckdb_prepare_error(self->statement), err);
     return duckdb_execute_prepared_streaming(self->statement, &self->result) == DuckDBSuccess ||
            fail(self, duckdb_result_error(&self->result), err);
+}
+
+static bool query(reader_t *self, const char *selection, const char *suffix, tocsin_error_t *err) {
+    const char *text =
+        arena_printf(&self->arena, "SELECT %s FROM read_parquet('" DESCRIPTOR_PATH "%d', hive_partitioning = false)%s",
+                     selection, self->descriptor, suffix);
+    return execute(self, text, err);
 }
 
 // At the end, the chunk is empty.
@@ -104,13 +108,37 @@ static bool learn_columns(reader_t *self, tocsin_error_t *err) {
     return true;
 }
 
+// DuckDB gives a DECIMAL of over 38 digits as a DOUBLE, and gets it wrong.
+static bool bar_wide_decimals(reader_t *self, tocsin_error_t *err) {
+    const char *text =
+        arena_printf(&self->arena,
+                     "SELECT coalesce(\"precision\" > 38, false) FROM parquet_schema('" DESCRIPTOR_PATH "%d') "
+                     "WHERE coalesce(num_children, 0) = 0",
+                     self->descriptor);
+    if (!execute(self, text, err))
+        return false;
+    const column_t root = {.children = self->columns, .child_count = self->own->field_count};
+    for (size_t leaf = 0; !self->has_ended;) {
+        if (!fetch(self, err))
+            return false;
+        for (size_t i = 0; i < self->chunk_size; i++, leaf++) {
+            const bool *is_wide = duckdb_vector_get_data(duckdb_data_chunk_get_vector(self->chunk, 0));
+            column_t *column = is_wide[i] ? column_find_leaf(&root, &(size_t){leaf}) : NULL;
+            if (column)
+                column->id = DUCKDB_TYPE_INVALID;
+        }
+    }
+    return true;
+}
+
 reader_t *reader_open(duckdb_database database, const char *path, tocsin_error_t *err) {
     static const stamp_rules_t rules = {.reads_epochs = true};
     reader_t *self = memory_zalloc(1, sizeof *self);
     self->path = arena_string(&self->arena, text_of(path));
     self->converter =
         (converter_t){.stamps = {.rules = &rules}, .scratch = &self->scratch, .now = clock_read(CLOCK_REALTIME)};
-    if (!open_file(self, err) || !database_connect(database, &self->connection, err) || !learn_columns(self, err))
+    if (!open_file(self, err) || !database_connect(database, &self->connection, err) || !learn_columns(self, err) ||
+        !bar_wide_decimals(self, err))
         reader_destroy(&self);
     return self;
 }

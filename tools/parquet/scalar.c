@@ -228,8 +228,9 @@ bool scalar_read(const column_t *self, size_t index, converter_t *converter, val
         *value_p = spell_time((int64_t)(ITEM(uint64_t) >> 24), converter);
         break;
     default:
-        return convert_refuse(converter, self->target, TEXT("its value"),
-                              "Tocsin does not know its Parquet type; leave the column out of the schema");
+        return convert_refuse(
+            converter, self->target, TEXT("its value"),
+            "it has over 38 digits, or is of a type that Tocsin does not know; leave it out of the schema");
     }
     return self->target->kind == kind || scalar_convert(self, converter, value_p);
 }
