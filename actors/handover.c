@@ -304,7 +304,7 @@ bool handover_open(handover_t *self, tocsin_error_t *err) {
 static void note_loss(handover_t *self, const plan_node_t *sink) {
     int64_t rows = board_read_node(self->old->host.board, sink, VITAL_QUEUED);
     log_defer(&self->notes);
-    if (rows && !sink->cargo)
+    if (rows && !sink->cargo && !(sink->traits & OPERATOR_SPOOLS))
         log_write(LOG_LEVEL_WARNING, sink->owner, "its undelivered rows are lost: %s", count_label(rows).text);
     log_defer(NULL);
 }

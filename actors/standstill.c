@@ -53,7 +53,7 @@ static int64_t give_up(standstill_t *self, const standstill_view_t *view) {
 static const plan_node_t *find_busy_leaver(const standstill_t *self, const holdups_t *holdups, bool counts_queues) {
     for (size_t i = 0; i < holdups->plan->node_count; i++) {
         const plan_node_t *node = holdups->plan->nodes[i];
-        if (self->stays[i] || !(node->traits & OPERATOR_SINK))
+        if (self->stays[i] || !(node->traits & OPERATOR_SINK) || node->traits & OPERATOR_SPOOLS)
             continue;
         const vitals_t *vitals = board_vitals(holdups->board, node, 0);
         bool is_delivering = vitals_get(vitals, VITAL_QUEUED) > 0 && !vitals_get(vitals, VITAL_DISCONNECTED);

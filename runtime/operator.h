@@ -52,6 +52,8 @@ typedef enum {
     OPERATOR_LISTS_KEYS = 1 << 18,
     // It has no state, but a replay may give other rows.
     OPERATOR_READS_TABLE = 1 << 19,
+    // A sink that lets rows wait on purpose, and sees to them as it closes, so a reload does not wait for its queue.
+    OPERATOR_SPOOLS = 1 << 20,
 } operator_trait_t;
 
 // What came for a key at rest, and was kept from an operator by its guards. It may have been told some of it before.

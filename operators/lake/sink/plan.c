@@ -99,7 +99,7 @@ plan_node_t *lake_sink_plan(plan_t *plan, const sink_request_t *request, const c
     plan_connect(plan, node, request->input);
     node->is_result = true;
     node->signature = "spooled rows";
-    node->cargo = "spooled rows"; // So it speaks for them itself when a reload removes it.
+    node->needs_reopening = spec->replaces; // Its input's mode is no part of its identity.
     node->detail = describe(plan->arena, spec);
     return node;
 }

@@ -189,14 +189,18 @@ static void report_failure(lake_sink_t *self, const tocsin_error_t *failure, int
     }
 }
 
+static void hear_shelf(lake_sink_t *self, shelf_news_t *news) {
+    shelf_thread_hear(self->shelf, news);
+    for (size_t i = 0; i < news->finished; i++)
+        forget_sealed(self, 0);
+    self->given -= news->finished;
+    self->stored -= news->finished;
+}
+
 static void poll_sink(void *state) {
     lake_sink_t *self = state;
     shelf_news_t news;
-    shelf_thread_hear(self->shelf, &news);
-    for (size_t i = 0; i < news.finished; i++)
-        forget_sealed(self, 0);
-    self->given -= news.finished;
-    self->stored -= news.finished;
+    hear_shelf(self, &news);
     int64_t now = context_now(self->ctx);
     report_failure(self, &news.failure, now);
     if (now >= self->roll_at && self->sealed.count < BACKLOG)
@@ -298,6 +302,7 @@ static void publish_last_rows(lake_sink_t *self) {
         give_stored(self);
     }
     shelf_thread_wait(self->shelf, context_host(self->ctx)->plan->drain_timeout);
+    hear_shelf(self, &(shelf_news_t){0});
 }
 
 static void report_unpublished(lake_sink_t *self, int64_t given_rows) {
@@ -372,7 +377,7 @@ static void *open_sink(const plan_node_t *node, context_t *ctx, tocsin_error_t *
 
 const operator_t lake_sink_operator = {
     .name = "lake",
-    .traits = OPERATOR_SINK | OPERATOR_UNHURRIED,
+    .traits = OPERATOR_SINK | OPERATOR_UNHURRIED | OPERATOR_SPOOLS,
     .open = open_sink,
     .close = close_sink,
     .record = take_row,

@@ -83,7 +83,7 @@ post_t *post_new(bool takes_alerts) {
 
 void post_start(const char *type) {
     static recipient_t recipient;
-    sink_request_t request = {"out", post.input, &post.keys, post.takes_alerts, post.replays};
+    sink_request_t request = {"out", post.input, &post.keys, post.takes_alerts, .replays = post.replays};
     post.sink = sink_type_find(type)->plan(post.h->plan, &request, &(problems_t){refuse_problem});
     delivery_spec_t *spec = (delivery_spec_t *)post.sink->config;
     recipient = *spec->recipient;
