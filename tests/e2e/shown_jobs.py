@@ -17,6 +17,7 @@ SECTIONS = ("sources", "tables", "queries", "alerts", "processors", "sinks")
 SAMPLES = {"STRING": "10.1.2.3", "INT": 600, "BIGINT": 600, "DOUBLE": 95.5, "BOOLEAN": False}
 TEXT_SAMPLES = {"regex": "[Sun Mar 01 10:00:00.123456 2020] [error] no such file",
                 "syslog": "<38>1 - web1 sshd 7 - - Accepted password for root from 203.0.113.7 port 40 ssh2"}
+LAKE_FORMATS = ("parquet", "delta")
 SECRET = "not-a-secret"
 
 
@@ -84,6 +85,17 @@ def sample(keys):
     return json.dumps(row) + "\n"
 
 
+def write_topology(tocsin, name, topology):
+    return tocsin.write(name, "".join(f"{key} = {spell(value)}\n" for key, value in topology.items()))
+
+
+def archive(tocsin, path, format, schema):
+    """Adds a record to a Parquet folder or a Delta table."""
+    topology = {"sources": {"row": {"type": "stdin", "schema": schema}}, "drain_timeout": "2m",
+                "sinks": {"archive": {"type": "file", "from": "row", "path": path, "format": format}}}
+    tocsin.run("run", write_topology(tocsin, "archive.toml", topology), stdin=sample({"schema": schema}))
+
+
 class ShownJob:
     """`topology` has the page's text, but for its hosts, ports, topics, CPUs, system paths and variables."""
 
@@ -128,9 +140,13 @@ class ShownJob:
             assert keys.get("type") != "pagerduty" or "url" in keys
             if section in ("sources", "tables") and "path" in keys:
                 path = keys["path"].replace("*", "sample")
-                if not (self.tocsin.folder / path).exists():
+                if (self.tocsin.folder / path).exists():
+                    continue
+                if keys.get("format") in LAKE_FORMATS:
+                    archive(self.tocsin, path, keys["format"], keys.get("schema", "ts TIMESTAMP, ip STRING"))
+                else:
                     self.tocsin.write(path, sample(keys))
-        return self.tocsin.write(name, "".join(f"{key} = {spell(value)}\n" for key, value in self.topology.items()))
+        return write_topology(self.tocsin, name, self.topology)
 
     def port(self, source):
         return int(re.search(r"\d+$", self.sources[source].get("listen") or self.sources[source]["bind"])[0])

@@ -1,6 +1,6 @@
 """Every command in the manual's `sh` and `console` blocks is typed into a shell, or is in NOT_RUN with the reason.
 
-A page with commands has a walk here, which prepares what they need and types each. A command that it leaves fails it.
+A page with commands or code has a walk here, which prepares what they need and types each. Leaving one fails it.
 """
 import contextlib
 import functools
@@ -16,7 +16,7 @@ import pytest
 
 from on_call import Fleet
 from pages import FENCE, PAGES, blocks, commands, prose
-from shown_jobs import SECRET, ShownJob, stats, topologies
+from shown_jobs import SECRET, ShownJob, archive, stats, topologies
 from support import PATIENCE_S, PROGRAM, ROOT, shared_data
 from test_docs_topologies import NOT_YET, SETTINGS, check, run
 
@@ -133,6 +133,18 @@ def command_line(reader, tocsin, _):
     assert reader.start("tail -f").wait_for_rows(1) == [{"ts": 2, "path": "/down"}]
     assert "true" in reader.type("tocsin sql")
     reader.type_the_rest()
+
+
+@walk("delta.md")
+def delta(reader, tocsin, fixture):
+    readers = fixture("readers")
+    for _ in range(2):
+        archive(tocsin, "archive", "delta", "n INT")
+    upkeep, count = re.subn(r'DeltaTable\("\w+"\)', "DeltaTable(path)", blocks("delta.md", "python")[0])
+    assert count == 1
+    readers.run(upkeep, path=tocsin.folder / "archive")
+    assert tocsin.run("sql", "SELECT count(*) AS n, count(DISTINCT _file) AS files FROM 'archive'").rows == [
+        {"n": 2, "files": 1}]
 
 
 @walk("embedding.md")
@@ -288,7 +300,8 @@ def state(reader, tocsin, _):
     job.stop()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in NOT_YET and (page in WALKS or to_run(page))])
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in NOT_YET
+                                  and (page in WALKS or to_run(page) or blocks(page, "c", "python"))])
 def test_the_commands_work(tocsin, request, page):
     assert page in WALKS, f"write a walk for {page}, or add its commands to NOT_RUN"
     with contextlib.closing(Reader(tocsin, page)) as reader:

@@ -6,7 +6,7 @@ import pytest
 
 from pages import PAGES, blocks
 from receivers import Receiver
-from shown_jobs import ShownJob, nodes_of, stats, topologies
+from shown_jobs import LAKE_FORMATS, ShownJob, nodes_of, stats, topologies
 from support import ROOT
 
 
@@ -39,9 +39,9 @@ ONLY_CHECKED = {
     ("kafka.md", 1): "the tests' broker has no SCRAM users",
 }
 WARNED = {("over.md", 1): "set `ttl`"}
-# Their libraries and archives are made by the page's commands, so test_docs_commands.py runs these.
+# The page's commands make what these read, so test_docs_commands.py runs them.
 WITH_COMMANDS = {"processors.md"}
-NOT_YET = {"parquet.md", "delta.md", "examples/threat-hunt/README.md"}
+NOT_YET = {"examples/threat-hunt/README.md"}
 SHOWN = {(page, place): topology for page in PAGES if page not in WITH_COMMANDS | NOT_YET
          for place, topology in enumerate(topologies(page, SETTINGS.get(page, {})))}
 
@@ -73,7 +73,7 @@ def test_the_topology_works(tocsin, request, page, place):
     nodes = nodes_of(topology)
     is_run = (page, place) not in ONLY_CHECKED
     needs_kafka = is_run and any(keys.get("type") == "kafka" for _, keys in nodes.values())
-    if any(keys.get("format") in ("parquet", "delta") for _, keys in nodes.values()):
+    if any(keys.get("format") in LAKE_FORMATS for _, keys in nodes.values()):
         request.getfixturevalue("companion")
     shutil.copy(ROOT / "examples/demo/auth.log", tocsin.folder)
     tocsin.write("blocklist.csv", "network,feed\n10.0.0.0/8,private\n")
