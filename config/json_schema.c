@@ -85,7 +85,7 @@ static void add_choices(const writer_t *self, const option_t *option) {
                 add_string(group->type, self->out);
     } else {
         for (const format_t *const *format = formats; *format; format++)
-            if ((*format)->encode || !is_same(self->section, sink_kind.section))
+            if ((*format)->encode || (*format)->is_columnar || !is_same(self->section, sink_kind.section))
                 add_string((*format)->name, self->out);
     }
     buffer_append_char(self->out, ']');
