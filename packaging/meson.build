@@ -7,8 +7,8 @@ install_subdir('../docs', install_dir: doc_dir)
 install_subdir('kubernetes', install_dir: doc_dir / 'packaging')
 # Not what building or running an example in place has left.
 stray_files = ['embedded/payments', 'quiet-users/quiet_users.so']
-stray_folders = []
-foreach example : ['backtest', 'embedded', 'jobs', 'monitoring', 'quiet-users']
+stray_folders = ['threat-hunt/archive']
+foreach example : ['backtest', 'embedded', 'jobs', 'monitoring', 'quiet-users', 'threat-hunt']
   stray_files += example / '.gitignore'
   stray_folders += [example / 'state', example / '__pycache__']
 endforeach
