@@ -47,7 +47,7 @@ def main() -> None:
         "ysb": [ysb], "latency": [latency], "all": [ysb, latency], "attached": [attached, answers],
         "answers": [answers]}
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__,
-                                     epilog="table, instructions and kafka each have a --help of their own")
+                                     epilog="table, instructions, archive and kafka each have a --help of their own")
     parser.add_argument("what", nargs="?", default="all", choices=actions,
                         help="all: ysb and latency. attached: what top and a tap cost those, and then answers. "
                              "answers: how soon commands answer a job under load")

@@ -1,11 +1,12 @@
 /* Open-loop latency driver for any stream engine (Linux).
  *
- *   latency_driver EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]
+ *   latency_driver [--flows] EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]
  *
  * Listens on 127.0.0.1. From the moment the engine connects to EVENT_PORT it is sent
  *   {"id":N,"key":"k<0..9999>","value":<double>,"sent":<intended CLOCK_MONOTONIC ns>}
  * RATE times a second. Every 10th event has value > 0.9, and for each of those the engine
  * writes one line containing "sent":<same number> on any connection to RESULT_PORT.
+ * With --flows the events are those of examples/threat-hunt, with "sent", and every 10th is to a new listed address.
  * Latency runs from the intended send time, so a stall is charged to every event it delays.
  *
  * One thread, asleep in ppoll between events: it leaves the cores to the engine, and in return
@@ -35,7 +36,7 @@
 
 #define SECOND INT64_C(1000000000)
 enum { CONNECT_LIMIT_S = 60, DRAIN_LIMIT_S = 30, MAX_EVENTS = 100000000 };
-enum { EVERY = 10, MAX_LINE = 128, BATCH = 256, MAX_CONNS = 32, BUFFER = 1 << 16 };
+enum { EVERY = 10, MAX_LINE = 192, BATCH = 256, MAX_CONNS = 32, BUFFER = 1 << 16 };
 enum { EVENT_LISTENER, RESULT_LISTENER, EVENTS, FIRST_CONN, FDS = FIRST_CONN + MAX_CONNS };
 
 static struct pollfd fds[FDS];
@@ -50,6 +51,8 @@ static int used_fds = FIRST_CONN, events = -1;
 static pid_t engine;
 static clockid_t engine_clock = CLOCK_PROCESS_CPUTIME_ID;
 static int64_t launched;
+static int sends_flows;
+static int64_t monotonic_to_wall;
 
 static void die(const char *what) {
     perror(what);
@@ -82,10 +85,24 @@ static int listen_on(int port) {
     return fd;
 }
 
+static int format_flow(char *out, int64_t id, unsigned key, unsigned r) {
+    char dst[40];
+    if (alerts(id))
+        sprintf(dst, "2001:db8:bad::%x:%x", (unsigned)(id >> 16), (unsigned)(id & 0xffff));
+    else
+        sprintf(dst, "198.51.100.%u", key / 100);
+    return sprintf(out,
+                   "{\"ts\":%" PRId64
+                   ",\"src\":\"192.0.2.%u\",\"dst\":\"%s\",\"port\":443,\"bytes\":%u,\"sent\":%" PRId64 "}\n",
+                   (due(id) + monotonic_to_wall) / 1000, key % 100, dst, r % 100000, due(id));
+}
+
 static int format_event(char *out, int64_t id) {
     uint64_t h = (uint64_t)(id + 1) * 0x9e3779b97f4a7c15u;
     h = (h ^ h >> 32) * 0xbf58476d1ce4e5b9u;
     unsigned key = (h >> 40) % 10000, r = h >> 8;
+    if (sends_flows)
+        return format_flow(out, id, key, r);
     unsigned millionths = alerts(id) ? 901000 + r % 99000 : r % 899000;
     return sprintf(out, "{\"id\":%" PRId64 ",\"key\":\"k%u\",\"value\":0.%06u,\"sent\":%" PRId64 "}\n", id, key,
                    millionths, due(id));
@@ -188,7 +205,7 @@ static void launch(char **command) {
 }
 
 static void usage(void) {
-    fputs("usage: latency_driver EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]\n", stderr);
+    fputs("usage: latency_driver [--flows] EVENT_PORT RESULT_PORT RATE WARMUP_S MEASURE_S [COMMAND...]\n", stderr);
     exit(2);
 }
 
@@ -306,6 +323,10 @@ static int run_rounds(void) {
 }
 
 int main(int argc, char **argv) {
+    sends_flows = argc > 1 && !strcmp(argv[1], "--flows");
+    argc -= sends_flows;
+    argv += sends_flows;
+    monotonic_to_wall = read_clock(CLOCK_REALTIME) - now();
     if (argc < 6)
         usage();
     int has_rounds = !strcmp(argv[3], "-");
