@@ -233,6 +233,7 @@ operators_sources = files(
   'lake/sink/shelf_thread.c',
   'lake/sink/shelving.c',
   'lake/sink/sink.c',
+  'lake/sink/spools.c',
   'lake/source/connector.c',
   'lake/source/conveyor.c',
   'lake/source/fetcher.c',

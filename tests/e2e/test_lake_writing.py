@@ -34,8 +34,8 @@ def numbers(rows):
 
 
 def write_job(tocsin, form, keys="", sql="SELECT n, n % 3 AS k FROM events", top=CHECKPOINT, source="follow = true",
-              schema="n BIGINT", query="", path="out"):
-    tocsin.write("job.toml", f'name = "archiver"\n{top}\n'
+              schema="n BIGINT", query="", path="out", patience="2m"):
+    tocsin.write("job.toml", f'name = "archiver"\ndrain_timeout = "{patience}"\n{top}\n'
                  f'[sources.events]\ntype = "file"\npath = "in.jsonl"\nschema = "{schema}"\n{source}\n'
                  f'[queries.shaped]\nsql = """{sql}"""\n{query}\n'
                  f'[sinks.archive]\ntype = "file"\nfrom = "shaped"\npath = "{path}"\nformat = "{form}"\n{keys}\n')
@@ -46,12 +46,15 @@ def append(tocsin, first, last):
         out.write("".join(f'{{"n": {n}}}\n' for n in range(first, last)))
 
 
-def wait_for_sink(tocsin, job, **expected):
-    def is_met():
+def sink_stats(tocsin, job):
+    def ask():
         answer = tocsin.start("stats", job.process.pid, "--json")
-        return (answer.process.wait(PATIENCE_S) == 0 and
-                expected.items() <= json.loads(answer.stdout)["nodes"]["archive"].items())
-    job.wait_for(is_met)
+        return answer.process.wait(PATIENCE_S) == 0 and json.loads(answer.stdout)["nodes"]["archive"]
+    return job.wait_for(ask)
+
+
+def wait_for_sink(tocsin, job, **expected):
+    job.wait_for(lambda: expected.items() <= sink_stats(tocsin, job).items())
 
 
 def spool_rows(tocsin, count):
@@ -224,12 +227,24 @@ def test_a_folder_that_cannot_be_written_holds_up_nothing_else(tocsin, read):
     assert numbers(read("parquet", "out/in")) == list(range(10))
 
 
+def test_a_full_spool_holds_the_source_back_and_loses_nothing(tocsin, read):
+    write_job(tocsin, "parquet", 'max_pending = "64KiB"', source="", path="out/in")
+    obstacle = tocsin.write("out", "")
+    append(tocsin, 0, 40000)
+    job = tocsin.start("run", "job.toml")
+    job.wait_for(lambda: sink_stats(tocsin, job)["queued"] > 10000)
+    assert sink_stats(tocsin, job)["queued"] < 40000
+    obstacle.unlink()
+    job.finish()
+    assert numbers(read("parquet", "out/in")) == list(range(40000))
+
+
 def test_a_job_that_ends_unpublished_fails_and_its_rows_follow_the_mended_path(tocsin, read):
-    top = 'drain_timeout = "100ms"\n' + CHECKPOINT
-    write_job(tocsin, "parquet", source="", top=top, path="file/in")
+    write_job(tocsin, "parquet", source="", path="file/in", patience="100ms")
     tocsin.write("file", "")
     append(tocsin, 0, 5)
     assert "5 rows wait in" in tocsin.run("run", "job.toml", status=1).stderr
+    assert "Not a directory" in tocsin.run("run", "job.toml", "--available-now", status=1).stderr
     write_job(tocsin, "delta", 'partition_by = "k"', source="")
     assert "rows from before an edit" in tocsin.run("run", "job.toml").stderr
     assert numbers(read("delta")) == list(range(5))
@@ -238,6 +253,8 @@ def test_a_job_that_ends_unpublished_fails_and_its_rows_follow_the_mended_path(t
 def test_spooled_rows_outlive_an_edit_a_reset_and_a_rollback(tocsin, read):
     write_job(tocsin, "delta", 'roll_after = "1h"', "SELECT n FROM events")
     spool_rows(tocsin, 5)
+    tocsin.write("renamed.toml", (tocsin.folder / "job.toml").read_text().replace("sinks.archive", "sinks.other"))
+    assert "a sink that was renamed" in tocsin.run("run", "renamed.toml", "--available-now").stderr
     assert published(tocsin) == []
     append(tocsin, 5, 10)
     write_job(tocsin, "delta")
@@ -252,7 +269,6 @@ def test_spooled_rows_outlive_an_edit_a_reset_and_a_rollback(tocsin, read):
 
 @pytest.mark.parametrize("top", [CHECKPOINT, ""], ids=["checkpoints", "none"])
 def test_a_reload_that_edits_or_removes_the_sink_loses_nothing(tocsin, read, top):
-    top = 'drain_timeout = "2m"\n' + top
     write_job(tocsin, "parquet", 'roll_after = "1h"', top=top)
     append(tocsin, 0, 5)
     job = tocsin.start("run", "job.toml")

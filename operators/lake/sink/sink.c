@@ -1,4 +1,5 @@
 #include "operators/lake/sink/shelf_thread.h"
+#include "operators/lake/sink/spools.h"
 #include "runtime/context.h"
 #include "runtime/crash_point.h"
 #include "runtime/log.h"
@@ -7,19 +8,18 @@
 #include "runtime/state/tree.h"
 #include "runtime/text/units.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define WARNING_INTERVAL (30 * SECOND)
 
 // Each segment holds a descriptor. Behind a backlog they are sealed only by size, and then not at all.
 enum { STATE_FORMAT = 1, WRITE_SIZE = 64 << 10, BACKLOG = 8, MOST_SEGMENTS = 32 };
+// Sorting rows into partitions takes memory for each, however small it is.
+enum { MOST_SORTED_ROWS = 1000000 };
 
 typedef struct {
     context_t *ctx;
@@ -142,7 +142,9 @@ static void take_row(void *state, size_t port, const record_t *record) {
             pack_value(&self->buffer, self->input->fields[i].type, record->values[i]);
     self->open.extent.size += (int64_t)(self->buffer.size - before);
     self->open.extent.rows++;
-    if (self->open.extent.size >= self->spec->roll_size && !self->spec->replaces && self->sealed.count < MOST_SEGMENTS)
+    bool is_large = self->open.extent.size >= self->spec->roll_size ||
+                    (self->open.extent.rows >= MOST_SORTED_ROWS && self->target.partition_by.count);
+    if (is_large && !self->spec->replaces && self->sealed.count < MOST_SEGMENTS)
         seal(self);
     else if (self->buffer.size >= WRITE_SIZE)
         write_buffer(self);
@@ -180,7 +182,9 @@ static void report_failure(lake_sink_t *self, const tocsin_error_t *failure, int
         return;
     }
     self->failing_since = time_min(self->failing_since, now);
-    if (self->has_ended && self->given && now - self->failing_since >= context_host(self->ctx)->plan->drain_timeout) {
+    const host_t *host = context_host(self->ctx);
+    bool is_finite = self->has_ended || host->takes_backlog_only;
+    if (is_finite && self->given && now - self->failing_since >= host->plan->drain_timeout) {
         context_fail(self->ctx, "%s", failure->message);
     } else if (self->warned_at == TIME_NEVER || now - self->warned_at >= WARNING_INTERVAL) {
         self->warned_at = now;
@@ -289,7 +293,8 @@ static bool recover(lake_sink_t *self, tocsin_error_t *err) {
         count_waiting(self, &self->sealed.items[i], 1);
         self->open.number = self->sealed.items[i].number;
     }
-    self->spool_descriptor = ok ? open(self->spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    self->spool_descriptor = ok ? spools_hold(self->spool) : -1;
+    spools_report_strays(context_host(self->ctx), self->name);
     return ok && (self->spool_descriptor >= 0 || tocsin_error_system(err, "cannot open %s", self->spool));
 }
 
@@ -357,11 +362,7 @@ static void *open_sink(const plan_node_t *node, context_t *ctx, tocsin_error_t *
                           .failing_since = TIME_NEVER,
                           .warned_at = TIME_NEVER};
     self->target.folder = full_path(&self->arena, spec->target.folder);
-    const host_t *host = context_host(ctx);
-    // A node's name need not be a valid file name.
-    if (host->store && host_folder(host))
-        self->spool = arena_printf(&self->arena, "%s/spool-%016" PRIx64, host_folder(host),
-                                   (uint64_t)XXH3_64bits(node->owner, strlen(node->owner)));
+    self->spool = spools_name(context_host(ctx), node->owner, &self->arena);
     bool ok = (getentropy(&self->open.writer, sizeof self->open.writer) == 0 ||
                tocsin_error_system(err, "cannot choose a name for its files")) &&
               (!self->spool || recover(self, err)) &&
