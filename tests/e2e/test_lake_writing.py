@@ -301,6 +301,12 @@ def test_check_refuses_what_cannot_be_written(tocsin, form, keys, message):
     assert message in tocsin.run("check", "job.toml", status=2).stderr
 
 
+def test_check_refuses_a_name_that_delta_forbids(tocsin):
+    append(tocsin, 0, 1)
+    write_job(tocsin, "delta", sql="SELECT n + 1 FROM events")
+    assert "rename it with AS" in tocsin.run("check", "job.toml", status=2).stderr
+
+
 def test_check_and_replay_write_nothing(tocsin):
     append(tocsin, 0, 3)
     write_job(tocsin, "delta")

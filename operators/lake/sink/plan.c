@@ -1,5 +1,6 @@
 // Checks the keys of a Parquet or Delta sink, and adds its node.
 #include "operators/lake/companion.h"
+#include "operators/lake/delta/columns.h"
 #include "operators/lake/sink/partition.h"
 #include "operators/lake/sink/sink.h"
 #include "runtime/memory.h"
@@ -51,6 +52,15 @@ static bool check_place(const plan_t *plan, const sink_request_t *request, const
                           "Parquet and Delta are written to a folder, and %s is a file", folder);
 }
 
+// Rows that no table could take would stay in the spool for good.
+static bool check_columns(const lake_target_t *target, tocsin_error_t *err) {
+    buffer_t spelt = {0};
+    bool ok = parquet_check_schema(target->schema, err) &&
+              (!target->is_delta || delta_columns_merge((json_t){0}, target->schema, &spelt, &(bool){false}, err));
+    buffer_free(&spelt);
+    return ok;
+}
+
 static int64_t or_default(int64_t value, int64_t fallback) {
     return value == OPTION_UNSET ? fallback : value;
 }
@@ -87,7 +97,7 @@ plan_node_t *lake_sink_plan(plan_t *plan, const sink_request_t *request, const c
     const char *culprit = NULL;
     if (!partition_choose(&spec->target, keys->partition_by, plan->arena, &err))
         culprit = "partition_by";
-    else if (!parquet_check_schema(spec->target.schema, &err))
+    else if (!check_columns(&spec->target, &err))
         culprit = "from";
     else if (!companion_check(&err))
         culprit = "format";

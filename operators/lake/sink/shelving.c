@@ -214,6 +214,8 @@ static bool publish(shelver_t *self, const segment_t *segment, const lake_target
     bool ok =
         target->is_delta ? publish_delta(&attempt, other ? other : self->table, err) : publish_parquet(&attempt, err);
     delta_table_destroy(&other);
+    if (!self->spool)
+        tree_remove(attempt.drafts, TIME_NEVER);
     if (lock >= 0)
         close(lock);
     return ok;
@@ -259,6 +261,11 @@ bool shelver_finish(shelver_t *self, const segment_t *segment, bool is_supersede
     bool ok = segment_view(segment, self->target.schema, &arena, &view, err);
     if (ok && !view.is_published) {
         ok = is_superseded || publish_somewhere(self, segment, &view, &arena, err);
+        if (!ok && self->spool && err->code == TOCSIN_ERROR_USAGE && view.target.schema != self->target.schema)
+            tocsin_error_wrap(
+                err,
+                "rows from before an edit are refused (set another `path` for them, or stop the job and remove %s/%s)",
+                self->spool, segment_label(segment).text);
         crash_point("lake-published");
         ok = ok && (!self->spool || segment_note_published(segment, err));
     }
