@@ -18,7 +18,7 @@ from on_call import Fleet
 from pages import FENCE, PAGES, blocks, commands, prose
 from shown_jobs import SECRET, ShownJob, archive, stats, topologies
 from support import PATIENCE_S, PROGRAM, ROOT, shared_data
-from test_docs_topologies import NOT_YET, SETTINGS, check, run
+from test_docs_topologies import SETTINGS, check, run
 
 # By how they begin.
 NOT_RUN = {
@@ -38,6 +38,8 @@ NOT_RUN = {
     "scp ": "it needs another machine",
     "ssh newhost ": "it needs another machine",
 }
+# That test types every line of the page's `sh` blocks.
+WALKED_ELSEWHERE = {"examples/threat-hunt/README.md": "test_lake_loop.py"}
 # Where one is not installed, a pipeline is run up to it.
 OPTIONAL_FILTERS = ("dot", "jq")
 UNSTABLE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{8}\b|\b[\d.]+ ?(?:us|µs|ms|s)\b")
@@ -300,7 +302,7 @@ def state(reader, tocsin, _):
     job.stop()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in NOT_YET
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in WALKED_ELSEWHERE
                                   and (page in WALKS or to_run(page) or blocks(page, "c", "python"))])
 def test_the_commands_work(tocsin, request, page):
     assert page in WALKS, f"write a walk for {page}, or add its commands to NOT_RUN"
@@ -310,13 +312,15 @@ def test_the_commands_work(tocsin, request, page):
 
 
 def test_no_command_escapes_and_no_excuse_is_stale():
-    for page in set(PAGES) - NOT_YET:
+    for page in PAGES:
         for language, text in FENCE.findall(PAGES[page].read_text()):
             assert language in ("", "sh", "console", "toml", "sql", "c", "json", "python"), page
             assert language or not re.search(r"^(\$ |tocsin [a-z]|tools/)", text, re.M), f"{page}: mark it as sh"
     shown = [command.text for page in PAGES for command in commands(page)]
     assert [start for start in NOT_RUN if not any(text.startswith(start) for text in shown)] == []
     assert set(WALKS) <= set(PAGES)
+    for page, test in WALKED_ELSEWHERE.items():
+        assert (ROOT / "tests/e2e" / test).exists() and not blocks(page, "console", "c", "python")
 
 
 @functools.cache
@@ -353,6 +357,6 @@ def flags_of_tools():
 def test_commands_in_prose_and_those_not_run_name_what_exists():
     assert list(faults_of("tocsin run x --nope | tocsin nope | tools/dev nah --nah examples/no")) == [
         "--nope", "nope", "nah", "--nah", "examples/no"]
-    texts = [(page, text) for page in set(PAGES) - NOT_YET for text in [
+    texts = [(page, text) for page in PAGES for text in [
         *re.findall(r"`([^`]+)`", prose(page)), *(command.text for command in commands(page))]]
     assert [(page, text, fault) for page, text in texts for fault in faults_of(text)] == []

@@ -41,8 +41,7 @@ ONLY_CHECKED = {
 WARNED = {("over.md", 1): "set `ttl`"}
 # The page's commands make what these read, so test_docs_commands.py runs them.
 WITH_COMMANDS = {"processors.md"}
-NOT_YET = {"examples/threat-hunt/README.md"}
-SHOWN = {(page, place): topology for page in PAGES if page not in WITH_COMMANDS | NOT_YET
+SHOWN = {(page, place): topology for page in PAGES if page not in WITH_COMMANDS
          for place, topology in enumerate(topologies(page, SETTINGS.get(page, {})))}
 
 
