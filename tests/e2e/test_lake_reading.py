@@ -74,6 +74,13 @@ def test_folders_give_columns_and_hidden_names_are_passed_over(tocsin, readers):
         {"who": 9, "f": "tree/day=2026-03-02/h=__HIVE_DEFAULT_PARTITION__/who=9/x.parquet"}]
 
 
+def test_a_folders_value_is_a_number_only_if_nothing_is_lost(tocsin, readers):
+    spelt = {"zip": "02134", "hash": "12e34", "version": "1.10", "id": "12345678901234567890123", "phone": "+4420",
+             "hour": "07", "ratio": "-0.25", "big": "9007199254740993"}
+    put(readers, tocsin.folder.joinpath("tree", *(f"{name}={value}" for name, value in spelt.items()), "x.parquet"), n=[1])
+    assert select(tocsin, "SELECT * FROM 'tree'") == [{"n": 1, **spelt, "hour": 7, "ratio": -0.25, "big": 2**53 + 1}]
+
+
 def test_a_bad_row_is_a_dead_letter_and_a_damaged_file_fails_by_name(tocsin, readers):
     put(readers, tocsin.folder / "in/a.parquet", n=["1", "many", "3"], unread=["x", "y", "z"])
     job(tocsin, 'path = "in"\nschema = "n INT, unread INT"')
@@ -199,6 +206,25 @@ def test_a_table_that_is_made_anew_is_read_again(tocsin, readers):
     append(readers, table, [2])
     running.wait_for(lambda: numbers(tocsin) == [1, 2])
     assert "made anew" in running.stop().stderr
+
+
+def test_a_tables_file_that_cannot_be_opened_is_not_passed_over(tocsin, readers):
+    table, aside = tocsin.folder / "t", tocsin.folder / "aside"
+    append(readers, table, [0])
+    job(tocsin, 'path = "t"\nfollow = true', more=CHECKPOINT)
+    tocsin.run("run", "job.toml", "--available-now")
+    append(readers, table, [1, 2])
+    [missing] = table.glob("part=*1%20*/*.parquet")
+    missing.rename(aside)
+    said = tocsin.run("run", "job.toml", "--available-now", status=1).stderr
+    assert missing.name in said and "--reset-state input" in said
+    running = tocsin.start("run", "job.toml")
+    running.wait_for_log("trying again")
+    aside.rename(missing)
+    append(readers, table, [3])
+    running.wait_for(lambda: 3 in numbers(tocsin))
+    assert "0 dead letters" in running.stop().stderr
+    assert sorted(numbers(tocsin)) == [0, 1, 2, 3]
 
 
 def test_a_reader_feature_that_is_lacking_is_refused_by_name(tocsin, readers):

@@ -30,6 +30,12 @@ static text_t kind_of(json_t type) {
     return json_source(type.kind == JSON_OBJECT ? delta_member(type, "type") : type);
 }
 
+// Of a decimal's "(precision, scale)".
+static bool has_fraction(text_t size) {
+    const char *comma = memchr(size.data, ',', size.size);
+    return comma && !text_is(text_trim((text_t){comma + 1, size.size - (size_t)(comma + 1 - size.data)}), "0)");
+}
+
 static const type_t *read_type(json_t spelt, arena_t *arena, tocsin_error_t *err);
 
 static const type_t *read_struct(json_t list, arena_t *arena, tocsin_error_t *err) {
@@ -61,7 +67,7 @@ static const type_t *read_type(json_t spelt, arena_t *arena, tocsin_error_t *err
         if (text_is(kind, primitives[i].name))
             return primitives[i].type;
     if (scan_prefix(&rest, TEXT("decimal")))
-        return &type_double;
+        return has_fraction(rest) ? &type_double : &type_bigint;
     if (scan_prefix(&rest, TEXT("varchar(")) || scan_prefix(&rest, TEXT("char(")))
         return &type_string;
     if (text_is(kind, "void"))

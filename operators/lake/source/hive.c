@@ -5,6 +5,7 @@
 #include "runtime/text/utf8.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -39,13 +40,27 @@ pairs_t hive_columns(const tree_t *tree, const listed_t *file, arena_t *arena) {
     return (pairs_t){names, values, count};
 }
 
+// Whether it is a number, and not a name that looks like one: 007, 1e5, 1.10. Months and hours are padded to two
+// digits.
+static bool is_plain_number(const char *spelt) {
+    static const char digits[] = "0123456789";
+    spelt += *spelt == '-';
+    size_t whole = strspn(spelt, digits);
+    if (!spelt[whole])
+        return whole <= 2 || *spelt != '0';
+    size_t fraction = spelt[whole] == '.' ? strspn(spelt + whole + 1, digits) : 0;
+    return whole && fraction && !spelt[whole + 1 + fraction] && whole + fraction <= DBL_DIG &&
+           (whole == 1 || *spelt != '0') && (fraction == 1 || spelt[whole + fraction] != '0');
+}
+
 static const type_t *guess(const char *spelt, arena_t *arena) {
     value_t value;
-    if (!spelt)
+    if (!spelt || !*spelt)
         return &type_null;
-    if (integer_parse(text_of(spelt), &value.integer))
+    bool is_number = is_plain_number(spelt);
+    if (is_number && integer_parse(text_of(spelt), &value.integer))
         return value.integer == (int32_t)value.integer ? &type_int : &type_bigint;
-    if (real_parse(text_of(spelt), &value.real))
+    if (is_number && strchr(spelt, '.'))
         return &type_double;
     const type_t *type = fnmatch(DATE_PATTERN, spelt, 0) == 0                   ? &type_date
                          : fnmatch(DATE_PATTERN "[ T]??:??:??*", spelt, 0) == 0 ? &type_timestamp

@@ -192,7 +192,9 @@ static bool give_up_on_first(merge_t *self, const tocsin_error_t *fault) {
     const listed_t *listed = &strand->file->listed;
     // If it was only renamed, the next survey finds it, and the logbook has its place.
     bool has_gone = fetcher->keeps_watch && listed->inode && !tree_is_unchanged(listed);
-    if (fetcher->conveyor.is_stopped || !fetcher->spec->is_live || (!has_gone && fault->code != TOCSIN_ERROR_USAGE)) {
+    // A Delta table's file that cannot be opened may yet be, and its rows are still owed.
+    bool is_damaged = fault->code == TOCSIN_ERROR_USAGE && (listed->inode || !tree_print(listed->path).error);
+    if (fetcher->conveyor.is_stopped || !fetcher->spec->is_live || !(has_gone || is_damaged)) {
         fetcher->err = *fault;
         return false;
     }
@@ -272,8 +274,10 @@ bool fetcher_merge(fetcher_t *self, const lake_file_t *files, size_t count) {
     }
     while (ok && merge.count)
         ok = step(&merge);
-    while (merge.count)
+    while (merge.count) {
+        self->bytes_found -= merge.heap[0]->file->listed.size;
         drop_first(&merge);
+    }
     buffer_free(&merge.chunk);
     arena_free(&merge.scratch);
     arena_free(&arena);

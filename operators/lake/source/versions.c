@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-// A log that is being deleted looks damaged for a moment.
+// A table that is being deleted looks damaged for a moment.
 #define LOG_PATIENCE (30 * SECOND)
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     int64_t last_version; // Where a run that ends stops.
     bool has_told_of_absence;
     bool has_attached;
-    int64_t gives_up_at; // By the monotonic clock. TIME_NEVER while the log is sound.
+    int64_t gives_up_at; // By the monotonic clock. TIME_NEVER while the table is sound.
     arena_t arena;
 } versions_t;
 
@@ -39,6 +39,30 @@ static void note_entry(versions_t *self) {
     self->entry = stat(path, &status) == 0 ? listed_of(path, &status) : (listed_t){0};
 }
 
+static bool bear_with_table(versions_t *self) {
+    fetcher_t *fetcher = self->fetcher;
+    int64_t now = clock_read(CLOCK_MONOTONIC);
+    self->gives_up_at = time_min(self->gives_up_at, now + LOG_PATIENCE);
+    if (!fetcher->keeps_watch || !self->has_attached || fetcher->conveyor.is_stopped || now >= self->gives_up_at)
+        return false;
+    log_limited(&fetcher->warnings, LOG_LEVEL_WARNING, fetcher->name, "%s; trying again", fetcher->err.message);
+    fetcher->is_troubled = true;
+    delta_table_destroy(&self->table);
+    return true;
+}
+
+static bool stall(versions_t *self) {
+    fetcher_t *fetcher = self->fetcher;
+    tocsin_error_wrap(&fetcher->err, "cannot go on from version %" PRId64 " (`--reset-state %s` starts afresh)",
+                      fetcher->logbook.version, fetcher->name);
+    return bear_with_table(self);
+}
+
+static void note_recovery(versions_t *self) {
+    self->gives_up_at = TIME_NEVER;
+    self->fetcher->is_troubled = false;
+}
+
 static bool read_files(versions_t *self, delta_files_t found) {
     strings_t names = delta_table_head(self->table)->partition_columns;
     lake_file_t *files = ARENA_NEW(&self->arena, lake_file_t, found.count + 1);
@@ -50,7 +74,10 @@ static bool read_files(versions_t *self, delta_files_t found) {
                                  .id = tree_hash(text_of(file->path), 0),
                                  .columns = {names.items, file->partition_values, names.count}};
     }
-    return fetcher_merge(self->fetcher, files, found.count) && send_version(self, PARCEL_VERSION);
+    if (!fetcher_merge(self->fetcher, files, found.count))
+        return self->fetcher->spec->is_live && stall(self);
+    note_recovery(self);
+    return send_version(self, PARCEL_VERSION);
 }
 
 static bool do_without_table(versions_t *self) {
@@ -66,18 +93,6 @@ static bool do_without_table(versions_t *self) {
     return fetcher_send(fetcher, (parcel_t){.kind = PARCEL_BEGUN}, 0);
 }
 
-static bool bear_with_log(versions_t *self) {
-    fetcher_t *fetcher = self->fetcher;
-    int64_t now = clock_read(CLOCK_MONOTONIC);
-    self->gives_up_at = time_min(self->gives_up_at, now + LOG_PATIENCE);
-    if (!fetcher->keeps_watch || !self->has_attached || fetcher->conveyor.is_stopped || now >= self->gives_up_at)
-        return false;
-    log_limited(&fetcher->warnings, LOG_LEVEL_WARNING, fetcher->name, "%s; trying again", fetcher->err.message);
-    fetcher->is_troubled = true;
-    delta_table_destroy(&self->table);
-    return true;
-}
-
 // Finds the logbook's place in the log, and reads the snapshot if that is owed.
 static bool attach(versions_t *self) {
     fetcher_t *fetcher = self->fetcher;
@@ -88,11 +103,12 @@ static bool attach(versions_t *self) {
     delta_files_t files = {0};
     bool is_first = logbook->version < 0;
     if (!delta_table_load(self->table, -1, &self->arena, is_first && !passes_over ? &files : NULL, &fetcher->err))
-        return bear_with_log(self);
+        return bear_with_table(self);
     int64_t latest = delta_table_head(self->table)->version;
     if (latest < 0)
         return do_without_table(self);
-    fetcher->is_troubled = self->has_told_of_absence = false;
+    self->has_told_of_absence = false;
+    fetcher->is_troubled = self->gives_up_at != TIME_NEVER;
     self->last_version = fetcher->keeps_watch ? INT64_MAX : latest;
     bool is_anew = !is_first && logbook->table != table_id(self);
     if (is_anew)
@@ -107,12 +123,8 @@ static bool attach(versions_t *self) {
     if (!is_first && (logbook->is_in_snapshot || logbook->version != latest) &&
         !delta_table_load(self->table, logbook->version, &self->arena, logbook->is_in_snapshot ? &files : NULL,
                           &fetcher->err))
-        return tocsin_error_wrap(&fetcher->err,
-                                 "cannot go on from version %" PRId64 " (`--reset-state %s` starts afresh)",
-                                 logbook->version, fetcher->name) ||
-               bear_with_log(self);
+        return stall(self);
     self->has_attached = true;
-    self->gives_up_at = TIME_NEVER;
     note_entry(self);
     return !logbook->is_in_snapshot || read_files(self, files);
 }
@@ -150,10 +162,14 @@ static bool catch_up(versions_t *self) {
             continue;
         }
         failures = 0;
-        if (!step.exists)
+        if (!step.exists) {
+            note_recovery(self);
             return true;
+        }
         if (!take_version(self, &step))
             return false;
+        if (!self->table)
+            return true;
     }
 }
 

@@ -79,6 +79,8 @@ Test(delta_reading, every_type_has_a_counterpart) {
         {"`float`", "DOUBLE"},
         {"`double`", "DOUBLE"},
         {"`decimal(10,2)`", "DOUBLE"},
+        {"`decimal(20,10)`", "DOUBLE"},
+        {"`decimal(38, 0)`", "BIGINT"},
         {"`boolean`", "BOOLEAN"},
         {"`binary`", "BINARY"},
         {"`date`", "DATE"},
