@@ -77,7 +77,8 @@ def test_folders_give_columns_and_hidden_names_are_passed_over(tocsin, readers):
 def test_a_folders_value_is_a_number_only_if_nothing_is_lost(tocsin, readers):
     spelt = {"zip": "02134", "hash": "12e34", "version": "1.10", "id": "12345678901234567890123", "phone": "+4420",
              "hour": "07", "ratio": "-0.25", "big": "9007199254740993"}
-    put(readers, tocsin.folder.joinpath("tree", *(f"{name}={value}" for name, value in spelt.items()), "x.parquet"), n=[1])
+    folders = "/".join(f"{name}={value}" for name, value in spelt.items())
+    put(readers, tocsin.folder / "tree" / folders / "x.parquet", n=[1])
     assert select(tocsin, "SELECT * FROM 'tree'") == [{"n": 1, **spelt, "hour": 7, "ratio": -0.25, "big": 2**53 + 1}]
 
 
