@@ -1,24 +1,27 @@
 """What archiving costs the alerts of examples/threat-hunt: socket to socket, with and without its Delta sinks.
 
-Each run is a new job. Every tenth flow fires an alert, files roll every second, and the archive's rows are counted.
+Every tenth flow fires an alert, and files roll every second. The two jobs take turns of a second, each frozen while
+the other runs, and neighbouring turns are compared: a machine's own drift is larger than the target.
 """
 import argparse
+import contextlib
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any, Iterator
 
-from report import Row, percentile, print_table, spread, verdict
+from latencies import Engine, Round
+from report import Row, print_table, verdict
 from runs import HERE, HOME, TOCSIN, free_ports, helper, private_runtime
 
 EXAMPLE = HERE.parents[1] / "examples" / "threat-hunt"
-WARM_UP_S, FLOWS_PER_ALERT, MOST_P50_RATIO = 1, 10, 1.1
-LABELS = {False: "Alerts only", True: "With the archive"}
+FLOWS_PER_ALERT, MOST_P50_RATIO = 10, 1.1
+TABLES = ["flows", "alerts"]
 
 
 def topology(ports: list[str], is_archiving: bool) -> str:
@@ -33,81 +36,81 @@ def topology(ports: list[str], is_archiving: bool) -> str:
     return text[:text.index("[[tests]]" if is_archiving else "# The archive.")]
 
 
-def check_archive(folder: Path, flows: int, measured: tuple[float, float]) -> int:
-    """Returns how many commits the two tables took while latency was being measured."""
-    commits = 0
-    for name, key, expected in ("flows", "sent", flows), ("alerts", "id", flows // FLOWS_PER_ALERT):
-        query = f"SELECT count(*) AS n, count(DISTINCT {key}) AS different FROM 'archive/{name}'"
-        counts = json.loads(subprocess.run([TOCSIN, "sql", query], cwd=folder, check=True,
-                                           stdout=subprocess.PIPE).stdout)
-        if counts != {"n": expected, "different": expected}:
-            sys.exit(f"archive: {name} should hold {expected} rows, each once, but has {counts}")
-        entries = (folder / "archive" / name / "_delta_log").glob("*.json")
-        during = sum(measured[0] <= entry.stat().st_mtime <= measured[1] for entry in entries)
-        if not during:
-            sys.exit(f"archive: no {name} were published during the measurement, so it shows nothing")
-        commits += during
-    return commits
+class Job:
+    """The example and its driver, in a new folder. The stack ends both."""
 
-
-def run(driver: Path, rate: int, seconds: int, is_archiving: bool) -> Any:
-    ports = free_ports(2)
-    with private_runtime() as runtime:
-        folder = runtime.parent
+    def __init__(self, stack: contextlib.ExitStack, folder: Path, is_archiving: bool) -> None:
+        self.folder, self.flows, ports = folder, 0, free_ports(2)
+        folder.mkdir()
         shutil.copy(EXAMPLE / "threats.csv", folder)
         (folder / "live.toml").write_text(topology(ports, is_archiving))
-        command = [str(part) for part in (driver, "--flows", *ports, rate, WARM_UP_S, seconds)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sender, (folder / "log").open("w") as log:
-            job = subprocess.Popen([TOCSIN, "run", "live.toml"], cwd=folder, stderr=log,
-                                   env={**os.environ, "ROLL": "1s"})
-            try:
-                while sender.poll() is None and job.poll() is None:
-                    time.sleep(0.1)
-                ended = time.time()
-            finally:
-                sender.kill()
-                job.terminate()
-                job.wait()
-            figures = sender.communicate()[0]
-        if sender.returncode or job.returncode:
-            sys.exit(f"archive: not every alert came back exactly once from a job that ended well\n{figures}"
-                     f"{(folder / 'log').read_text()[-3000:]}")
-        result = json.loads(figures)
-        flows, measured = rate * (WARM_UP_S + seconds), (ended - seconds, ended - 0.1)
-        result["commits"] = check_archive(folder, flows, measured) if is_archiving else 0
-        return result
+        driver = stack.enter_context(subprocess.Popen([helper("latency_driver"), "--flows", *ports, "-", "-", "-"],
+                                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        self.engine = Engine(folder.name, driver, folder / "log")
+        with self.engine.log.open("w") as log:
+            environment = {**os.environ, "ROLL": "1s", "TOCSIN_RUNTIME_DIR": str(folder / "run")}
+            self.process = stack.enter_context(subprocess.Popen([TOCSIN, "run", "live.toml"], cwd=folder, stderr=log,
+                                                                env=environment))
+        stack.callback(self.process.kill)
+
+    def turn(self, rate: int, seconds: int = 1) -> Any:
+        self.process.send_signal(signal.SIGCONT)
+        result = self.engine.run(Round(rate, 0, seconds))
+        self.process.send_signal(signal.SIGSTOP)
+        self.flows += rate * seconds
+        return result["latency_us"]
+
+    def commits(self) -> list[int]:
+        return [len(list((self.folder / "archive" / table / "_delta_log").glob("*.json"))) for table in TABLES]
+
+    def check_archive(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        if self.process.wait():
+            sys.exit(f"archive: the job failed\n{self.engine.log.read_text()[-3000:]}")
+        for table, key, expected in zip(TABLES, ["sent", "id"], [self.flows, self.flows // FLOWS_PER_ALERT]):
+            query = f"SELECT count(*) AS n, count(DISTINCT {key}) AS different FROM 'archive/{table}'"
+            counts = json.loads(subprocess.run([TOCSIN, "sql", query], cwd=self.folder, check=True,
+                                               stdout=subprocess.PIPE).stdout)
+            if counts != {"n": expected, "different": expected}:
+                sys.exit(f"archive: {table} should hold {expected} rows, each once, but has {counts}")
 
 
-def rows(rate: int, variants: dict[bool, list[Any]]) -> Iterator[Row]:
-    for is_archiving, runs in variants.items():
-        cells = [spread(percentile(runs, rank), [each["latency_us"][rank] for each in runs], ",.1f")
-                 for rank in ("p50", "p99")]
-        p50, p99 = (percentile(runs, rank) / percentile(variants[False], rank) for rank in ("p50", "p99"))
-        judged = [f"{p50:.2f}, {p99:.2f}", f"{statistics.median(each['commits'] for each in runs):g}",
-                  f"p50 {MOST_P50_RATIO:g}: {verdict(p50 <= MOST_P50_RATIO)}"]
-        yield [f"{rate:,}", LABELS[is_archiving], *cells, *(judged if is_archiving else ["", "", ""])]
+def measure(rate: int, rounds: int) -> Iterator[Row]:
+    with private_runtime() as runtime, contextlib.ExitStack() as stack:
+        bare, archiving = Job(stack, runtime.parent / "bare", False), Job(stack, runtime.parent / "archiving", True)
+        turns: dict[Job, list[Any]] = {bare: [], archiving: []}
+        bare.turn(rate)
+        archiving.turn(rate, 3)  # Until its companions have started.
+        before = archiving.commits()
+        for _ in range(rounds):
+            for job, results in turns.items():
+                results.append(job.turn(rate))
+        commits = [now - then for now, then in zip(archiving.commits(), before)]
+        if min(commits) < rounds / 4:
+            sys.exit(f"archive: the tables took only {commits} commits in {rounds} turns, so this shows nothing")
+        archiving.check_archive()
+    for rank in "p50", "p99":
+        without, with_archive = ([turn[rank] for turn in results] for results in turns.values())
+        low, ratio, high = statistics.quantiles([second / first for first, second in zip(without, with_archive)])
+        yield [f"{rate:,}", rank, *(f"{statistics.median(each):,.1f}" for each in (without, with_archive)),
+               f"{ratio:.2f} ({low:.2f} to {high:.2f})", str(sum(commits)),
+               f"{MOST_P50_RATIO:g}: {verdict(ratio <= MOST_P50_RATIO)}" if rank == "p50" else ""]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench archive", description=__doc__)
-    parser.add_argument("--runs", type=int, default=6, help="of each job at each rate (default: 6)")
-    parser.add_argument("--seconds", type=int, default=4, help="the measured part of a run (default: 4)")
+    parser.add_argument("--rounds", type=int, default=30, help="turns of each job at each rate (default: 30)")
     parser.add_argument("--rates", type=int, nargs="+", default=[1000, 10_000], metavar="RATE",
                         help="flows a second (default: 1000 10000)")
     args = parser.parse_args()
-    if args.runs < 1 or args.seconds < 3 or any(rate < 1 or rate % FLOWS_PER_ALERT for rate in args.rates):
-        parser.error(f"it takes at least 1 run of 3 seconds, and rates that are multiples of {FLOWS_PER_ALERT}")
+    if args.rounds < 4 or any(rate < 1 or rate % FLOWS_PER_ALERT for rate in args.rates):
+        parser.error(f"it takes at least 4 rounds, and rates that are multiples of {FLOWS_PER_ALERT}")
     HOME.mkdir(parents=True, exist_ok=True)
-    driver = helper("latency_driver")
-    results: dict[int, dict[bool, list[Any]]] = {rate: {False: [], True: []} for rate in args.rates}
-    for number in range(args.runs):
-        for rate, variants in results.items():
-            for is_archiving in sorted(variants, reverse=number % 2 == 1):
-                variants[is_archiving].append(run(driver, rate, args.seconds, is_archiving))
-    print_table(f"Alert latency in µs: the lower quartile of {args.runs} alternating runs of {args.seconds} s, and "
-                "their range. Each archive held every flow and alert once.",
-                ["Flows a second", "Job", "p50", "p99", "Times alerts only", "Commits in a run", "Target"],
-                [row for rate, variants in results.items() for row in rows(rate, variants)])
+    print_table(f"Alert latency in µs: the median of {args.rounds} alternating turns of 1 s. The ratio is the median, "
+                "and quartiles, of neighbouring turns'. The archive held every flow and alert once.",
+                ["Flows a second", "Rank", "Alerts only", "With the archive", "Ratio", "Delta commits", "Target"],
+                [row for rate in args.rates for row in measure(rate, args.rounds)])
 
 
 if __name__ == "__main__":

@@ -86,9 +86,11 @@ static int listen_on(int port) {
 }
 
 static int format_flow(char *out, int64_t id, unsigned key, unsigned r) {
+    static unsigned listed; /* counts on through rounds, as an address fires only once */
     char dst[40];
+    listed += alerts(id);
     if (alerts(id))
-        sprintf(dst, "2001:db8:bad::%x:%x", (unsigned)(id >> 16), (unsigned)(id & 0xffff));
+        sprintf(dst, "2001:db8:bad::%x:%x", listed >> 16, listed & 0xffff);
     else
         sprintf(dst, "198.51.100.%u", key / 100);
     return sprintf(out,
