@@ -18,15 +18,6 @@ static void report_at_entry(problems_t *problems, bool is_error, const char *key
     section_refuse(self->section, self->value, PROBLEM_WHOLE, "%s", message);
 }
 
-static const schema_t *visible_schema(arena_t *arena, const schema_t *schema) {
-    field_t *fields = ARENA_NEW(arena, field_t, schema->field_count + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (!schema->fields[i].hidden)
-            fields[count++] = schema->fields[i];
-    return type_struct(arena, fields, count);
-}
-
 static const char *describe_column(arena_t *arena, const schema_t *schema, size_t index) {
     if (index >= schema->field_count)
         return "missing";
@@ -36,7 +27,8 @@ static const char *describe_column(arena_t *arena, const schema_t *schema, size_
 static bool check_schema(entry_t *entry, const char *name, const relation_t *input, const char *first_name,
                          const relation_t *first) {
     arena_t *arena = entry->section->document->arena;
-    const schema_t *own = visible_schema(arena, input->schema), *expected = visible_schema(arena, first->schema);
+    const schema_t *own = schema_without_hidden(arena, input->schema),
+                   *expected = schema_without_hidden(arena, first->schema);
     if (type_equal(own, expected))
         return true;
     size_t at = 0;
@@ -93,7 +85,7 @@ static const plan_node_t *drop_hidden(node_t *self, const relation_t *input, con
 
 static const relation_t *unite(node_t *self, const relation_t *const *inputs, size_t count) {
     arena_t *arena = self->plan->arena;
-    const schema_t *schema = visible_schema(arena, inputs[0]->schema);
+    const schema_t *schema = schema_without_hidden(arena, inputs[0]->schema);
     bool *is_event_time = ARENA_NEW(arena, bool, schema->field_count + 1);
     for (size_t i = 0; i < schema->field_count; i++)
         is_event_time[i] = true;

@@ -49,6 +49,15 @@ const type_t *type_struct(arena_t *arena, const field_t *fields, size_t count) {
     return keep(arena, (type_t){.kind = TYPE_STRUCT, .fields = copy, .field_count = count});
 }
 
+const schema_t *schema_without_hidden(arena_t *arena, const schema_t *schema) {
+    field_t *fields = ARENA_NEW(arena, field_t, schema->field_count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (!schema->fields[i].hidden)
+            fields[count++] = schema->fields[i];
+    return type_struct(arena, fields, count);
+}
+
 bool type_equal(const type_t *left, const type_t *right) {
     if (left->kind != right->kind || left->field_count != right->field_count)
         return false;

@@ -51,6 +51,7 @@ const type_t *type_array(arena_t *arena, const type_t *element);
 const type_t *type_map(arena_t *arena, const type_t *key, const type_t *element);
 // Copies the array of fields, and borrows their names.
 const type_t *type_struct(arena_t *arena, const field_t *fields, size_t count);
+const schema_t *schema_without_hidden(arena_t *arena, const schema_t *schema);
 
 // Whether a value of the type is held in `value_t.integer`.
 static inline bool type_is_integral(const type_t *self) {

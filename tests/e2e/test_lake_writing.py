@@ -206,7 +206,8 @@ def test_it_shares_a_table_with_another_writer(tocsin, readers, read):
     wait_for_sink(tocsin, job, out=1)
     for n in range(1, 20, 2):
         append(tocsin, n, n + 1)
-        readers.run('write_deltalake(folder, pa.table({"n": [n]}), mode="append")', folder=tocsin.folder / "out", n=n + 1)
+        readers.run('write_deltalake(folder, pa.table({"n": [n]}), mode="append")',
+                    folder=tocsin.folder / "out", n=n + 1)
     wait_for_sink(tocsin, job, out=11)
     job.stop()
     assert numbers(read("delta")) == list(range(21))
@@ -259,7 +260,8 @@ def test_spooled_rows_outlive_an_edit_a_reset_and_a_rollback(tocsin, read):
     append(tocsin, 5, 10)
     write_job(tocsin, "delta")
     tocsin.run("run", "job.toml", "--available-now")
-    tocsin.run("run", "job.toml", "--available-now", "--from-savepoint", "spooled.savepoint", "--reset-state", "archive")
+    tocsin.run("run", "job.toml", "--available-now", "--from-savepoint", "spooled.savepoint",
+               "--reset-state", "archive")
     assert sorted((row["n"], row["k"]) for row in read("delta")) == (
         [(n, None) for n in range(5)] + sorted([(n, n % 3) for n in range(5, 10)] * 2))
     shutil.rmtree(tocsin.folder / "state")

@@ -25,15 +25,6 @@ bool lake_keys_refuse(const lake_keys_t *keys, problems_t *problems) {
     return ok;
 }
 
-static const schema_t *without_hidden(arena_t *arena, const schema_t *schema) {
-    field_t *fields = ARENA_NEW(arena, field_t, schema->field_count + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (!schema->fields[i].hidden)
-            fields[count++] = schema->fields[i];
-    return type_struct(arena, fields, count);
-}
-
 static bool check_place(const plan_t *plan, const sink_request_t *request, const char *folder, problems_t *problems) {
     if (plan->cluster)
         return problems_error(problems, "format", PROBLEM_WHOLE,
@@ -85,7 +76,7 @@ plan_node_t *lake_sink_plan(plan_t *plan, const sink_request_t *request, const c
         return NULL;
     lake_sink_spec_t *spec = ARENA_NEW(plan->arena, lake_sink_spec_t, 1);
     *spec = (lake_sink_spec_t){
-        .target = {folder, is_delta, .schema = without_hidden(plan->arena, request->input->schema)},
+        .target = {folder, is_delta, .schema = schema_without_hidden(plan->arena, request->input->schema)},
         .replaces = request->takes_tables,
         .roll_after = or_default(keys->roll_after, MINUTE),
         .max_pending = or_default(keys->max_pending, DEFAULT_MAX_PENDING),
