@@ -82,6 +82,13 @@ def test_a_folders_value_is_a_number_only_if_nothing_is_lost(tocsin, readers):
     assert select(tocsin, "SELECT * FROM 'tree'") == [{"n": 1, **spelt, "hour": 7, "ratio": -0.25, "big": 2**53 + 1}]
 
 
+@pytest.mark.parametrize("write", ["pq.write_table(table, path)", "write_deltalake(path, table)"])
+def test_a_whole_decimal_keeps_every_digit(tocsin, readers, write):
+    readers.run(f"table = pa.table({{'n': pa.array([2**53 + 1], pa.decimal128(38, 0))}}); {write}",
+                path=tocsin.folder / "ids.parquet")
+    assert select(tocsin, "SELECT n FROM 'ids.parquet'") == [{"n": 2**53 + 1}]
+
+
 def test_a_bad_row_is_a_dead_letter_and_a_damaged_file_fails_by_name(tocsin, readers):
     put(readers, tocsin.folder / "in/a.parquet", n=["1", "many", "3"], unread=["x", "y", "z"])
     job(tocsin, 'path = "in"\nschema = "n INT, unread INT"')

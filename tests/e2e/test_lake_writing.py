@@ -334,3 +334,13 @@ def test_a_cluster_is_told_to_archive_a_topic_instead(tocsin):
         path = "out.parquet"
         """)
     assert "archive that topic with a job of its own" in tocsin.run("check", "job.toml", status=2).stderr
+
+
+@pytest.mark.parametrize("first, second", [("parquet", "delta"), ("delta", "parquet")])
+def test_mixing_the_formats_in_one_folder_is_warned_of(tocsin, first, second):
+    append(tocsin, 0, 3)
+    write_job(tocsin, first, source="")
+    tocsin.run("run", "job.toml")
+    assert "vacuum" not in tocsin.run("check", "job.toml").stderr
+    write_job(tocsin, second, source="")
+    assert "a vacuum would delete them" in tocsin.run("check", "job.toml").stderr

@@ -48,7 +48,9 @@ static bool init(column_t *self, duckdb_logical_type logical, size_t depth, aren
     case DUCKDB_TYPE_DECIMAL:
         self->storage = duckdb_decimal_internal_type(logical);
         self->scale = duckdb_decimal_scale(logical);
-        break;
+        // Whole ones are often identifiers, which a DOUBLE would round.
+        self->own = self->scale ? &type_double : &type_bigint;
+        return true;
     default:
         break;
     }

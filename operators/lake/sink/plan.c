@@ -1,8 +1,10 @@
 // Checks the keys of a Parquet or Delta sink, and adds its node.
 #include "operators/lake/companion.h"
 #include "operators/lake/delta/columns.h"
+#include "operators/lake/delta/table.h"
 #include "operators/lake/sink/partition.h"
 #include "operators/lake/sink/sink.h"
+#include "operators/lake/source/lake.h"
 #include "runtime/memory.h"
 #include "runtime/text/units.h"
 
@@ -41,6 +43,21 @@ static bool check_place(const plan_t *plan, const sink_request_t *request, const
     return stat(folder, &status) != 0 || S_ISDIR(status.st_mode) ||
            problems_error(problems, "path", PROBLEM_WHOLE,
                           "Parquet and Delta are written to a folder, and %s is a file", folder);
+}
+
+// Readers of a table see only the files that its log lists, and a vacuum deletes the rest.
+static void warn_of_mixing(const char *folder, bool is_delta, problems_t *problems) {
+    bool is_table = delta_is_table(folder);
+    if (!is_delta && is_table)
+        problems_warning(problems, "format", PROBLEM_WHOLE,
+                         "%s is a Delta table, whose readers will not see plain Parquet files, and a vacuum would "
+                         "delete them; set format = \"delta\", or another path",
+                         folder);
+    else if (is_delta && !is_table && lake_holds_parquet(folder))
+        problems_warning(problems, "format", PROBLEM_WHOLE,
+                         "%s holds Parquet files that a new Delta table there will not list, and a vacuum would "
+                         "delete them; set another path, or convert them first",
+                         folder);
 }
 
 // Rows that no table could take would stay in the spool for good.
@@ -96,6 +113,7 @@ plan_node_t *lake_sink_plan(plan_t *plan, const sink_request_t *request, const c
         problems_error(problems, culprit, PROBLEM_WHOLE, "%s", err.message);
         return NULL;
     }
+    warn_of_mixing(folder, is_delta, problems);
     plan_node_t *node = plan_add(plan, request->name, &lake_sink_operator, spec, NULL);
     plan_connect(plan, node, request->input);
     node->is_result = true;

@@ -197,7 +197,9 @@ static bool publish_delta(attempt_t *self, delta_table_t *table, tocsin_error_t 
         return false;
     crash_point("lake-written");
     commit.files = (delta_files_t){self->files, self->partitions.count};
-    return move_drafts(self, err) && delta_table_commit(table, &commit, err);
+    // The log's folder comes first, or a new table's files would pass for plain Parquet before they are committed.
+    return tree_make(arena_printf(self->arena, "%s/_delta_log", self->target->folder), err) && move_drafts(self, err) &&
+           delta_table_commit(table, &commit, err);
 }
 
 static bool publish(shelver_t *self, const segment_t *segment, const lake_target_t *target, text_t rows, arena_t *arena,

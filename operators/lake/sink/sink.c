@@ -316,11 +316,11 @@ static void report_unpublished(lake_sink_t *self, int64_t given_rows) {
         return;
     if (!self->spool) {
         vitals_add(self->vitals, VITAL_DROPPED, rows);
-        log_write(LOG_LEVEL_WARNING, self->name, "%s rows were not written, and with no [checkpoint] they are lost",
-                  count_label(rows).text);
+        log_write(LOG_LEVEL_WARNING, self->name, "%s %s not written, and with no [checkpoint] %s lost",
+                  count_label(rows).text, rows == 1 ? "row was" : "rows were", rows == 1 ? "it is" : "they are");
     } else if (!context_is_handed_on(self->ctx)) {
-        log_write(LOG_LEVEL_WARNING, self->name, "%s rows wait in %s for this sink's next run", count_label(rows).text,
-                  self->spool);
+        log_write(LOG_LEVEL_WARNING, self->name, "%s %s in %s for this sink's next run", count_label(rows).text,
+                  rows == 1 ? "row waits" : "rows wait", self->spool);
     }
 }
 

@@ -61,13 +61,17 @@ static bool holds_parquet(const char *path, arena_t *arena, int depth) {
     return partition && holds_parquet(arena_printf(arena, "%s/%s", path, partition), arena, depth + 1);
 }
 
+bool lake_holds_parquet(const char *folder) {
+    arena_t arena = {0};
+    bool holds = holds_parquet(folder, &arena, 0);
+    arena_free(&arena);
+    return holds;
+}
+
 const format_t *lake_format_at(const char *path) {
     if (delta_is_table(path))
         return &delta_format;
-    arena_t arena = {0};
-    bool is_parquet = format_for_path(path) == &parquet_format || holds_parquet(path, &arena, 0);
-    arena_free(&arena);
-    return is_parquet ? &parquet_format : NULL;
+    return format_for_path(path) == &parquet_format || lake_holds_parquet(path) ? &parquet_format : NULL;
 }
 
 static const schema_t *infer_from_files(companion_t *companion, const char *path, arena_t *arena, tocsin_error_t *err) {
