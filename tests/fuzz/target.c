@@ -22,10 +22,18 @@ static const struct {
 
 static size_t chosen;
 
+// DuckDB decodes the columnar ones, in another process.
+static const format_t *decoded_format(size_t index) {
+    const format_t *const *format = formats;
+    while (*format && ((*format)->is_columnar || index-- > 0))
+        format++;
+    return *format;
+}
+
 const char *target_name(size_t index) {
     if (index < COUNT_OF(parsers))
         return parsers[index].name;
-    const format_t *format = formats[index - COUNT_OF(parsers)];
+    const format_t *format = decoded_format(index - COUNT_OF(parsers));
     return format ? format->name : NULL;
 }
 
@@ -50,7 +58,7 @@ void target_run(text_t input) {
     if (chosen < COUNT_OF(parsers))
         parsers[chosen].run(input, &arena);
     else
-        fuzz_format(formats[chosen - COUNT_OF(parsers)], input, &arena);
+        fuzz_format(decoded_format(chosen - COUNT_OF(parsers)), input, &arena);
     arena_free(&arena);
 }
 

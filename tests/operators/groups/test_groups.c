@@ -191,7 +191,7 @@ GROUP_TEST(the_node_says_what_it_stores, sum, BY_KEY, .window = grouping_window(
     cr_assert_str_eq(g.node->signature,
                      "keys (k STRING); window(ts, 1m, slide 10s); sum(v) of BIGINT; append, in panes");
     cr_assert_str_eq(g.node->bound, "open windows: 1m for each key, and the watermark's delay");
-    cr_assert_eq(g.node->traits, OPERATOR_KEYED | OPERATOR_FLUSHES | OPERATOR_MINDS_ORDER);
+    cr_assert_eq(g.node->traits, OPERATOR_KEYED | OPERATOR_FLUSHES | OPERATOR_MINDS_ORDER | OPERATOR_EMITS_IN_ORDER);
     cr_assert(g.node->copies[0] == 1 && g.node->copies[1] == -1);
 }
 
