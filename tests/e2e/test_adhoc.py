@@ -189,6 +189,14 @@ def test_a_schema_comes_from_a_pipe_or_from_the_format(tocsin):
     assert "is empty" in tocsin.run("schema", "-", status=2).stderr
 
 
+def test_a_folder_of_folders_is_not_called_empty(tocsin):
+    (tocsin.folder / "logs/march").mkdir(parents=True)
+    tocsin.write("logs/march/e.jsonl", [{"n": 1}])
+    for command in (["schema", "logs"], ["sql", "SELECT * FROM 'logs'"]):
+        assert "found no file in logs" in tocsin.run(*command, status=2).stderr
+    assert tocsin.run("sql", "SELECT * FROM 'logs/*/*'").rows == [{"n": 1}]
+
+
 def test_the_reference_lists_aggregates(tocsin):
     assert "\n## Aggregates\n" in tocsin.run("reference", "--functions").stdout
     listed = json.loads(tocsin.run("reference", "--functions", "--json").stdout)

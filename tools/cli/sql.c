@@ -127,7 +127,8 @@ const command_t sql_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Answer one SQL query over files or standard input",
-    .details = "FROM takes a file, a folder or a glob in single quotes, or stdin. Schemas are inferred.\n\n"
+    .details = "FROM takes a file, a folder or a glob in single quotes, or stdin. Schemas are inferred.\n"
+               "A folder may hold Parquet files or a Delta table.\n\n"
                "  tocsin sql \"SELECT host, count(*) AS n FROM 'events.jsonl' GROUP BY host ORDER BY n DESC\"\n"
                "  tail -f app.jsonl | tocsin sql \"SELECT * FROM stdin WHERE status >= 500\"",
     .flags = flags,

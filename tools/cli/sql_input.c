@@ -188,7 +188,12 @@ bool sql_input_infer_files(sql_input_t *self, tocsin_error_t *err) {
             join_piece(&sample, &piece);
         left -= size;
     }
+    bool has_no_file = ok && !listing.count;
     ok = ok && sql_input_infer(self, &sample, is_whole, err);
+    if (!ok && has_no_file)
+        tocsin_error_set(err, TOCSIN_ERROR_USAGE,
+                         "found no file in %s, so there is no schema to infer; subfolders are not searched",
+                         self->path);
     buffer_free(&sample);
     buffer_free(&piece);
     return ok;

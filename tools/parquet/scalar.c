@@ -228,7 +228,7 @@ bool scalar_read(const column_t *self, size_t index, converter_t *converter, val
         break;
     default:
         return convert_refuse(
-            converter, self->target, TEXT("its value"),
+            converter, self->target, TEXT("..."),
             "it has over 38 digits, or is of a type that Tocsin does not know; leave it out of the schema");
     }
     return self->target->kind == kind || scalar_convert(self, converter, value_p);
