@@ -231,7 +231,12 @@ static size_t fail(appender_t *self, const tocsin_error_t *err) {
     return 0;
 }
 
-// Another writer, or a rotation that empties the file, moves its end.
+// Another writer, or a rotation that empties the file, moves its end. A crash may come before that is confirmed.
+static bool note_place(appender_t *self, text_t bytes, tocsin_error_t *err) {
+    self->status.st_size = lseek(self->descriptor, 0, SEEK_END);
+    return undo_note(self->undo, place_at(self, self->status.st_size), bytes, err);
+}
+
 static bool confirm_place(appender_t *self, text_t bytes, tocsin_error_t *err) {
     crash_point("file-written");
     int64_t expected = self->status.st_size;
@@ -243,7 +248,7 @@ static bool confirm_place(appender_t *self, text_t bytes, tocsin_error_t *err) {
 
 static size_t write_rows(appender_t *self, text_t bytes) {
     tocsin_error_t err;
-    if (self->undo && !undo_note(self->undo, place_at(self, self->status.st_size), bytes, &err))
+    if (self->undo && !note_place(self, bytes, &err))
         return fail(self, &err);
     self->is_dirty = true;
     size_t done = 0;

@@ -104,6 +104,19 @@ def test_another_writers_lines_are_kept(tocsin, crashes_again):
     assert rows[:2] + rows[5:] == results(6) and out.read_text().count(FOREIGN) == 3
 
 
+def test_rows_behind_another_writers_are_taken_back_after_a_crash_just_as_they_were_written(tocsin):
+    out = tocsin.folder / "out.jsonl"
+    topology(tocsin)
+    feed(tocsin, 0, 1)
+    job = tocsin.start("run", "job.toml", env={"TOCSIN_CRASH_AT": "file-written:2"})
+    job.wait_for(lambda: tocsin.read_rows("out.jsonl"))
+    add(out, FOREIGN)
+    feed(tocsin, 1, 2)
+    job.finish(-9)
+    take_backlog(tocsin)
+    assert out.read_text().startswith(FOREIGN) and tocsin.read_rows("out.jsonl")[1:] == results(2)
+
+
 def test_rows_are_taken_back_from_a_rotated_file(tocsin):
     crash_with_five_committed_and_five_not(tocsin).rename(tocsin.folder / "out.jsonl.1")
     take_backlog(tocsin)
