@@ -20,7 +20,6 @@ typedef struct {
     cluster_spec_t *spec;
     whereabouts_t *all; // By the nodes' new indexes.
     cut_t *cuts;
-    const char **topics;
     size_t cut_count;
 } cutter_t;
 
@@ -85,9 +84,7 @@ static const cut_t *add_cut(cutter_t *self, const char *owner, const char *topic
         .label = arena_printf(arena, "topic %s", hop->topic),
         .idle_lag = hop->idle_lag,
     };
-    self->topics = arena_grow(arena, self->topics, self->cut_count, sizeof *self->topics);
     self->cuts = arena_grow(arena, self->cuts, self->cut_count, sizeof *self->cuts);
-    self->topics[self->cut_count] = hop->topic;
     self->cuts[self->cut_count] = (cut_t){hop, input->from, receiver};
     return &self->cuts[self->cut_count++];
 }
@@ -216,5 +213,8 @@ void cluster_plan_cut(topology_t *topology) {
         refuse_constant_rows(&self, nodes[i]);
         take_node(&self, nodes[i]);
     }
-    self.spec->hops = (strings_t){self.topics, self.cut_count};
+    const char **topics = ARENA_NEW(plan->arena, const char *, self.cut_count + 1);
+    for (size_t i = 0; i < self.cut_count; i++)
+        topics[i] = self.cuts[i].hop->topic;
+    self.spec->hops = (strings_t){topics, self.cut_count};
 }
